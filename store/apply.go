@@ -1,0 +1,102 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+
+	"electrod/internal/chain"
+	"electrod/internal/shortid"
+	"electrod/store/internal/page"
+)
+
+// ErrNotNext marks a block whose parent is not the tip.
+var ErrNotNext = errors.New("the block does not extend the tip")
+
+var errFirstSync = errors.New("the first sync has not finished")
+
+// Apply appends blocks in one write, and keeps undo records for the last
+// undoBlocks of the chain. It returns each block's effect.
+func (s *Store) Apply(blocks []*chain.Block, undoBlocks int) (effects []*Effect, err error) {
+	err = s.change(unsynced, func(from *Snapshot, b batch, next *contents) error {
+		if from.progress != nil {
+			return errFirstSync
+		}
+		coins := coinOverlay{from: from, made: map[shortid.CoinID]*Coin{}, gone: map[shortid.CoinID]*Coin{}}
+		for _, block := range blocks {
+			if block.Header.Prev() != next.Tip.Hash {
+				return fmt.Errorf("%w: %s", ErrNotNext, block.Hash)
+			}
+			height, first := next.Tip.Height+1, next.Tip.Next
+			effect, history, err := evaluate(block, first, s.Key(), coins.find)
+			if err != nil {
+				return err
+			}
+			effects = append(effects, effect)
+			coins.apply(effect)
+			b.putBlock(block, height, first, s.Key())
+			scriptPostings.putLive(b, first, history)
+			b.put(undoFamily, undoKey(height), effect.encode())
+			next.extend(block)
+		}
+		for ; int(next.Tip.Height-next.UndoFrom) >= undoBlocks; next.UndoFrom++ {
+			b.delete(undoFamily, undoKey(next.UndoFrom))
+		}
+		coins.write(b)
+		return nil
+	})
+	return effects, err
+}
+
+func (c *contents) extend(block *chain.Block) {
+	c.Tip = Tip{c.Tip.Height + 1, block.Hash, c.Tip.Next + chain.TxNum(len(block.Txs))}
+	c.blocks = append(c.blocks, c.Tip.Next)
+}
+
+// putBlock writes a block's rows in the chain and txids families.
+func (b batch) putBlock(block *chain.Block, height chain.Height, first chain.TxNum, key *shortid.Key) {
+	b.put(chainFamily, headerKey(height), headerRow(block, first))
+	new(bodyEncoder).encode(block, first, func(key, value []byte) { b.put(chainFamily, key, value) })
+	txids := make(blockPostings, len(block.Txs))
+	for i := range block.Txs {
+		prefix := key.Tx(block.Txs[i].ID)
+		txids.add(prefix[:], page.NewEntry(first+chain.TxNum(i), 0))
+	}
+	txidPostings.putLive(b, first, txids)
+}
+
+// coinOverlay is the coin set part-way through a batch. A coin that is made and
+// spent within the batch never reaches the disk.
+type coinOverlay struct {
+	from       *Snapshot
+	made, gone map[shortid.CoinID]*Coin
+}
+
+func (o *coinOverlay) find(_ chain.OutPoint, id shortid.CoinID) (*Coin, error) {
+	if coin := o.made[id]; coin != nil || o.gone[id] != nil {
+		return coin, nil
+	}
+	return o.from.Coin(id)
+}
+
+func (o *coinOverlay) apply(e *Effect) {
+	for i := range e.Spent {
+		if coin := &e.Spent[i]; o.made[coin.ID] != nil {
+			delete(o.made, coin.ID)
+		} else {
+			o.gone[coin.ID] = coin
+		}
+	}
+	for i := range e.Created {
+		o.made[e.Created[i].ID] = &e.Created[i]
+	}
+}
+
+// write deletes first, because a coin that replaces another has its ID.
+func (o *coinOverlay) write(b batch) {
+	for _, coin := range o.gone {
+		b.deleteCoin(coin)
+	}
+	for _, coin := range o.made {
+		b.putCoin(coin)
+	}
+}

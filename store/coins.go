@@ -1,0 +1,119 @@
+package store
+
+import (
+	"encoding/binary"
+
+	"electrod/internal/chain"
+	"electrod/internal/shortid"
+	"electrod/store/internal/page"
+)
+
+// Coin is an unspent output. It has two rows in the coins family: one that a
+// spend finds by outpoint, and one that a wallet finds by script.
+type Coin struct {
+	ID     shortid.CoinID
+	Script shortid.ScriptID
+	Num    chain.TxNum
+	Index  chain.OutIndex
+	Value  chain.Amount
+}
+
+const scriptRowKeySize = shortid.Size + page.NumSize + 3
+
+// appendScriptRowKey gives the output's index three bytes; a block holds at most 111,111 outputs.
+func (c *Coin) appendScriptRowKey(dst []byte) []byte {
+	return append(page.AppendNum(append(dst, c.Script[:]...), c.Num), byte(c.Index>>16), byte(c.Index>>8), byte(c.Index))
+}
+
+func (c *Coin) appendScriptRow(dst []byte) []byte { return binary.AppendUvarint(dst, uint64(c.Value)) }
+
+func (c *Coin) appendOutpointRow(dst []byte) []byte {
+	return c.appendScriptRow(binary.AppendUvarint(page.AppendNum(append(dst, c.Script[:]...), c.Num), uint64(c.Index)))
+}
+
+// readOutpointRow fills in all but the ID, and returns the bytes that follow.
+func (c *Coin) readOutpointRow(row []byte) (rest []byte, err error) {
+	const fixed = shortid.Size + page.NumSize
+	if len(row) > fixed {
+		index, n := binary.Uvarint(row[fixed:])
+		if value, m := binary.Uvarint(row[fixed+max(n, 0):]); n > 0 && m > 0 {
+			c.Script, c.Num = shortid.ScriptID(row), page.Num(row[shortid.Size:])
+			c.Index, c.Value = chain.OutIndex(index), chain.Amount(value)
+			return row[fixed+n+m:], nil
+		}
+	}
+	return nil, damaged("a malformed coin")
+}
+
+func (c *Coin) readScriptRow(key, row []byte) error {
+	value, n := binary.Uvarint(row)
+	if n <= 0 {
+		return damaged("a malformed coin")
+	}
+	index := key[shortid.Size+page.NumSize:]
+	c.Script, c.Num, c.Value = shortid.ScriptID(key), page.Num(key[shortid.Size:]), chain.Amount(value)
+	c.Index = chain.OutIndex(index[0])<<16 | chain.OutIndex(index[1])<<8 | chain.OutIndex(index[2])
+	return nil
+}
+
+func (b batch) putCoin(c *Coin) {
+	b.put(coinsFamily, c.ID[:], c.appendOutpointRow(nil))
+	b.put(coinsFamily, c.appendScriptRowKey(nil), c.appendScriptRow(nil))
+}
+
+func (b batch) deleteCoin(c *Coin) {
+	b.delete(coinsFamily, c.ID[:])
+	b.delete(coinsFamily, c.appendScriptRowKey(nil))
+}
+
+// Coin finds an unspent output. It returns nil if there is none.
+func (s *Snapshot) Coin(id shortid.CoinID) (coin *Coin, err error) {
+	err = s.get(coinsFamily, id[:], func(row []byte) error {
+		if row == nil {
+			return nil
+		}
+		coin = &Coin{ID: id}
+		_, err := coin.readOutpointRow(row)
+		return err
+	})
+	return coin, err
+}
+
+// eachCoin visits a script's coins in chain order. Their IDs are not set.
+func (s *Snapshot) eachCoin(id shortid.ScriptID, visit func(*Coin) error) error {
+	var coin Coin
+	return s.scan(coinsFamily, s.oneID, id[:], func(key, row []byte) (bool, error) {
+		if len(key) != scriptRowKeySize {
+			return true, nil // an outpoint row with the same ID
+		}
+		if err := coin.readScriptRow(key, row); err != nil {
+			return false, err
+		}
+		return true, visit(&coin)
+	})
+}
+
+// CoinValues visits the values of a script's coins, which costs less than Unspent.
+func (s *Snapshot) CoinValues(id shortid.ScriptID, visit func(chain.Amount) error) error {
+	return s.eachCoin(id, func(c *Coin) error { return visit(c.Value) })
+}
+
+// Unspent is a coin as a wallet knows it.
+type Unspent struct {
+	chain.OutPoint
+	Height chain.Height
+	Value  chain.Amount
+}
+
+// Unspent visits a script's coins in chain order.
+func (s *Snapshot) Unspent(id shortid.ScriptID, visit func(Unspent) error) error {
+	table := txidReader{snap: s}
+	defer table.close()
+	return s.eachCoin(id, func(c *Coin) error {
+		tx, err := table.at(c.Num)
+		if err != nil {
+			return err
+		}
+		return visit(Unspent{chain.OutPoint{TxID: tx.ID, Index: c.Index}, tx.Height, c.Value})
+	})
+}

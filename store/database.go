@@ -1,0 +1,136 @@
+package store
+
+import (
+	"github.com/linxGnu/grocksdb"
+)
+
+// database owns the RocksDB handles, none of which Go's collector would free.
+type database struct {
+	db       *grocksdb.DB
+	cache    *grocksdb.Cache
+	options  [familyCount]*grocksdb.Options
+	families []*grocksdb.ColumnFamilyHandle
+}
+
+type openMode int
+
+const (
+	readWrite    openMode = iota
+	metaOnly              // reads the default family, and changes no file
+	metaAndChain          // likewise, with the chain family
+	create
+)
+
+func openDatabase(dir string, o Options, mode openMode) (d *database, err error) {
+	d = &database{cache: grocksdb.NewLRUCache(uint64(o.Cache))}
+	for f := range familyCount {
+		if d.options[f], err = newOptions(f, o, d.cache); err != nil {
+			d.close()
+			return nil, err
+		}
+	}
+	opts := d.options[metaFamily]
+	opts.SetCreateIfMissing(mode == create)
+	opts.SetCreateIfMissingColumnFamilies(mode == create)
+	if last, readOnly := map[openMode]family{metaOnly: metaFamily, metaAndChain: chainFamily}[mode]; readOnly {
+		d.db, d.families, err = grocksdb.OpenDbForReadOnlyColumnFamilies(opts, dir, familyNames[:last+1], d.options[:last+1], false)
+	} else {
+		d.db, d.families, err = grocksdb.OpenDbColumnFamilies(opts, dir, familyNames[:], d.options[:])
+	}
+	if err != nil {
+		d.close()
+		return nil, classify(err)
+	}
+	return d, nil
+}
+
+// close frees each handle before the one it depends on.
+func (d *database) close() {
+	if d.db != nil {
+		for _, f := range d.families {
+			f.Destroy()
+		}
+		d.db.Close()
+	}
+	for _, o := range d.options {
+		if o != nil {
+			o.Destroy()
+		}
+	}
+	d.cache.Destroy()
+}
+
+// reader reads one RocksDB snapshot. It is safe for concurrent use.
+type reader struct {
+	*database
+	snapshot *grocksdb.Snapshot
+	inOrder  *grocksdb.ReadOptions // iterators cross IDs, ignoring Bloom filters
+	oneID    *grocksdb.ReadOptions // in a filtered family, iterators end with the ID they sought
+}
+
+func (d *database) newReader() *reader {
+	r := &reader{d, d.db.NewSnapshot(), grocksdb.NewDefaultReadOptions(), grocksdb.NewDefaultReadOptions()}
+	r.inOrder.SetSnapshot(r.snapshot)
+	r.inOrder.SetTotalOrderSeek(true)
+	r.oneID.SetSnapshot(r.snapshot)
+	r.oneID.SetPrefixSameAsStart(true)
+	return r
+}
+
+func (r *reader) release() {
+	r.inOrder.Destroy()
+	r.oneID.Destroy()
+	r.db.ReleaseSnapshot(r.snapshot)
+}
+
+// get passes a row's value to use, during which alone it is valid. No row is
+// empty, so an absent one is passed as nil.
+func (r *reader) get(f family, key []byte, use func(value []byte) error) error {
+	value, err := r.db.GetPinnedCF(r.oneID, r.families[f], key)
+	if err != nil {
+		return classify(err)
+	}
+	defer value.Destroy()
+	return use(value.Data())
+}
+
+// scan visits rows from start on, for as long as visit wants more. Keys and
+// values are valid only during the call.
+func (r *reader) scan(f family, how *grocksdb.ReadOptions, start []byte, visit func(key, value []byte) (more bool, err error)) error {
+	it := r.db.NewIteratorCF(how, r.families[f])
+	defer it.Close()
+	for it.Seek(start); it.Valid(); it.Next() {
+		if more, err := visit(it.Key().Data(), it.Value().Data()); !more || err != nil {
+			return err
+		}
+	}
+	return classify(it.Err()) // an iterator also ends at a failed read
+}
+
+// batch is a set of changes that takes effect whole or not at all.
+type batch struct {
+	*database
+	rows *grocksdb.WriteBatch
+}
+
+func (d *database) newBatch() batch { return batch{d, grocksdb.NewWriteBatch()} }
+
+func (b batch) put(f family, key, value []byte) { b.rows.PutCF(b.families[f], key, value) }
+func (b batch) delete(f family, key []byte)     { b.rows.DeleteCF(b.families[f], key) }
+func (b batch) destroy()                        { b.rows.Destroy() }
+
+// durability says whether a write must outlast a power cut. One that need not is
+// lost only together with all later ones, which leaves an earlier, whole state.
+type durability bool
+
+const (
+	synced   durability = true
+	unsynced durability = false
+)
+
+func (b batch) write(d durability) error {
+	opts := grocksdb.NewDefaultWriteOptions()
+	defer opts.Destroy()
+	opts.SetSync(bool(d))
+	return classify(b.db.Write(opts, b.rows))
+}

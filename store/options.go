@@ -1,0 +1,86 @@
+package store
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/linxGnu/grocksdb"
+
+	"electrod/internal/disk"
+	"electrod/internal/shortid"
+)
+
+// Options are the resources that a Store may use.
+type Options struct {
+	Cache          disk.Bytes // data, index and filter blocks of every family
+	WriteBuffers   disk.Bytes // memtables of every family
+	BackgroundJobs int
+	OpenFiles      int // 0 for no limit
+}
+
+// family indexes the column families. Rows are grouped by how RocksDB sees
+// them, not by meaning; docs/storage.md has their bytes.
+type family int
+
+const (
+	metaFamily family = iota
+	chainFamily
+	txidsFamily
+	historyFamily
+	recentFamily
+	coinsFamily
+	filtersFamily
+	undoFamily
+	familyCount
+)
+
+var familyNames = [familyCount]string{"default", "chain", "txids", "history", "recent", "coins", "filters", "undo"}
+
+// filtered reports whether the family is read by an ID that is often absent,
+// and so has a prefix extractor and a Bloom filter.
+func (f family) filtered() bool { return f == recentFamily || f == coinsFamily }
+
+const (
+	bloomBitsPerKey = 10
+	fileSize        = 128 * disk.MiB
+	// tableFormat and xxh3Checksum are pinned to what RocksDB 7.8 reads, so that
+	// an index can move between RocksDB versions in both directions.
+	tableFormat  = 5
+	xxh3Checksum = 4
+)
+
+// newOptions builds RocksDB options for one family, which also serve for the
+// database as a whole. They are set from text: every supported RocksDB takes the
+// same names, and grocksdb frees a prefix extractor twice if given one directly.
+func newOptions(f family, o Options, cache *grocksdb.Cache) (*grocksdb.Options, error) {
+	text := fmt.Sprintf("max_background_jobs=%d;db_write_buffer_size=%d;write_buffer_size=%d;arena_block_size=%d;"+
+		"max_total_wal_size=%d;target_file_size_base=%d;bytes_per_sync=%d;"+
+		"level_compaction_dynamic_level_bytes=true;compression=kNoCompression;"+
+		"keep_log_file_num=2;max_log_file_size=%d;stats_dump_period_sec=0;max_file_opening_threads=2;"+
+		"max_open_files=%d;allow_fallocate=false;skip_stats_update_on_db_open=true",
+		o.BackgroundJobs, o.WriteBuffers, o.WriteBuffers/2, 256*disk.KiB,
+		min(o.WriteBuffers, 64*disk.MiB), fileSize, disk.MiB, 4*disk.MiB, cmp.Or(o.OpenFiles, -1))
+
+	table := grocksdb.NewDefaultBlockBasedTableOptions()
+	defer table.Destroy()
+	table.SetFormatVersion(tableFormat)
+	table.SetChecksum(xxh3Checksum)
+	table.SetBlockCache(cache)
+	// Mainnet's index and filter blocks pass 1 GB, so they are partitioned and charged to the cache.
+	table.SetIndexType(grocksdb.KTwoLevelIndexSearchIndexType)
+	table.SetCacheIndexAndFilterBlocks(true)
+	table.SetCacheIndexAndFilterBlocksWithHighPriority(true)
+	table.SetPinTopLevelIndexAndFilter(true)
+	if f.filtered() {
+		table.SetFilterPolicy(grocksdb.NewBloomFilterFull(bloomBitsPerKey))
+		table.SetPartitionFilters(true)
+		table.SetWholeKeyFiltering(false) // a key that is read whole is exactly its prefix
+		text += fmt.Sprintf(";prefix_extractor=fixed:%d", shortid.Size)
+	}
+
+	base := grocksdb.NewDefaultOptions()
+	defer base.Destroy()
+	base.SetBlockBasedTableFactory(table)
+	opts, err := grocksdb.GetOptionsFromString(base, text)
+	return opts, classify(err)
+}

@@ -1,0 +1,131 @@
+package store
+
+import (
+	"errors"
+	"slices"
+
+	"electrod/internal/chain"
+	"electrod/internal/shortid"
+)
+
+// BlockSource supplies what the index does not keep, for a block that has no
+// undo record. Both methods must also work for blocks that have become stale.
+type BlockSource interface {
+	Block(chain.BlockHash) (*chain.Block, error)
+	Tx(chain.TxLocation) (*chain.Tx, error)
+}
+
+// Rollback removes the tip block, leaving no row that refers to its transaction
+// numbers, and returns the effect that it undid.
+func (s *Store) Rollback(source BlockSource) (effect *Effect, err error) {
+	err = s.change(unsynced, func(from *Snapshot, b batch, next *contents) error {
+		height := from.Tip().Height
+		if from.progress != nil {
+			return errFirstSync
+		} else if height == 0 {
+			return errors.New("the genesis block cannot be rolled back")
+		}
+		if height >= from.UndoFrom {
+			effect, err = from.readUndo(height)
+		} else {
+			effect, err = from.Derive(height, source)
+		}
+		if err != nil {
+			return err
+		}
+		if err := from.removeTip(b, effect); err != nil {
+			return err
+		}
+		parent, err := from.BlockHash(height - 1)
+		next.Tip = Tip{height - 1, parent, from.blocks[height]}
+		next.blocks = slices.Clip(from.blocks[:height+1])
+		next.Sealed, next.UndoFrom = min(next.Sealed, height-1), min(next.UndoFrom, height)
+		return err
+	})
+	return effect, err
+}
+
+func (s *Snapshot) readUndo(height chain.Height) (*Effect, error) {
+	effect := new(Effect)
+	return effect, s.get(undoFamily, undoKey(height), func(record []byte) error {
+		if record == nil {
+			return damaged("the undo record of block %d is missing", height)
+		}
+		return effect.decode(record)
+	})
+}
+
+// Derive works out a block's effect from the block and the transactions that it spends.
+func (s *Snapshot) Derive(height chain.Height, source BlockSource) (*Effect, error) {
+	effect, _, _, err := s.derive(height, source)
+	return effect, err
+}
+
+func (s *Snapshot) derive(height chain.Height, source BlockSource) (*Effect, blockPostings, *chain.Block, error) {
+	hash, err := s.BlockHash(height)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	block, err := source.Block(hash)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	// A coinbase that repeats an earlier one is taken to have replaced it
+	// unspent, as both of mainnet's did.
+	effect, history, err := evaluate(block, s.blocks[height], s.Key(), func(out chain.OutPoint, id shortid.CoinID) (*Coin, error) {
+		return s.formerCoin(out, id, height, source)
+	})
+	return effect, history, block, err
+}
+
+// formerCoin rebuilds the coin that the last block below height made at out.
+func (s *Snapshot) formerCoin(out chain.OutPoint, id shortid.CoinID, height chain.Height, source BlockSource) (*Coin, error) {
+	places, err := s.FindTx(out.TxID)
+	places = slices.DeleteFunc(places, func(tx TxRef) bool { return tx.Height >= height })
+	if len(places) == 0 || err != nil {
+		return nil, err
+	}
+	place := places[len(places)-1]
+	loc, err := s.Locate(place)
+	if err != nil {
+		return nil, err
+	}
+	tx, err := source.Tx(loc)
+	if err != nil || int(out.Index) >= len(tx.Outputs) {
+		return nil, err
+	}
+	output := tx.Outputs[out.Index]
+	return &Coin{id, s.Key().Script(chain.HashScript(output.Script)), place.Num, out.Index, output.Value}, nil
+}
+
+func (s *Snapshot) removeTip(b batch, effect *Effect) error {
+	height := s.Tip().Height
+	txids, err := s.BlockTxIDs(height)
+	if err != nil {
+		return err
+	}
+	var prefixes, scripts [][]byte
+	for _, id := range txids {
+		prefix := s.Key().Tx(id)
+		prefixes = append(prefixes, prefix[:])
+	}
+	for i := range effect.Scripts {
+		scripts = append(scripts, effect.Scripts[i][:])
+	}
+	if err := errors.Join(txidPostings.removeTip(s, b, prefixes), scriptPostings.removeTip(s, b, scripts)); err != nil {
+		return err
+	}
+	for i := range effect.Created {
+		b.deleteCoin(&effect.Created[i])
+	}
+	for i := range effect.Spent {
+		b.putCoin(&effect.Spent[i])
+	}
+	b.delete(undoFamily, undoKey(height))
+	b.delete(chainFamily, headerKey(height))
+	b.delete(chainFamily, appendBodyKey(nil, s.blocks[height], sizesKind))
+	for num := s.blocks[height]; num < s.Tip().Next; num += txidsPerRun {
+		b.delete(chainFamily, appendBodyKey(nil, num, txidsKind))
+	}
+	return nil
+}

@@ -1,0 +1,76 @@
+package store
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+
+	"github.com/linxGnu/grocksdb"
+
+	"electrod/internal/chain"
+	"electrod/internal/disk"
+)
+
+const scratchDir = "mempool"
+
+// Scratch holds the raw bytes of unconfirmed transactions. The node forgets one
+// the moment it is replaced or mined, when a wallet may just have been told of
+// it, and a full mempool's bytes are too many for memory. It is a database apart
+// from the index, has no log, and starts empty. It is safe for concurrent use.
+type Scratch struct {
+	dir     string
+	db      *grocksdb.DB
+	options *grocksdb.Options
+	read    *grocksdb.ReadOptions
+	write   *grocksdb.WriteOptions
+}
+
+// OpenScratch makes an empty Scratch, which must be closed before s is.
+func (s *Store) OpenScratch() (*Scratch, error) {
+	dir := filepath.Join(s.dataDir, scratchDir)
+	if err := os.RemoveAll(dir); err != nil {
+		return nil, err
+	}
+	options, err := newOptions(metaFamily, Options{WriteBuffers: 8 * disk.MiB, BackgroundJobs: 1}, s.cache)
+	if err != nil {
+		return nil, err
+	}
+	options.SetCreateIfMissing(true)
+	// Random keys rewrite themselves less often under universal compaction, which spares SD cards.
+	options.SetCompactionStyle(grocksdb.UniversalCompactionStyle)
+	db, err := grocksdb.OpenDb(options, dir)
+	if err != nil {
+		options.Destroy()
+		return nil, classify(err)
+	}
+	sc := &Scratch{dir, db, options, grocksdb.NewDefaultReadOptions(), grocksdb.NewDefaultWriteOptions()}
+	sc.write.DisableWAL(true)
+	return sc, nil
+}
+
+// Put keeps a transaction.
+func (s *Scratch) Put(id chain.TxID, raw []byte) error {
+	return classify(s.db.Put(s.write, id[:], raw))
+}
+
+// Delete forgets a transaction.
+func (s *Scratch) Delete(id chain.TxID) error { return classify(s.db.Delete(s.write, id[:])) }
+
+// Get returns a transaction's bytes, or nil.
+func (s *Scratch) Get(id chain.TxID) ([]byte, error) {
+	value, err := s.db.GetPinned(s.read, id[:])
+	if err != nil {
+		return nil, classify(err)
+	}
+	defer value.Destroy()
+	return bytes.Clone(value.Data()), nil
+}
+
+// Close removes the Scratch from the disk.
+func (s *Scratch) Close() {
+	s.db.Close()
+	s.read.Destroy()
+	s.write.Destroy()
+	s.options.Destroy()
+	_ = os.RemoveAll(s.dir) // or the next OpenScratch will
+}

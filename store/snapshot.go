@@ -1,0 +1,57 @@
+package store
+
+import (
+	"sync/atomic"
+
+	"electrod/internal/shortid"
+)
+
+// contents is what a Snapshot knows without reading.
+type contents struct {
+	state
+	blocks   blockTable
+	progress []byte // of the first sync; nil once that is over
+}
+
+func (r *reader) readContents() (c contents, err error) {
+	if err := r.getFixed(stateKey, &c.state); err != nil {
+		return c, err
+	}
+	if c.progress, err = r.readProgress(); err != nil {
+		return c, err
+	}
+	c.blocks, err = r.readBlockTable(c.Tip)
+	return c, err
+}
+
+// Snapshot is the index at one tip. It is safe for concurrent use.
+type Snapshot struct {
+	*reader
+	contents
+	store *Store
+	refs  atomic.Int32
+}
+
+// Retain adds a holder, who must call Release. The caller must be one already.
+func (s *Snapshot) Retain() *Snapshot {
+	s.refs.Add(1)
+	return s
+}
+
+// Release gives up one hold.
+func (s *Snapshot) Release() {
+	if s.refs.Add(-1) == 0 {
+		s.release()
+		s.store.readers.Done()
+	}
+}
+
+// Tip is the snapshot's last block.
+func (s *Snapshot) Tip() Tip { return s.state.Tip }
+
+// Key makes the index's short IDs.
+func (s *Snapshot) Key() *shortid.Key { return s.store.Key() }
+
+// Progress is what the first sync last committed, or nil once it is over. Until
+// then only headers can be read.
+func (s *Snapshot) Progress() []byte { return s.progress }

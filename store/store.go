@@ -1,0 +1,174 @@
+// Package store is the index on disk, and the only user of RocksDB.
+//
+// One goroutine at a time changes the chain, through Apply, Rollback or the
+// loaders of the first sync. Any number read through Snapshots.
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"electrod/internal/chain"
+	"electrod/internal/disk"
+	"electrod/internal/shortid"
+)
+
+// Names inside the data directory.
+const (
+	indexDir   = "index"
+	stagingDir = "staging" // what is being written and not yet part of the index
+)
+
+// Dir is where in dataDir the index is.
+func Dir(dataDir string) string { return filepath.Join(dataDir, indexDir) }
+
+// reserve is the free space below which the store stops writing, so that
+// RocksDB's own flushes seldom meet a full disk.
+const reserve = 16 * disk.MiB
+
+// Store is an open index. The caller must hold the data directory's lock.
+type Store struct {
+	*database
+	identity
+	dataDir string
+
+	writing sync.Mutex // held from a change's first read to its commit
+
+	mu      sync.Mutex
+	current *Snapshot
+	readers sync.WaitGroup // unreleased snapshots
+}
+
+// Open opens the index in dataDir. If there is none it makes one that holds the
+// genesis block and awaits its first sync.
+func Open(dataDir string, genesis *chain.Block, o Options) (*Store, error) {
+	staging := filepath.Join(dataDir, stagingDir)
+	if err := errors.Join(os.RemoveAll(staging), os.MkdirAll(staging, 0o700)); err != nil {
+		return nil, err
+	}
+	dir := Dir(dataDir)
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		// Built aside, so that a kill cannot leave an index without its first rows.
+		draft := filepath.Join(staging, indexDir)
+		if err := initialise(draft, genesis, o); err != nil {
+			return nil, err
+		}
+		if err := disk.Rename(draft, dir); err != nil {
+			return nil, err
+		}
+	}
+	return open(dataDir, o)
+}
+
+func initialise(dir string, genesis *chain.Block, o Options) error {
+	d, err := openDatabase(dir, o, create)
+	if err != nil {
+		return err
+	}
+	defer d.close()
+	b := d.newBatch()
+	defer b.destroy()
+	id := identity{genesis.Hash, shortid.NewKey()}
+	st := state{Tip: Tip{Hash: genesis.Hash, Next: 1}, UndoFrom: 1}
+	b.putIdentity(id)
+	b.putBlock(genesis, 0, 0, &id.Key) // its output can never be spent and is not indexed
+	b.putState(st, nil)
+	b.putState(st, NotStarted)
+	return b.write(synced)
+}
+
+func open(dataDir string, o Options) (*Store, error) {
+	dir := Dir(dataDir)
+	d, err := openDatabase(dir, o, readWrite)
+	if err != nil {
+		return nil, fmt.Errorf("opening the index in %s: %w", dir, err)
+	}
+	s := &Store{database: d, dataDir: dataDir}
+	r := d.newReader()
+	var first contents
+	if s.identity, err = r.readIdentity(dir); err == nil {
+		first, err = r.readContents()
+	}
+	r.release()
+	if err != nil {
+		d.close()
+		return nil, err
+	}
+	s.publish(first)
+	return s, nil
+}
+
+// Close waits until every Snapshot is released, since a read of a closed
+// database crashes the process.
+func (s *Store) Close() {
+	s.current.Release()
+	s.readers.Wait()
+	s.close()
+}
+
+// Genesis identifies the index's network.
+func (s *Store) Genesis() chain.BlockHash { return s.identity.Genesis }
+
+// Key makes the index's short IDs.
+func (s *Store) Key() *shortid.Key { return &s.identity.Key }
+
+// SetCache resizes the block cache.
+func (s *Store) SetCache(size disk.Bytes) { s.cache.SetCapacity(uint64(size)) }
+
+// Snapshot pins the index as last committed. The caller must release it.
+func (s *Store) Snapshot() *Snapshot {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.current.Retain()
+}
+
+// Tip is the last block committed.
+func (s *Store) Tip() Tip {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.current.Tip()
+}
+
+// change runs edit on the current snapshot and commits its batch together with
+// the contents as edit left them.
+func (s *Store) change(d durability, edit func(from *Snapshot, b batch, next *contents) error) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	from := s.Snapshot()
+	defer from.Release()
+	b := s.newBatch()
+	defer b.destroy()
+	next := from.contents
+	if err := edit(from, b, &next); err != nil {
+		return err
+	}
+	if from.progress != nil && next.progress == nil {
+		b.delete(metaFamily, progressKey)
+	}
+	b.putState(next.state, next.progress)
+	if err := disk.Need(s.dataDir, reserve+disk.Bytes(len(b.rows.Data()))); err != nil {
+		return err
+	}
+	if err := b.write(d); err != nil {
+		return err
+	}
+	s.publish(next)
+	return nil
+}
+
+func (s *Store) publish(c contents) {
+	s.readers.Add(1)
+	next := &Snapshot{reader: s.newReader(), contents: c, store: s}
+	next.refs.Store(1)
+	s.mu.Lock()
+	previous := s.current
+	s.current = next
+	s.mu.Unlock()
+	if previous != nil {
+		previous.Release()
+	}
+}

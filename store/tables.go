@@ -1,0 +1,84 @@
+package store
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/linxGnu/grocksdb"
+
+	"electrod/internal/disk"
+)
+
+// tableWriter writes rows in key order into SST files, and ingests them.
+// Files that overlap nothing land on the bottom level, so no compaction follows.
+// It remembers its first error and reports it from ingest.
+type tableWriter struct {
+	store  *Store
+	family family
+	files  []string
+	file   *grocksdb.SSTFileWriter
+	size   disk.Bytes // of the open file's rows
+	err    error
+}
+
+func (w *tableWriter) put(key, value []byte) {
+	if w.file == nil && w.err == nil {
+		w.err = w.start()
+	}
+	if w.err != nil {
+		return
+	}
+	w.err = classify(w.file.Put(key, value))
+	if w.size += disk.Bytes(len(key) + len(value)); w.size >= fileSize {
+		w.finish()
+	}
+}
+
+func (w *tableWriter) start() error {
+	name, err := os.CreateTemp(filepath.Join(w.store.dataDir, stagingDir), "*.sst")
+	if err != nil {
+		return err
+	}
+	w.files = append(w.files, name.Name())
+	env := grocksdb.NewDefaultEnvOptions()
+	defer env.Destroy()
+	w.file, w.size = grocksdb.NewSSTFileWriter(env, w.store.options[w.family]), 0
+	return errors.Join(name.Close(), classify(w.file.Open(name.Name())))
+}
+
+// finish syncs and closes the open file.
+func (w *tableWriter) finish() {
+	if w.file == nil {
+		return
+	}
+	if w.err == nil {
+		w.err = classify(w.file.Finish())
+	}
+	w.file.Destroy()
+	w.file = nil
+}
+
+// ingest moves the files into the index, durably. Ingesting the same rows again changes no answer.
+func (w *tableWriter) ingest() error {
+	defer w.discard()
+	if w.finish(); w.err != nil || len(w.files) == 0 {
+		return w.err
+	}
+	opts := grocksdb.NewDefaultIngestExternalFileOptions()
+	defer opts.Destroy()
+	opts.SetMoveFiles(true)
+	opts.SetSnapshotConsistency(false) // no snapshot reads these rows before they are committed
+	return classify(w.store.db.IngestExternalFileCF(w.store.families[w.family], w.files, opts))
+}
+
+// discard drops whatever was not ingested.
+func (w *tableWriter) discard() {
+	if w.file != nil {
+		w.file.Destroy()
+	}
+	for _, name := range w.files {
+		_ = os.Remove(name) // ingestion has taken it, or the next Open will
+	}
+	w.file, w.files = nil, nil
+}

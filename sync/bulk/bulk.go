@@ -1,0 +1,103 @@
+// Package bulk is the first sync, which never reads the index it is writing.
+//
+// It collects blocks into sorted runs, joins spends to outputs, and builds
+// finished table files from the result. docs/architecture.md gives the reasons.
+package bulk
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"time"
+
+	"electrod/internal/chain"
+	"electrod/internal/disk"
+	"electrod/internal/progress"
+	"electrod/store"
+	"electrod/sync/node"
+)
+
+// Node is the part of a node that the first sync needs.
+type Node interface {
+	Status(context.Context) (node.Status, error)
+	TxCount(context.Context) (chain.TxNum, error)
+	BlockHashes(ctx context.Context, from chain.Height, count int) ([]chain.BlockHash, error)
+	Block(ctx context.Context, hash chain.BlockHash, into *chain.Block) error
+}
+
+// Budget is what the sync may use. None of it depends on the chain's length.
+type Budget struct {
+	Fetchers int        // blocks in flight
+	Mergers  int        // shards being merged at once
+	Memory   disk.Bytes // for the window, sort buffers and read buffers
+	// Checkpoint bounds the collecting that a kill can lose. Each one empties
+	// the window, so they should be minutes apart.
+	Checkpoint time.Duration
+}
+
+// NewBudget divides a share of Go's heap.
+func NewBudget(heap disk.Bytes) Budget {
+	const perFetcher = 8 * disk.MiB // a full block, parsed, and its records
+	cores := runtime.GOMAXPROCS(0)
+	// Two fetchers more than cores keep those busy while the node works; more
+	// than eight would crowd other programs out of its work queue.
+	fetchers := max(1, min(cores+2, 8, int(heap/4/perFetcher)))
+	return Budget{
+		Fetchers:   fetchers,
+		Mergers:    min(cores, fetchers),
+		Memory:     (heap - disk.Bytes(fetchers)*perFetcher) * 3 / 4, // the rest is the collector's headroom
+		Checkpoint: 3 * time.Minute,
+	}
+}
+
+// Sync is one run of the first sync.
+type Sync struct {
+	Store      *store.Store
+	Node       Node
+	Monitor    *node.Monitor
+	DataDir    string
+	UndoBlocks int // how far behind the node's tip to stop
+	Budget     Budget
+	Progress   *progress.Tracker
+	Log        *slog.Logger
+	// Committed is called after each step that a restart would not repeat.
+	Committed func()
+}
+
+// Run takes the index from wherever the first sync stands to its end. After any
+// error, calling it again resumes from the last commit.
+func (s *Sync) Run(ctx context.Context) error {
+	dir := filepath.Join(s.DataDir, "runs")
+	for {
+		snap := s.Store.Snapshot()
+		saved := snap.Progress()
+		snap.Release()
+		if saved == nil {
+			return os.RemoveAll(dir)
+		}
+		w, err := resume(s, dir, saved)
+		if err != nil {
+			return err
+		}
+		switch w.Stage {
+		case collecting:
+			err = w.collect(ctx)
+		case joining:
+			err = w.join(ctx)
+		case building:
+			err = w.build(ctx)
+		}
+		if errors.Is(err, store.ErrNotNext) {
+			s.Log.Info("the node changed branches; going back to the last checkpoint")
+			err = node.Sleep(ctx, time.Second)
+		}
+		if err != nil {
+			return err
+		}
+		debug.FreeOSMemory() // each stage has the whole budget
+	}
+}

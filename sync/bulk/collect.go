@@ -1,0 +1,208 @@
+package bulk
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"electrod/internal/chain"
+	"electrod/internal/disk"
+	"electrod/internal/progress"
+	"electrod/store"
+	"electrod/sync/bulk/internal/runs"
+	"electrod/sync/node"
+)
+
+// collector turns blocks into chain rows and runs.
+type collector struct {
+	*workspace
+	window                         *window
+	toOutputs                      *runs.Writer[coinPayload]
+	toSpends, toHistory, toTxids   *runs.Writer[runs.None]
+	warnedOfSpace, warnedOfSyncing bool
+}
+
+// job is one block. Blocks are fetched and hashed in any order, and take turns
+// only to be numbered.
+type job struct {
+	hash       chain.BlockHash
+	work       progress.Work
+	turn, done chan struct{}
+}
+
+func (w *workspace) collect(ctx context.Context) error {
+	memory, workers := w.Budget.Memory, w.Budget.Fetchers
+	c := &collector{
+		workspace: w,
+		window:    newWindow(memory * 35 / 100),
+		toHistory: runs.NewWriter(w.history, memory*30/100, workers),
+		toOutputs: runs.NewWriter(w.outputs, memory*20/100, workers),
+		toSpends:  runs.NewWriter(w.spends, memory*8/100, workers),
+		toTxids:   runs.NewWriter(w.txids, memory*7/100, workers),
+	}
+	for c.Stage == collecting {
+		if err := c.untilCheckpoint(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *collector) untilCheckpoint(parent context.Context) error {
+	loader := c.Store.LoadChain()
+	defer loader.Discard()
+	group, ctx := errgroup.WithContext(parent)
+	jobs := make(chan job)
+	for range c.Budget.Fetchers {
+		group.Go(func() error { return c.fetch(ctx, jobs, loader) })
+	}
+	var finished bool
+	group.Go(func() (err error) {
+		defer close(jobs)
+		finished, err = c.plan(ctx, jobs)
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	if finished {
+		c.Stage = joining
+	}
+	return c.commit(parent, loader)
+}
+
+// plan hands out blocks until a checkpoint is due or there are none left to collect.
+func (c *collector) plan(ctx context.Context, jobs chan<- job) (finished bool, err error) {
+	const hashesAtOnce = 1000
+	tip := c.Store.Tip()
+	height, hash, due := tip.Height, tip.Hash, time.Now().Add(c.Budget.Checkpoint)
+	overdue := func() bool { return height > tip.Height && time.Now().After(due) }
+	turn := make(chan struct{})
+	close(turn)
+	for !overdue() {
+		var status node.Status
+		var hashes []chain.BlockHash // from height on, to see that the node is still on this branch
+		work := progress.Work{Phase: progress.Collecting}
+		if err := c.Monitor.Retry(ctx, func() (err error) {
+			if status, err = c.Node.Status(ctx); err != nil {
+				return err
+			}
+			txs, err := c.Node.TxCount(ctx)
+			if work.Target, work.Total = max(status.Height, status.Headers), int64(txs); err != nil {
+				return err
+			}
+			hashes, err = c.Node.BlockHashes(ctx, height, 1+max(0, min(hashesAtOnce, int(status.Height-height)-c.UndoBlocks)))
+			return err
+		}); err != nil {
+			return false, err
+		}
+		c.advise(status, height)
+
+		// If the node has left this branch, only a finished index can roll back.
+		if len(hashes) < 2 || hashes[0] != hash {
+			if !status.Syncing {
+				return true, nil
+			}
+			if err := node.Sleep(ctx, time.Second); err != nil {
+				return false, err
+			}
+			continue
+		}
+		for i := 1; i < len(hashes) && !overdue(); i++ {
+			height, hash = height+1, hashes[i]
+			work.Height = height
+			j := job{hash, work, turn, make(chan struct{})}
+			select {
+			case jobs <- j:
+				turn = j.done
+			case <-ctx.Done():
+				return false, ctx.Err()
+			}
+		}
+	}
+	return false, nil
+}
+
+// advise tells the operator, once, what will make the sync wait.
+func (c *collector) advise(status node.Status, height chain.Height) {
+	if status.Syncing && !c.warnedOfSyncing {
+		c.warnedOfSyncing = true
+		c.Log.Info("the node is still syncing; collecting behind it", "node_height", status.Height, "headers", status.Headers)
+	}
+	if height == 0 && !c.warnedOfSpace {
+		c.warnedOfSpace = true
+		need := status.Size / 4 // the sync's peak, as measured on the benchmark chain
+		if free, err := disk.Free(c.DataDir); err == nil && free < need {
+			c.Log.Warn("the first sync will probably fill the disk and then wait for room; free some space or move data_dir", "free", free, "needed", need)
+		}
+	}
+}
+
+func (c *collector) fetch(ctx context.Context, jobs <-chan job, loader *store.ChainLoader) error {
+	var block chain.Block
+	var d digest
+	for j := range jobs {
+		if err := c.Monitor.Retry(ctx, func() error { return c.Node.Block(ctx, j.hash, &block) }); err != nil {
+			return err
+		}
+		d.read(&block, c.Store.Key())
+		select {
+		case <-j.turn:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		first, err := loader.Add(&block)
+		if err != nil {
+			return err
+		}
+		c.report(j.work, first+chain.TxNum(len(block.Txs)))
+		close(j.done)
+
+		d.pair(first, c.window)
+		if err := errors.Join(c.toHistory.Add(d.history), c.toOutputs.Add(d.outputs), c.toSpends.Add(d.spends), c.toTxids.Add(d.txids)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// report counts transactions if the node gives their total: heights say little
+// about the time left, as early blocks are nearly empty.
+func (c *collector) report(work progress.Work, txs chain.TxNum) {
+	work.Done, work.Unit = int64(txs), "tx"
+	if work.Total == 0 {
+		work.Done, work.Total, work.Unit = int64(work.Height), int64(work.Target), "blocks"
+	}
+	c.Progress.Set(work)
+}
+
+// commit drains the window, syncs the runs, and records their lengths with the new tip.
+func (c *collector) commit(ctx context.Context, loader *store.ChainLoader) error {
+	var group errgroup.Group
+	group.SetLimit(c.Budget.Fetchers)
+	for i := range c.window {
+		group.Go(func() error { return errors.Join(ctx.Err(), c.window[i].drain(c.toOutputs)) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for _, stream := range []struct {
+		commit  func() (runs.Lengths, error)
+		lengths *runs.Lengths
+	}{{c.toHistory.Commit, &c.History}, {c.toOutputs.Commit, &c.Outputs}, {c.toSpends.Commit, &c.Spends}, {c.toTxids.Commit, &c.Txids}} {
+		group.Go(func() (err error) {
+			*stream.lengths, err = stream.commit()
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	if err := loader.Commit(c.encode()); err != nil {
+		return err
+	}
+	c.Committed()
+	return nil
+}

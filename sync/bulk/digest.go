@@ -1,0 +1,78 @@
+package bulk
+
+import (
+	"electrod/internal/chain"
+	"electrod/internal/shortid"
+	"electrod/sync/bulk/internal/runs"
+)
+
+// records are on their way to the runs.
+type records struct {
+	outputs                []coinRecord
+	spends, history, txids []keyRecord
+	places                 []uint32 // the window's scratch space
+}
+
+// digest is a block reduced to records. One is reused from block to block, so
+// that nothing is allocated per transaction.
+type digest struct {
+	records
+	young [windowParts]struct {
+		outputs []coinRecord
+		spends  []keyRecord
+	}
+}
+
+// read does all the hashing. It numbers transactions from 0, so that it need
+// not wait for earlier blocks.
+func (d *digest) read(block *chain.Block, key *shortid.Key) {
+	d.outputs, d.spends, d.history, d.txids = d.outputs[:0], d.spends[:0], d.history[:0], d.txids[:0]
+	for i := range d.young {
+		d.young[i].outputs, d.young[i].spends = d.young[i].outputs[:0], d.young[i].spends[:0]
+	}
+	for i := range block.Txs {
+		tx, num := &block.Txs[i], chain.TxNum(i)
+		var padded [shortid.Size]byte
+		prefix := key.Tx(tx.ID)
+		copy(padded[:], prefix[:])
+		d.txids = append(d.txids, keyRecord{Key: runs.NewKey(padded, num, 0)})
+
+		for _, in := range tx.Inputs {
+			k := runs.NewKey(key.Coin(in), num, 0)
+			part := &d.young[partOf(k)]
+			part.spends = append(part.spends, keyRecord{Key: k})
+		}
+		for j := range tx.Outputs {
+			out, index := &tx.Outputs[j], chain.OutIndex(j)
+			if out.Unspendable() {
+				continue
+			}
+			k := runs.NewKey(key.Coin(chain.OutPoint{TxID: tx.ID, Index: index}), num, 0)
+			// A coinbase bypasses the window. It may repeat an earlier one
+			// (BIP 30), and only the join sees both.
+			to := &d.outputs
+			if i > 0 {
+				to = &d.young[partOf(k)].outputs
+			}
+			*to = append(*to, coinRecord{Key: k, Payload: coinPayload{out.Value, index, key.Script(chain.HashScript(out.Script))}})
+		}
+	}
+}
+
+// pair gives the transactions their real numbers and passes them through the window.
+func (d *digest) pair(first chain.TxNum, w *window) {
+	advance(d.txids, first)
+	advance(d.outputs, first)
+	for i := range d.young {
+		part := &d.young[i]
+		advance(part.outputs, first)
+		advance(part.spends, first)
+		w[i].pair(part.outputs, part.spends, &d.records)
+	}
+}
+
+func advance[P any](records []runs.Record[P], by chain.TxNum) {
+	for i := range records {
+		records[i].Advance(by)
+	}
+}

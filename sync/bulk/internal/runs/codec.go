@@ -1,0 +1,179 @@
+package runs
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"math/bits"
+	"os"
+
+	"electrod/internal/shortid"
+)
+
+// A run is a header and then records. A record's first byte says how many ID
+// bytes it shares with the one before and how long its tail (number and flags)
+// is. The tail counts from the previous record's if the ID is the same, and from
+// the run's base otherwise.
+const (
+	headerSize = 24
+	maxRecord  = 1 + 16 + 8 + MaxPayload // with room for whole-word loads and stores
+)
+
+// ErrDamaged marks a run file that is not as it was written.
+var ErrDamaged = errors.New("a file of the first sync is damaged")
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+type runHeader struct {
+	size int64  // of the records
+	base uint64 // no tail is lower
+	sum  uint32 // CRC-32C of the records
+}
+
+func (h runHeader) encode() []byte {
+	b := binary.BigEndian.AppendUint64(make([]byte, 0, headerSize), uint64(h.size))
+	b = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(b, h.base), h.sum)
+	return binary.BigEndian.AppendUint32(b, crc32.Checksum(b, castagnoli))
+}
+
+// run is a sorted stretch of a file.
+type run struct {
+	runHeader
+	file  *os.File
+	start int64 // of the records
+}
+
+func damaged(file *os.File) error { return fmt.Errorf("%w: %s", ErrDamaged, file.Name()) }
+
+func readRun(file *os.File, at int64) (run, error) {
+	var b [headerSize]byte
+	if _, err := file.ReadAt(b[:], at); err != nil && !errors.Is(err, io.EOF) {
+		return run{}, err
+	}
+	h := runHeader{int64(binary.BigEndian.Uint64(b[:])), binary.BigEndian.Uint64(b[8:]), binary.BigEndian.Uint32(b[16:])}
+	if [headerSize]byte(h.encode()) != b {
+		return run{}, damaged(file)
+	}
+	return run{h, file, at + headerSize}, nil
+}
+
+// encoder writes one run.
+type encoder[P any] struct {
+	run
+	format *Format[P]
+	buf    []byte
+	used   int
+	prev   Key
+	err    error
+}
+
+func newEncoder[P any](format *Format[P], file *os.File, at int64, base uint64, buf []byte) *encoder[P] {
+	return &encoder[P]{run: run{runHeader{base: base}, file, at + headerSize}, format: format, buf: buf, prev: Key{Lo: base}}
+}
+
+func (e *encoder[P]) put(r *Record[P]) {
+	if len(e.buf)-e.used < maxRecord {
+		e.flush()
+	}
+	out := e.buf[e.used : e.used+maxRecord]
+	shared, tail, n := e.format.IDSize, r.Lo-e.prev.Lo, 1
+	if !r.SameID(e.prev) {
+		if shared = bits.LeadingZeros64(r.Hi^e.prev.Hi) / 8; shared == 8 {
+			shared = 7 // all but impossible, and one word then holds every shared byte
+		}
+		skip := uint(shared) * 8
+		binary.BigEndian.PutUint64(out[1:], r.Hi<<skip|r.Lo>>(64-skip))
+		binary.BigEndian.PutUint64(out[9:], r.Lo<<skip)
+		tail, n = r.Lo&tailMask-e.base, 1+e.format.IDSize-shared
+	}
+	tailSize := (bits.Len64(tail) + 7) / 8
+	out[0] = byte(shared<<4 | tailSize)
+	binary.LittleEndian.PutUint64(out[n:], tail)
+	n += tailSize
+	if e.format.Put != nil {
+		n += e.format.Put(out[n:], &r.Payload)
+	}
+	e.used, e.prev = e.used+n, r.Key
+}
+
+func (e *encoder[P]) flush() {
+	if e.err == nil {
+		_, e.err = e.file.WriteAt(e.buf[:e.used], e.start+e.size)
+	}
+	e.sum = crc32.Update(e.sum, castagnoli, e.buf[:e.used])
+	e.size, e.used = e.size+int64(e.used), 0
+}
+
+// finish returns the offset after the run.
+func (e *encoder[P]) finish() (int64, error) {
+	if e.flush(); e.err == nil {
+		_, e.err = e.file.WriteAt(e.encode(), e.start-headerSize)
+	}
+	return e.start + e.size, e.err
+}
+
+// decoder reads one run. Its checksum is known only at the end, so a consumer
+// must not commit anything before then.
+type decoder[P any] struct {
+	Record[P]
+	run      run
+	format   *Format[P]
+	idMask   Key
+	buf      []byte // with maxRecord bytes of slack
+	pos, end int
+	read     int64
+	sum      uint32
+	err      error
+}
+
+func newDecoder[P any](format *Format[P], r run, bufSize int) *decoder[P] {
+	var ones [shortid.Size]byte
+	for i := range format.IDSize {
+		ones[i] = 0xff
+	}
+	d := &decoder[P]{run: r, format: format, idMask: NewKey(ones, 0, 0), buf: make([]byte, min(int64(bufSize), r.size)+maxRecord)}
+	d.Lo = r.base
+	return d
+}
+
+// next reports false at the end of the run, or on an error.
+func (d *decoder[P]) next() bool {
+	if d.end-d.pos < maxRecord && !d.refill() {
+		return false
+	}
+	in := d.buf[d.pos : d.pos+maxRecord]
+	shared, tailSize, n := int(in[0]>>4), uint(in[0]&7), 1
+	if shared < d.format.IDSize {
+		skip := uint(shared) * 8
+		high, low := binary.BigEndian.Uint64(in[1:]), binary.BigEndian.Uint64(in[9:])
+		d.Hi = (d.Hi&^(^uint64(0)>>skip) | high>>skip) & d.idMask.Hi
+		d.Lo = (high<<(64-skip)|low>>skip)&d.idMask.Lo | d.run.base
+		n += d.format.IDSize - shared
+	}
+	d.Lo += binary.LittleEndian.Uint64(in[n:]) & (1<<(8*tailSize) - 1)
+	n += int(tailSize)
+	if d.format.Get != nil {
+		n += d.format.Get(in[n:], &d.Payload)
+	}
+	d.pos += n
+	return true
+}
+
+func (d *decoder[P]) refill() bool {
+	if left := d.run.size - d.read; left > 0 {
+		d.pos, d.end = 0, copy(d.buf, d.buf[d.pos:d.end])
+		chunk := d.buf[d.end:][:min(left, int64(len(d.buf)-maxRecord-d.end))]
+		if _, d.err = d.run.file.ReadAt(chunk, d.run.start+d.read); d.err != nil {
+			return false
+		}
+		d.sum = crc32.Update(d.sum, castagnoli, chunk)
+		d.end, d.read = d.end+len(chunk), d.read+int64(len(chunk))
+	}
+	if d.read == d.run.size && (d.sum != d.run.sum || d.pos > d.end) {
+		d.err = damaged(d.run.file)
+		return false
+	}
+	return d.pos < d.end
+}

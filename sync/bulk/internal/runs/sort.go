@@ -1,0 +1,81 @@
+package runs
+
+import "math/bits"
+
+const (
+	maxDigitBits = 11 // a scatter over more buckets than this leaves the CPU's first cache
+	smallBucket  = 16 // left to the insertion sort
+)
+
+// sorter is a most-significant-digit radix sort. It skips the bits that all keys
+// share, so a run that is mostly one busy script sorts as fast as random IDs do.
+type sorter[P any] struct {
+	spare  []Record[P]
+	counts []uint32 // a stack, one frame for each level of recursion
+}
+
+func (s *sorter[P]) sort(records []Record[P]) {
+	if len(s.spare) < len(records) {
+		s.spare = make([]Record[P], len(records))
+	}
+	s.partition(records)
+	for i := 1; i < len(records); i++ {
+		if !records[i].Less(records[i-1].Key) {
+			continue
+		}
+		r, j := records[i], i
+		for ; j > 0 && r.Less(records[j-1].Key); j-- {
+			records[j] = records[j-1]
+		}
+		records[j] = r
+	}
+}
+
+// partition orders records up to buckets of at most smallBucket.
+func (s *sorter[P]) partition(records []Record[P]) {
+	if len(records) <= smallBucket {
+		return
+	}
+	var differ Key
+	first := records[0].Key
+	for i := range records {
+		differ.Hi |= records[i].Hi ^ first.Hi
+		differ.Lo |= records[i].Lo ^ first.Lo
+	}
+	if differ == (Key{}) {
+		return
+	}
+	width := min(maxDigitBits, bits.Len(uint(len(records))))
+	mask := uint64(1)<<width - 1
+	hiMask, loMask, top := mask, uint64(0), bits.Len64(differ.Hi)
+	if differ.Hi == 0 {
+		hiMask, loMask, top = 0, mask, bits.Len64(differ.Lo)
+	}
+	shift := uint(max(0, top-width)) & 63
+
+	frame := len(s.counts)
+	s.counts = append(s.counts, make([]uint32, 1<<width)...)
+	ends := s.counts[frame:]
+	for i := range records {
+		ends[records[i].Hi>>shift&hiMask|records[i].Lo>>shift&loMask]++
+	}
+	var total uint32
+	for digit, n := range ends {
+		ends[digit], total = total, total+n
+	}
+	for i := range records {
+		digit := records[i].Hi>>shift&hiMask | records[i].Lo>>shift&loMask
+		s.spare[ends[digit]] = records[i]
+		ends[digit]++
+	}
+	copy(records, s.spare)
+
+	var start uint32
+	for _, end := range ends {
+		if end-start > smallBucket {
+			s.partition(records[start:end])
+		}
+		start = end
+	}
+	s.counts = s.counts[:frame]
+}

@@ -1,0 +1,77 @@
+package bulk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"electrod/store"
+	"electrod/sync/bulk/internal/runs"
+)
+
+// joiner merges spends against outputs. A match becomes history entries, and an
+// output left over becomes a coin.
+type joiner struct {
+	*workspace
+	toHistory *runs.Writer[runs.None]
+	toCoins   *runs.Writer[coinPayload]
+}
+
+func (w *workspace) join(ctx context.Context) error {
+	j := &joiner{
+		workspace: w,
+		toHistory: runs.NewWriter(w.history, w.Budget.Memory*30/100, w.Budget.Mergers),
+		toCoins:   runs.NewWriter(w.coins, w.Budget.Memory*20/100, w.Budget.Mergers),
+	}
+	return w.run(ctx, pass{
+		inputs: []input{{&w.Outputs, w.outputs.Remove}, {&w.Spends, w.spends.Remove}},
+		tasks:  []func(context.Context, int) error{j.shard},
+		sync: func() (err error) {
+			if w.History, err = j.toHistory.Commit(); err == nil {
+				w.Coins, err = j.toCoins.Commit()
+			}
+			return err
+		},
+	})
+}
+
+func (j *joiner) shard(ctx context.Context, shard int) error {
+	memory := j.mergeMemory() / 4 // half of the budget is the writers', and there are two mergers
+	outputs, spends := j.outputs.Merge(ctx, shard, memory), j.spends.Merge(ctx, shard, memory)
+	err := j.merge(outputs, spends)
+	if err = errors.Join(err, outputs.Close(), spends.Close()); err == nil && spends.Valid() {
+		return fmt.Errorf("%w: transaction number %d spends an output that no block made", store.ErrDamaged, spends.Record().Num())
+	}
+	return err
+}
+
+// merge stops taking spends at the first that matches no output.
+func (j *joiner) merge(outputs *runs.Merger[coinPayload], spends *runs.Merger[runs.None]) error {
+	const batch = 4096
+	var history []keyRecord
+	var coins []coinRecord
+	for outputs.Valid() {
+		out := *outputs.Record()
+		outputs.Next()
+		repeated := outputs.Valid() && outputs.Record().SameID(out.Key) // BIP 30
+
+		history = append(history, historyRecord(&out, out.Key, store.Funds))
+		switch {
+		case spends.Valid() && spends.Record().SameID(out.Key) && (!repeated || spends.Record().Less(outputs.Record().Key)):
+			history = append(history, historyRecord(&out, spends.Record().Key, store.Spends))
+			spends.Next()
+		case !repeated:
+			twin := coinRecord{Key: runs.NewKey(out.Payload.other, out.Num(), byScript), Payload: out.Payload}
+			twin.Payload.other = out.ID()
+			coins = append(coins, out, twin)
+		}
+
+		if len(history) >= batch || !outputs.Valid() {
+			if err := errors.Join(j.toHistory.Add(history), j.toCoins.Add(coins)); err != nil {
+				return err
+			}
+			history, coins = history[:0], coins[:0]
+		}
+	}
+	return nil
+}

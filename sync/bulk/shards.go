@@ -1,0 +1,104 @@
+package bulk
+
+import (
+	"context"
+	"errors"
+
+	"golang.org/x/sync/errgroup"
+
+	"electrod/internal/disk"
+	"electrod/internal/progress"
+	"electrod/sync/bulk/internal/runs"
+)
+
+// input is a stream that a stage uses up.
+type input struct {
+	lengths *runs.Lengths
+	remove  func(shard int) error
+}
+
+// pass is a stage that works shard by shard. Its tasks must be repeatable.
+type pass struct {
+	inputs []input
+	tasks  []func(ctx context.Context, shard int) error
+	// sync makes the tasks' output durable, and records it in the checkpoint.
+	sync func() error
+}
+
+// run takes the shards a few at a time: merge, sync, commit, delete. That bounds
+// both what a kill loses and the disk that inputs and outputs take together.
+func (w *workspace) run(parent context.Context, p pass) error {
+	for stage := w.Stage; w.Stage == stage; {
+		w.report()
+		first, end := int(w.Shard), min(int(w.Shard)+max(4, w.Budget.Mergers), runs.Shards)
+		var size disk.Bytes
+		for _, in := range p.inputs {
+			for _, length := range in.lengths[first:end] {
+				size += length
+			}
+		}
+		// The output can be a little larger than the input, and extra merge passes take room too.
+		if err := disk.Need(w.DataDir, 2*size); err != nil {
+			return err
+		}
+
+		group, ctx := errgroup.WithContext(parent)
+		group.SetLimit(w.Budget.Mergers)
+		for _, task := range p.tasks {
+			for shard := first; shard < end; shard++ {
+				group.Go(func() error {
+					if err := ctx.Err(); err != nil {
+						return err
+					}
+					return task(ctx, shard)
+				})
+			}
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+		if err := p.sync(); err != nil {
+			return err
+		}
+		if err := w.retire(p.inputs, first, end, size); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// retire commits that shards first..end-1 are done, and only then deletes their inputs.
+func (w *workspace) retire(inputs []input, first, end int, size disk.Bytes) error {
+	for _, in := range inputs {
+		clear(in.lengths[first:end])
+	}
+	w.Merged += size
+	if w.Shard = uint8(end); end == runs.Shards {
+		w.Stage, w.Shard = w.Stage+1, 0
+	}
+	var saved []byte // nil ends the first sync
+	if w.Stage <= building {
+		saved = w.encode()
+	}
+	err := w.Store.CommitProgress(saved)
+	if err != nil {
+		return err
+	}
+	for _, in := range inputs {
+		for shard := first; shard < end; shard++ {
+			err = errors.Join(err, in.remove(shard))
+		}
+	}
+	w.Committed()
+	return err
+}
+
+func (w *workspace) report() {
+	// The join writes about half as much as it reads, to be read again.
+	left := (w.Outputs.Total()+w.Spends.Total())*3/2 + w.History.Total() + w.Txids.Total() + w.Coins.Total()
+	height := w.Store.Tip().Height
+	w.Progress.Set(progress.Work{
+		Phase: progress.Indexing, Height: height, Target: height,
+		Done: int64(w.Merged), Total: int64(w.Merged + left), Unit: "B",
+	})
+}

@@ -1,0 +1,105 @@
+package bulk
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+
+	"electrod/internal/chain"
+	"electrod/internal/disk"
+	"electrod/internal/shortid"
+	"electrod/store"
+	"electrod/sync/bulk/internal/runs"
+)
+
+// coinPayload is what a record keyed by one of a coin's two IDs lacks.
+type coinPayload struct {
+	value chain.Amount
+	index chain.OutIndex
+	other [shortid.Size]byte
+}
+
+type (
+	keyRecord  = runs.Record[runs.None]
+	coinRecord = runs.Record[coinPayload]
+)
+
+// The flags of a record in the coins stream say which ID is its key.
+const (
+	byOutpoint = 0
+	byScript   = 1
+)
+
+var (
+	keyFormat  = &runs.Format[runs.None]{IDSize: shortid.Size}
+	txidFormat = &runs.Format[runs.None]{IDSize: shortid.TxPrefixSize}
+	coinFormat = &runs.Format[coinPayload]{
+		IDSize: shortid.Size,
+		Put: func(dst []byte, p *coinPayload) int {
+			n := copy(dst, p.other[:])
+			n += binary.PutUvarint(dst[n:], uint64(p.index))
+			return n + binary.PutUvarint(dst[n:], uint64(p.value))
+		},
+		Get: func(src []byte, p *coinPayload) int {
+			p.other = [shortid.Size]byte(src)
+			index, n := binary.Uvarint(src[shortid.Size:][:binary.MaxVarintLen32])
+			value, m := binary.Uvarint(src[shortid.Size+n:][:binary.MaxVarintLen64])
+			p.index, p.value = chain.OutIndex(index), chain.Amount(value)
+			return shortid.Size + n + max(m, 0) // on damage, the run's checksum fails
+		},
+	}
+)
+
+type stage uint8
+
+const (
+	collecting stage = iota
+	joining
+	building
+)
+
+// checkpoint is the sync's committed state, beside the store's tip.
+type checkpoint struct {
+	Stage  stage
+	Shard  uint8      // the first that this stage has not finished
+	Merged disk.Bytes // of runs used up so far, for the progress report
+
+	Outputs, Spends runs.Lengths // by outpoint: what the window did not pair
+	History         runs.Lengths // by script
+	Txids           runs.Lengths // by txid prefix
+	Coins           runs.Lengths // by outpoint and by script: what the join left over
+}
+
+func (c *checkpoint) encode() []byte {
+	saved, _ := binary.Append(nil, binary.BigEndian, c) // fails only for a field of variable size
+	return saved
+}
+
+// workspace is the sync's files, cut back to a checkpoint.
+type workspace struct {
+	*Sync
+	checkpoint
+	outputs, coins         *runs.Stream[coinPayload]
+	spends, history, txids *runs.Stream[runs.None]
+}
+
+func resume(s *Sync, dir string, saved []byte) (*workspace, error) {
+	w := &workspace{Sync: s}
+	if !bytes.Equal(saved, store.NotStarted) {
+		if n, err := binary.Decode(saved, binary.BigEndian, &w.checkpoint); err != nil || n != len(saved) || w.Stage > building {
+			return nil, fmt.Errorf("%w: the first sync's checkpoint is malformed", store.ErrDamaged)
+		}
+	}
+	if err := errors.Join(os.MkdirAll(dir, 0o700), disk.Sync(s.DataDir)); err != nil {
+		return nil, err
+	}
+	var errs [5]error
+	w.outputs, errs[0] = runs.Open(dir, "outputs", coinFormat, &w.Outputs)
+	w.spends, errs[1] = runs.Open(dir, "spends", keyFormat, &w.Spends)
+	w.history, errs[2] = runs.Open(dir, "history", keyFormat, &w.History)
+	w.txids, errs[3] = runs.Open(dir, "txids", txidFormat, &w.Txids)
+	w.coins, errs[4] = runs.Open(dir, "coins", coinFormat, &w.Coins)
+	return w, errors.Join(errs[:]...)
+}

@@ -1,0 +1,149 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	"electrod/internal/chain"
+	"electrod/internal/disk"
+)
+
+// Status is where the node stands.
+type Status struct {
+	Height  chain.Height
+	Best    chain.BlockHash
+	Headers chain.Height // of the best chain that it has heard of
+	Pruned  bool
+	Size    disk.Bytes // of its block files; 0 if it does not say
+	// Syncing means that the node is known to be well behind its network.
+	Syncing bool
+}
+
+// Status asks where the node stands.
+func (c *Client) Status(ctx context.Context) (Status, error) {
+	info, err := call[struct {
+		Blocks, Headers      chain.Height
+		BestBlockHash        chain.BlockHash
+		MedianTime           int64
+		Pruned               bool
+		SizeOnDisk           disk.Bytes `json:"size_on_disk"`
+		InitialBlockDownload *bool
+	}](ctx, c, "getblockchaininfo")
+	if err != nil {
+		return Status{}, err
+	}
+	// btcd reports neither an initial download nor headers ahead of its blocks.
+	oldTip := time.Since(time.Unix(info.MedianTime, 0)) > 24*time.Hour
+	if info.InitialBlockDownload != nil {
+		oldTip = *info.InitialBlockDownload
+	}
+	const lag = 6 // a header or two without blocks is everyday life
+	s := Status{Height: info.Blocks, Best: info.BestBlockHash, Headers: info.Headers, Pruned: info.Pruned, Size: info.SizeOnDisk}
+	s.Syncing = s.Headers > s.Height+lag || (oldTip && s.Headers > s.Height)
+	// An old tip alone proves nothing: a private chain, or a node without peers, stays so for good.
+	if oldTip && !s.Syncing && c.options.Network != chain.Regtest {
+		peers, err := call[int](ctx, c, "getconnectioncount")
+		if err != nil && !unsupported(err) {
+			return s, err
+		}
+		s.Syncing = s.Height == 0 || peers > 0
+	}
+	return s, nil
+}
+
+// BestHash is the cheapest way to learn whether the tip has moved.
+func (c *Client) BestHash(ctx context.Context) (chain.BlockHash, error) {
+	return call[chain.BlockHash](ctx, c, "getbestblockhash")
+}
+
+// BlockHashes lists up to count hashes of the best chain, stopping at its tip.
+func (c *Client) BlockHashes(ctx context.Context, from chain.Height, count int) (hashes []chain.BlockHash, err error) {
+	err = batch(ctx, c, "getblockhash", count, func(i int) []any { return []any{int(from) + i} },
+		func(i int, hash chain.BlockHash, err error) error {
+			if hasCode(err, codeOutOfRange, codeMisc) {
+				return nil
+			}
+			if len(hashes) == i {
+				hashes = append(hashes, hash)
+			}
+			return err
+		})
+	return hashes, err
+}
+
+// Knows reports whether the node has a block's header, on any branch.
+func (c *Client) Knows(ctx context.Context, hash chain.BlockHash) (bool, error) {
+	_, err := call[string](ctx, c, "getblockheader", hash, false)
+	if hasCode(err, codeNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// TxCount is the number of transactions in the node's chain, or 0 if it will not say.
+func (c *Client) TxCount(ctx context.Context) (chain.TxNum, error) {
+	stats, err := call[struct{ TxCount chain.TxNum }](ctx, c, "getchaintxstats", 0)
+	if FaultOf(err) == Refused || unsupported(err) {
+		return 0, nil
+	}
+	return stats.TxCount, err
+}
+
+// UsesREST reports whether blocks are being fetched over REST, which is known once one has been.
+func (c *Client) UsesREST() bool { return c.rest.worthTrying() }
+
+// Block fetches a block, stale or not, into the memory of into, and checks it against its hash.
+func (c *Client) Block(ctx context.Context, hash chain.BlockHash, into *chain.Block) (err error) {
+	raw, found := into.Raw[:0], false
+	triedREST := c.rest.worthTrying()
+	if triedREST {
+		found, err = c.get(ctx, "block/"+hash.String()+".bin", func(resp *http.Response) (err error) {
+			raw, err = readBody(raw, resp)
+			return err
+		})
+	}
+	if !found && err == nil {
+		// REST answers 404 both when it is off and when the block is missing.
+		if raw, err = c.callHex(ctx, raw, "getblock", hash, 0); err == nil && triedREST {
+			c.rest.missing()
+		} else if hasCode(err, codeMisc, codeNotFound) {
+			return c.missingBlock(ctx, hash, err)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if err := into.Parse(raw); err != nil {
+		return c.fail(BadReply, "sent a bad copy of block %s: %w", hash, err)
+	}
+	if into.Hash != hash {
+		return c.fail(BadReply, "sent block %s in place of %s", into.Hash, hash)
+	}
+	return nil
+}
+
+func (c *Client) missingBlock(ctx context.Context, hash chain.BlockHash, cause error) error {
+	states, _ := call[struct{ ChainStates []struct{ Validated bool } }](ctx, c, "getchainstates") // only to explain
+	if slices.ContainsFunc(states.ChainStates, func(s struct{ Validated bool }) bool { return !s.Validated }) {
+		return c.fail(MissingBlock, "runs on an assumeutxo snapshot and has yet to download block %s", hash)
+	}
+	words, _ := Rejection(cause)
+	return c.fail(MissingBlock, "does not have block %s (%s); electrod needs a node that keeps every block", hash, words)
+}
+
+// readBody reads a reply of at most a block's size into dst's memory.
+func readBody(dst []byte, resp *http.Response) ([]byte, error) {
+	if resp.ContentLength > chain.MaxBlockSize {
+		return dst, errors.New("longer than any block")
+	}
+	if resp.ContentLength < 0 { // a proxy's doing
+		return io.ReadAll(io.LimitReader(resp.Body, chain.MaxBlockSize+1))
+	}
+	dst = slices.Grow(dst[:0], int(resp.ContentLength))[:resp.ContentLength]
+	_, err := io.ReadFull(resp.Body, dst)
+	return dst, err
+}

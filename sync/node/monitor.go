@@ -1,0 +1,77 @@
+package node
+
+import (
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"time"
+)
+
+// Monitor waits out a node's faults, and logs each kind once for as long as the
+// trouble lasts. It is safe for concurrent use.
+type Monitor struct {
+	log *slog.Logger
+
+	mu       sync.Mutex
+	problem  error
+	lastSeen time.Time
+	logged   map[Fault]bool
+}
+
+// calm is how long no fault must show before trouble counts as over. A node
+// that fails every other request is then one log line.
+const calm = 10 * time.Second
+
+// NewMonitor makes a Monitor.
+func NewMonitor(log *slog.Logger) *Monitor { return &Monitor{log: log, logged: map[Fault]bool{}} }
+
+// Problem is the node's last fault, or nil if it has answered since.
+func (m *Monitor) Problem() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.problem
+}
+
+func (m *Monitor) report(err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.problem = err
+	if err != nil {
+		m.lastSeen = time.Now()
+		if fault := FaultOf(err); !m.logged[fault] {
+			m.logged[fault] = true
+			m.log.Warn("waiting for the node", "reason", err)
+		}
+	} else if len(m.logged) > 0 && time.Since(m.lastSeen) > calm {
+		clear(m.logged)
+		m.log.Info("the node is working again")
+	}
+}
+
+// Retry repeats try, with growing pauses, for as long as it fails by the node's fault.
+func (m *Monitor) Retry(ctx context.Context, try func() error) error {
+	const longest = 3 * time.Second
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, longest) {
+		err := try()
+		if err != nil && FaultOf(err) == 0 {
+			return err
+		}
+		if m.report(err); err == nil {
+			return nil
+		}
+		if err := Sleep(ctx, pause/2+rand.N(pause/2)); err != nil {
+			return err
+		}
+	}
+}
+
+// Sleep pauses, unless ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

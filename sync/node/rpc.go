@@ -1,0 +1,149 @@
+package node
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/btcsuite/btcd/btcjson"
+
+	"electrod/internal/chain"
+)
+
+// Version 1.0 of JSON-RPC is what every node speaks.
+type request struct {
+	Version string `json:"jsonrpc"`
+	ID      int    `json:"id"`
+	Method  string `json:"method"`
+	Params  []any  `json:"params"`
+}
+
+func newRequest(id int, method string, params []any) request {
+	return request{"1.0", id, method, append([]any{}, params...)}
+}
+
+type reply[T any] struct {
+	ID     int
+	Result *T
+	Error  *btcjson.RPCError
+}
+
+func call[T any](ctx context.Context, c *Client, method string, params ...any) (T, error) {
+	return callWithin[T](ctx, c, c.options.Timeout, method, params...)
+}
+
+func callWithin[T any](ctx context.Context, c *Client, timeout time.Duration, method string, params ...any) (result T, err error) {
+	body, err := json.Marshal(newRequest(0, method, params))
+	if err != nil {
+		return result, err
+	}
+	err = c.post(ctx, body, timeout, func(resp *http.Response) (err error) {
+		result, err = decodeReply[T](c, method, resp.Body)
+		return err
+	})
+	return result, err
+}
+
+func decodeReply[T any](c *Client, method string, body io.Reader) (result T, err error) {
+	var r reply[T]
+	if err := json.NewDecoder(body).Decode(&r); err != nil {
+		return result, fmt.Errorf("%s: %w", method, err)
+	}
+	return r.outcome(c, method)
+}
+
+func (r *reply[T]) outcome(c *Client, method string) (result T, err error) {
+	switch {
+	case r.Error != nil:
+		return result, c.rpcError(method, r.Error)
+	case r.Result == nil:
+		return result, c.fail(BadReply, "answered %s with no result", method)
+	}
+	return *r.Result, nil
+}
+
+// batch calls a method count times in one request, and passes on each outcome as it is read.
+func batch[T any](ctx context.Context, c *Client, method string, count int, params func(i int) []any, use func(i int, result T, err error) error) error {
+	requests := make([]request, count)
+	for i := range requests {
+		requests[i] = newRequest(i, method, params(i))
+	}
+	body, err := json.Marshal(requests)
+	if err != nil || count == 0 {
+		return err
+	}
+	var useErr error // the caller's own, which must not pass for the node's
+	err = c.post(ctx, body, c.options.Timeout, func(resp *http.Response) error {
+		dec := json.NewDecoder(resp.Body)
+		if start, err := dec.Token(); start != json.Delim('[') {
+			return errors.Join(fmt.Errorf("%s: not a list", method), err)
+		}
+		for i := 0; i < count && useErr == nil; i++ {
+			var r reply[T]
+			if err := dec.Decode(&r); err != nil || r.ID != i {
+				return errors.Join(fmt.Errorf("%s: reply %d of %d is missing", method, i+1, count), err)
+			}
+			result, err := r.outcome(c, method)
+			useErr = use(i, result, err)
+		}
+		return nil
+	})
+	return errors.Join(err, useErr)
+}
+
+// hexBytes is a JSON string of hexadecimal digits.
+type hexBytes []byte
+
+func (h *hexBytes) UnmarshalText(text []byte) (err error) {
+	*h, err = hex.AppendDecode(nil, text)
+	return err
+}
+
+// callHex appends a call's hexadecimal result to dst. It decodes straight from
+// the connection, since encoding/json takes ten times as long over a block as
+// the hex decoding does.
+func (c *Client) callHex(ctx context.Context, dst []byte, method string, params ...any) ([]byte, error) {
+	body, err := json.Marshal(newRequest(0, method, params))
+	if err != nil {
+		return dst, err
+	}
+	err = c.post(ctx, body, c.options.Timeout, func(resp *http.Response) error {
+		in := bufio.NewReaderSize(resp.Body, int(min(uint64(resp.ContentLength), 32<<10))+64)
+		head, _ := in.Peek(48) // a short reply is an error, which decodeReply reports
+		before, _, found := bytes.Cut(head, []byte(`"result":"`))
+		if !found {
+			result, err := decodeReply[hexBytes](c, method, in)
+			dst = append(dst, result...)
+			return err
+		}
+		_, _ = in.Discard(len(before) + len(`"result":"`))
+		dst, err = appendHexString(slices.Grow(dst, int(min(max(resp.ContentLength/2, 0), chain.MaxBlockSize))), in)
+		return err
+	})
+	return dst, err
+}
+
+// appendHexString decodes up to a closing quote.
+func appendHexString(dst []byte, in *bufio.Reader) ([]byte, error) {
+	for len(dst) <= chain.MaxBlockSize {
+		chunk, readErr := in.Peek(in.Size() &^ 1)
+		digits, _, closed := bytes.Cut(chunk, []byte{'"'})
+		if !closed && readErr != nil {
+			return dst, fmt.Errorf("cut short: %w", readErr)
+		}
+		var err error
+		if dst, err = hex.AppendDecode(dst, digits); closed || err != nil {
+			return dst, err
+		}
+		_, _ = in.Discard(len(digits))
+	}
+	return dst, errors.New("longer than any block")
+}

@@ -1,0 +1,102 @@
+package node
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/http"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/singleflight"
+
+	"electrod/internal/chain"
+	"electrod/internal/disk"
+)
+
+// TxFetcher gets confirmed transactions by the cheapest way the node offers:
+// a byte range over REST, its txindex, or the whole block, which is cached.
+type TxFetcher struct {
+	client  *Client
+	blocks  *lru.Cache[chain.BlockHash, []byte]
+	loading singleflight.Group
+}
+
+// NewTxFetcher makes a fetcher whose cache stays within size.
+func NewTxFetcher(c *Client, size disk.Bytes) *TxFetcher {
+	blocks, _ := lru.New[chain.BlockHash, []byte](max(1, int(size/chain.MaxBlockSize))) // fails only for size 0
+	return &TxFetcher{client: c, blocks: blocks}
+}
+
+// Tx fetches a transaction, also from a stale block, and checks it against its txid.
+func (f *TxFetcher) Tx(ctx context.Context, loc chain.TxLocation) (*chain.Tx, error) {
+	if block, ok := f.blocks.Get(loc.Block); ok {
+		return f.slice(block, loc)
+	}
+	shortcuts := []struct {
+		*feature
+		fetch func(context.Context, chain.TxLocation) ([]byte, error)
+	}{{&f.client.blockPart, f.blockPart}, {&f.client.txIndex, f.fromIndex}}
+	for _, shortcut := range shortcuts {
+		if !shortcut.worthTrying() {
+			continue
+		}
+		raw, err := shortcut.fetch(ctx, loc)
+		if err != nil {
+			return nil, err
+		}
+		if raw == nil {
+			shortcut.missing()
+		} else if len(raw) == loc.Size { // another size is another branch's witness
+			return f.check(raw, loc)
+		}
+	}
+	// The download is shared, so it must not end with the caller that began it.
+	loaded := f.loading.DoChan(string(loc.Block[:]), func() (any, error) {
+		var block chain.Block
+		err := f.client.Block(context.WithoutCancel(ctx), loc.Block, &block)
+		if err == nil {
+			f.blocks.Add(loc.Block, block.Raw)
+		}
+		return block.Raw, err
+	})
+	select {
+	case result := <-loaded:
+		if result.Err != nil {
+			return nil, result.Err
+		}
+		return f.slice(result.Val.([]byte), loc)
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (f *TxFetcher) blockPart(ctx context.Context, loc chain.TxLocation) (raw []byte, err error) {
+	_, err = f.client.get(ctx, fmt.Sprintf("blockpart/%s.bin?offset=%d&size=%d", loc.Block, loc.Offset, loc.Size),
+		func(resp *http.Response) (err error) {
+			raw, err = readBody(nil, resp)
+			return err
+		})
+	return raw, err
+}
+
+func (f *TxFetcher) fromIndex(ctx context.Context, loc chain.TxLocation) ([]byte, error) {
+	raw, err := f.client.callHex(ctx, nil, "getrawtransaction", loc.ID, 0)
+	if FaultOf(err) == Refused {
+		return nil, nil
+	}
+	return raw, err
+}
+
+func (f *TxFetcher) slice(block []byte, loc chain.TxLocation) (*chain.Tx, error) {
+	end := min(loc.Offset+loc.Size, len(block))
+	return f.check(bytes.Clone(block[min(loc.Offset, end):end]), loc)
+}
+
+func (f *TxFetcher) check(raw []byte, loc chain.TxLocation) (*chain.Tx, error) {
+	tx, err := chain.ParseTx(raw)
+	if err != nil || tx.ID != loc.ID {
+		f.blocks.Remove(loc.Block)
+		return nil, f.client.fail(BadReply, "sent bytes from block %s that are not the transaction asked for", loc.Block)
+	}
+	return tx, nil
+}

@@ -1,0 +1,158 @@
+// Package backend answers what wallets ask that the index does not hold, from
+// the node, without letting them crowd it.
+package backend
+
+import (
+	"context"
+	"encoding/json"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/semaphore"
+
+	"electrod/internal/chain"
+	"electrod/store"
+	"electrod/sync/live"
+	"electrod/sync/node"
+)
+
+const (
+	// callsAtOnce is as many threads as Core 28 gives to RPC.
+	callsAtOnce = 4
+	// patience is under the ten seconds after which wallets give up on a server.
+	patience = 8 * time.Second
+	feesLast = 10 * time.Second
+)
+
+// Backend implements electrum.Backend. It is safe for concurrent use.
+type Backend struct {
+	node  *node.Client
+	txs   *node.TxFetcher
+	calls *semaphore.Weighted
+	live  atomic.Pointer[liveParts]
+
+	estimates *lru.Cache[estimateKey, cached[node.FeeRate]]
+	relayMu   sync.Mutex
+	relay     cached[node.RelayFees]
+}
+
+type liveParts struct {
+	follower *live.Follower
+	scratch  *store.Scratch
+}
+
+type estimateKey struct {
+	tip    chain.BlockHash
+	target int
+	mode   string
+}
+
+type cached[T any] struct {
+	value T
+	at    time.Time
+}
+
+// New makes a Backend.
+func New(client *node.Client, txs *node.TxFetcher) *Backend {
+	estimates, _ := lru.New[estimateKey, cached[node.FeeRate]](256) // fails only for size 0
+	return &Backend{node: client, txs: txs, calls: semaphore.NewWeighted(callsAtOnce), estimates: estimates}
+}
+
+// Attach supplies what the mempool's methods need. It must precede the first view that is ready.
+func (b *Backend) Attach(follower *live.Follower, scratch *store.Scratch) {
+	b.live.Store(&liveParts{follower, scratch})
+}
+
+// ask makes a call in its turn. A full work queue refuses a call before running it, so trying again is safe.
+func ask[T any](ctx context.Context, b *Backend, call func(context.Context) (T, error)) (result T, err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := b.calls.Acquire(ctx, 1); err != nil {
+		return result, err
+	}
+	defer b.calls.Release(1)
+	for pause := 50 * time.Millisecond; ; pause *= 2 {
+		if result, err = call(ctx); node.FaultOf(err) != node.Busy || node.Sleep(ctx, pause) != nil {
+			return result, err
+		}
+	}
+}
+
+// ConfirmedTx implements electrum.Backend.
+func (b *Backend) ConfirmedTx(ctx context.Context, loc chain.TxLocation) (*chain.Tx, error) {
+	return ask(ctx, b, func(ctx context.Context) (*chain.Tx, error) { return b.txs.Tx(ctx, loc) })
+}
+
+// UnconfirmedTx implements electrum.Backend.
+func (b *Backend) UnconfirmedTx(id chain.TxID) ([]byte, error) { return b.live.Load().scratch.Get(id) }
+
+// Describe implements electrum.Backend.
+func (b *Backend) Describe(ctx context.Context, raw []byte) (map[string]json.RawMessage, error) {
+	return ask(ctx, b, func(ctx context.Context) (map[string]json.RawMessage, error) { return b.node.Describe(ctx, raw) })
+}
+
+// Broadcast implements electrum.Backend.
+func (b *Backend) Broadcast(ctx context.Context, tx *chain.Tx) error {
+	_, err := ask(ctx, b, func(ctx context.Context) (any, error) { return nil, b.node.Broadcast(ctx, tx.Raw) })
+	if err == nil {
+		b.admit(ctx, tx.ID)
+	}
+	return err
+}
+
+// BroadcastPackage implements electrum.Backend.
+func (b *Backend) BroadcastPackage(ctx context.Context, txs []*chain.Tx) (json.RawMessage, error) {
+	raws, ids := make([][]byte, len(txs)), make([]chain.TxID, len(txs))
+	for i, tx := range txs {
+		raws[i], ids[i] = tx.Raw, tx.ID
+	}
+	verdict, err := ask(ctx, b, func(ctx context.Context) (json.RawMessage, error) { return b.node.BroadcastPackage(ctx, raws) })
+	if err == nil {
+		b.admit(ctx, ids...)
+	}
+	return verdict, err
+}
+
+// admit gives up in the end: the node has the transaction, and the wallet must be told so.
+func (b *Backend) admit(ctx context.Context, ids ...chain.TxID) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	b.live.Load().follower.Admit(ctx, ids...)
+}
+
+// EstimateFee implements electrum.Backend.
+func (b *Backend) EstimateFee(ctx context.Context, tip chain.BlockHash, target int, mode string) (node.FeeRate, error) {
+	key := estimateKey{tip, target, mode}
+	if known, ok := b.estimates.Get(key); ok && time.Since(known.at) < feesLast {
+		return known.value, nil
+	}
+	rate, err := ask(ctx, b, func(ctx context.Context) (node.FeeRate, error) { return b.node.EstimateFee(ctx, target, mode) })
+	if err == nil {
+		b.estimates.Add(key, cached[node.FeeRate]{rate, time.Now()})
+	}
+	return rate, err
+}
+
+// RelayFees implements electrum.Backend. While the node is away it repeats the
+// last answer, since wallets leave a server that cannot give one.
+func (b *Backend) RelayFees(ctx context.Context) (node.RelayFees, error) {
+	b.relayMu.Lock()
+	known := b.relay
+	b.relayMu.Unlock()
+	if time.Since(known.at) < feesLast {
+		return known.value, nil
+	}
+	fees, err := ask(ctx, b, b.node.RelayFees)
+	if err != nil {
+		if known.at.IsZero() {
+			return fees, err
+		}
+		return known.value, nil
+	}
+	b.relayMu.Lock()
+	defer b.relayMu.Unlock()
+	b.relay = cached[node.RelayFees]{fees, time.Now()}
+	return fees, nil
+}

@@ -1,0 +1,184 @@
+// Package live keeps a finished index at the node's tip, mirrors the mempool,
+// and publishes the two together as views.
+package live
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"electrod/internal/chain"
+	"electrod/internal/progress"
+	"electrod/internal/shortid"
+	"electrod/store"
+	"electrod/sync/mempool"
+	"electrod/sync/node"
+	"electrod/sync/view"
+)
+
+// Node is the part of a node that following needs.
+type Node interface {
+	mempool.Node
+	Status(context.Context) (node.Status, error)
+	BestHash(context.Context) (chain.BlockHash, error)
+	BlockHashes(ctx context.Context, from chain.Height, count int) ([]chain.BlockHash, error)
+	Knows(context.Context, chain.BlockHash) (bool, error)
+	Block(ctx context.Context, hash chain.BlockHash, into *chain.Block) error
+	Mempool(context.Context) (node.Listing, error)
+}
+
+// Txs fetches confirmed transactions.
+type Txs interface {
+	Tx(context.Context, chain.TxLocation) (*chain.Tx, error)
+}
+
+// Config is what a Follower works with.
+type Config struct {
+	Store      *store.Store
+	Scratch    *store.Scratch
+	Node       Node
+	Txs        Txs
+	Monitor    *node.Monitor
+	Feed       *view.Feed
+	UndoBlocks int
+	Progress   *progress.Tracker
+	Log        *slog.Logger
+}
+
+// pollEvery is how soon a change is noticed that ZMQ does not announce.
+const pollEvery = 500 * time.Millisecond
+
+// Follower is the index's only writer once the first sync is over. Apart from
+// Deliver and Admit, its methods belong to one goroutine.
+type Follower struct {
+	Config
+	inbox  inbox
+	mirror *mempool.Mirror
+	lister lister
+
+	mail    mail               // taken from the inbox and not yet acted on
+	touched []shortid.ScriptID // by blocks, since the last view
+	shown   view.View          // the last view, without a hold on it
+	ready   bool
+	// holding keeps the last view up during a reorg, until the new branch and
+	// the transactions that it returned to the mempool can be shown together.
+	holding bool
+	behind  bool // the node is; logged once
+}
+
+// New makes a Follower.
+func New(c Config) *Follower {
+	return &Follower{
+		Config: c, inbox: inbox{wake: make(chan struct{}, 1)},
+		mirror: mempool.NewMirror(c.Store.Key(), c.Node, c.Scratch), lister: lister{needed: true},
+	}
+}
+
+// Run follows the node until ctx ends or the index cannot be written. It may be called again.
+func (f *Follower) Run(ctx context.Context) error {
+	poll := time.NewTimer(pollEvery)
+	defer poll.Stop()
+	for {
+		var more bool
+		if err := f.Monitor.Retry(ctx, func() (err error) {
+			more, err = f.Step(ctx)
+			return err
+		}); err != nil {
+			return err
+		}
+		if more && ctx.Err() == nil {
+			continue
+		}
+		poll.Reset(pollEvery)
+		select {
+		case <-f.inbox.wake:
+		case <-poll.C:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		// The node announces what a replacement evicts before the replacement
+		// itself. Waiting a moment keeps the payment from blinking out.
+		if f.inbox.endsInRemoval() {
+			time.Sleep(20 * time.Millisecond)
+		}
+	}
+}
+
+// CatchUp brings the chain, without the mempool, to the node's tip.
+func (f *Follower) CatchUp(ctx context.Context) error {
+	for {
+		var at position
+		err := f.Monitor.Retry(ctx, func() (err error) {
+			at, err = f.followChain(ctx)
+			return err
+		})
+		if f.touched = nil; at == waiting && err == nil {
+			err = node.Sleep(ctx, pollEvery)
+		}
+		if at == atTip || err != nil {
+			return err
+		}
+	}
+}
+
+// Step does a bounded amount of work, and reports whether more is due at once.
+// After an error nothing is lost, and the next Step carries on.
+func (f *Follower) Step(ctx context.Context) (more bool, err error) {
+	// Events are taken before the tip is checked, so a block is always applied
+	// before the removals that it caused.
+	f.collectMail()
+	at, err := f.followChain(ctx)
+	if err != nil {
+		return false, err
+	}
+	if at != atTip {
+		f.publish()
+		return at == moved, nil
+	}
+
+	stale, err := f.followMempool(ctx)
+	if stale || err != nil {
+		return stale, err
+	}
+	loaded := f.mirror.Wanted() == 0 && !f.lister.partial
+	if loaded {
+		f.settle()
+	} else if !f.ready {
+		height, have := f.Store.Tip().Height, int64(f.mirror.Len())
+		f.Progress.Set(progress.Work{Phase: progress.Mempool, Height: height, Target: height, Done: have, Total: have + int64(f.mirror.Wanted()), Unit: "tx"})
+	}
+	f.publish()
+	return f.releaseAdmissions(loaded) || f.mirror.Wanted() > 0, nil
+}
+
+func (f *Follower) collectMail() {
+	m := f.inbox.take()
+	m.events, m.admissions = append(f.mail.events, m.events...), append(f.mail.admissions, m.admissions...)
+	if len(m.events) > maxEvents {
+		m.events, f.lister.needed = nil, true
+	}
+	f.mail = m
+}
+
+// settle notes that the chain and the mempool both match the node.
+func (f *Follower) settle() {
+	if !f.ready {
+		f.Progress.Set(progress.Work{Phase: progress.Serving})
+		f.Log.Info("ready for wallets", "height", f.Store.Tip().Height, "mempool", f.mirror.Len())
+	}
+	f.ready, f.holding = true, false
+}
+
+func (f *Follower) publish() {
+	if f.holding && f.ready {
+		return
+	}
+	pool, touched := f.mirror.Snapshot()
+	next := view.View{Chain: f.Store.Snapshot(), Pool: pool, Ready: f.ready}
+	if next == f.shown {
+		next.Release()
+		return
+	}
+	f.Feed.Publish(&next, append(f.touched, touched...))
+	f.shown, f.touched = next, nil
+}

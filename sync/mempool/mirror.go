@@ -1,0 +1,249 @@
+package mempool
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"electrod/internal/chain"
+	"electrod/internal/shortid"
+	"electrod/store"
+	"electrod/sync/node"
+)
+
+const (
+	// fetchBatch loads a large mempool in few round trips, yet lets a block in every second or so.
+	fetchBatch = 2000
+	// grace is how long a transaction's bytes outlast its place in the mempool.
+	grace = 5 * time.Minute
+)
+
+// Node fetches mempool transactions.
+type Node interface {
+	MempoolTxs(ctx context.Context, ids []chain.TxID, use func(*chain.Tx) error) error
+}
+
+// Mirror follows the node's mempool as it applies to the index's tip. It belongs to one goroutine.
+//
+// A txid goes from wanted, to the pool or (while an input is unknown) to the
+// orphans, and at last to departed.
+type Mirror struct {
+	pool *pool
+	node Node
+	raw  *store.Scratch
+
+	wanted map[chain.TxID]struct{}
+	stack  []chain.TxID // the latest announcement is fetched first; may hold txids no longer wanted
+
+	orphans map[chain.TxID]*chain.Tx
+	waiting map[chain.TxID][]chain.TxID // orphans, by the parent they lack
+
+	departed   map[chain.TxID]time.Time
+	departures []chain.TxID // oldest first
+}
+
+// NewMirror starts empty.
+func NewMirror(key *shortid.Key, n Node, raw *store.Scratch) *Mirror {
+	return &Mirror{
+		pool: newPool(key), node: n, raw: raw, wanted: map[chain.TxID]struct{}{},
+		orphans: map[chain.TxID]*chain.Tx{}, waiting: map[chain.TxID][]chain.TxID{}, departed: map[chain.TxID]time.Time{},
+	}
+}
+
+// Snapshot also returns the scripts touched since the last one.
+func (m *Mirror) Snapshot() (*Snapshot, []shortid.ScriptID) { return m.pool.snapshot() }
+
+// Len is the number of transactions in the pool.
+func (m *Mirror) Len() int { return m.pool.Len() }
+
+// Wanted is the number of transactions still to fetch.
+func (m *Mirror) Wanted() int { return len(m.wanted) }
+
+// Announced notes that the node has taken a transaction.
+func (m *Mirror) Announced(id chain.TxID) {
+	if m.orphans[id] == nil && m.pool.Tx(id) == nil {
+		m.wanted[id], m.stack = struct{}{}, append(m.stack, id)
+	}
+}
+
+// Withdrawn notes that the node has dropped a transaction without mining it.
+func (m *Mirror) Withdrawn(id chain.TxID) {
+	m.forget(id)
+	m.doubt(m.pool.evict(m.pool.Tx(id), nil))
+	delete(m.wanted, id)
+}
+
+func (m *Mirror) forget(id chain.TxID) {
+	delete(m.wanted, id)
+	delete(m.orphans, id)
+}
+
+// doubt handles transactions that left the pool by inference: the node is asked
+// whether it still has them, unless it says so first.
+func (m *Mirror) doubt(evicted []chain.TxID) {
+	for _, id := range evicted {
+		m.depart(id)
+		m.Announced(id)
+	}
+}
+
+func (m *Mirror) depart(id chain.TxID) {
+	m.departed[id], m.departures = time.Now(), append(m.departures, id)
+}
+
+// Reconcile makes the mirror agree with a listing taken at the index's tip, and
+// reports whether it differed.
+func (m *Mirror) Reconcile(list node.Listing) (differed bool) {
+	before := len(m.wanted)
+	for _, id := range slices.Backward(list.TxIDs) { // the node lists parents first
+		if _, known := m.wanted[id]; !known {
+			m.Announced(id)
+		}
+	}
+	if differed = len(m.wanted) > before; list.Partial {
+		return differed
+	}
+	order := func(a, b chain.TxID) int { return bytes.Compare(a[:], b[:]) }
+	slices.SortFunc(list.TxIDs, order)
+	var gone []chain.TxID
+	check := func(id chain.TxID) {
+		if _, listed := slices.BinarySearchFunc(list.TxIDs, id, order); !listed {
+			gone = append(gone, id)
+		}
+	}
+	m.pool.byID.Ascend(func(tx *Tx) bool {
+		check(tx.ID)
+		return true
+	})
+	differed = differed || len(gone) > 0
+	for id := range m.orphans {
+		check(id)
+	}
+	for _, id := range gone {
+		m.Withdrawn(id)
+	}
+	for _, id := range gone {
+		delete(m.wanted, id) // a child is doubted again when its parent follows it out
+	}
+	return differed
+}
+
+// Fetch loads one batch of wanted transactions. vanished means that the node no
+// longer had one of them, perhaps because it has mined it.
+func (m *Mirror) Fetch(ctx context.Context, coins Coins) (vanished bool, err error) {
+	var ids []chain.TxID
+	for len(m.stack) > 0 && len(ids) < fetchBatch {
+		id := m.stack[len(m.stack)-1]
+		m.stack = m.stack[:len(m.stack)-1]
+		if _, ok := m.wanted[id]; ok {
+			ids = append(ids, id)
+			delete(m.wanted, id)
+		}
+	}
+	got := 0
+	err = m.node.MempoolTxs(ctx, ids, func(tx *chain.Tx) error {
+		got++
+		return m.admit(tx, coins)
+	})
+	if err != nil {
+		for _, id := range slices.Backward(ids) {
+			m.Announced(id)
+		}
+		return false, err
+	}
+	if len(m.wanted) == 0 && cap(m.stack) > fetchBatch { // give back the memory of a large load
+		m.wanted, m.stack = map[chain.TxID]struct{}{}, nil
+	}
+	return got < len(ids), m.expire(time.Now())
+}
+
+// admit adds a transaction, and then the orphans that waited for it.
+func (m *Mirror) admit(first *chain.Tx, coins Coins) error {
+	for queue := []*chain.Tx{first}; len(queue) > 0; queue = queue[1:] {
+		raw := queue[0]
+		if m.pool.Tx(raw.ID) != nil {
+			continue
+		}
+		tx, missing, err := m.pool.resolve(raw, coins)
+		if tx != nil {
+			err = m.raw.Put(raw.ID, raw.Raw)
+		}
+		m.forget(raw.ID)
+		switch {
+		case err != nil:
+			for _, raw := range queue {
+				m.forget(raw.ID)
+				m.Announced(raw.ID)
+			}
+			return err
+		case tx == nil:
+			m.orphans[raw.ID], m.waiting[missing] = raw, append(m.waiting[missing], raw.ID)
+			continue
+		}
+		delete(m.departed, raw.ID)
+		m.doubt(m.pool.add(tx))
+		for _, id := range m.waiting[raw.ID] {
+			if child := m.orphans[id]; child != nil {
+				queue = append(queue, child)
+			}
+		}
+		delete(m.waiting, raw.ID)
+	}
+	return nil
+}
+
+func (m *Mirror) expire(now time.Time) error {
+	for ; len(m.departures) > 0; m.departures = m.departures[1:] {
+		id := m.departures[0]
+		at, ok := m.departed[id]
+		if !ok {
+			continue // it came back
+		}
+		if now.Sub(at) < grace {
+			break
+		}
+		if err := m.raw.Delete(id); err != nil {
+			return err
+		}
+		delete(m.departed, id)
+	}
+	return nil
+}
+
+// Connected takes out what a new tip block confirms, and what conflicts with it.
+func (m *Mirror) Connected(block *chain.Block) {
+	for i := range block.Txs {
+		mined := &block.Txs[i]
+		m.forget(mined.ID)
+		if tx := m.pool.Tx(mined.ID); tx != nil {
+			m.pool.confirm(tx)
+			m.depart(tx.ID)
+		} else if m.pool.Len() > 0 {
+			for _, in := range mined.Inputs {
+				for _, id := range m.pool.evict(m.pool.spender(m.pool.key.Coin(in)), nil) {
+					m.depart(id)
+				}
+			}
+		}
+	}
+	m.refetchOrphans()
+}
+
+// Disconnected takes out what spends the coins of a block that was rolled back.
+func (m *Mirror) Disconnected(effect *store.Effect) {
+	for _, coin := range effect.Created {
+		m.doubt(m.pool.evict(m.pool.spender(coin.ID), nil))
+	}
+	m.refetchOrphans()
+}
+
+// refetchOrphans gives every orphan another chance, now that the coins have changed.
+func (m *Mirror) refetchOrphans() {
+	ids := slices.Collect(maps.Keys(m.orphans))
+	m.orphans, m.waiting = map[chain.TxID]*chain.Tx{}, map[chain.TxID][]chain.TxID{}
+	for _, id := range ids {
+		m.Announced(id)
+	}
+}

@@ -1,0 +1,90 @@
+package mempool
+
+import (
+	"slices"
+
+	"github.com/google/btree"
+
+	"electrod/internal/chain"
+	"electrod/internal/shortid"
+)
+
+const treeDegree = 32
+
+// Snapshot is the mempool at one moment. Every input in it is a coin of its
+// tip or an output in it, and none is spent twice. It is safe for concurrent use.
+type Snapshot struct {
+	byID     *btree.BTreeG[*Tx]
+	byScript *btree.BTreeG[link]
+	fees     histogram
+}
+
+// Empty is a snapshot without transactions.
+func Empty() *Snapshot {
+	return &Snapshot{byID: btree.NewG(treeDegree, txLess), byScript: btree.NewG(treeDegree, linkLess)}
+}
+
+// Len is the number of transactions.
+func (s *Snapshot) Len() int { return s.byID.Len() }
+
+// Tx finds a transaction, or returns nil.
+func (s *Snapshot) Tx(id chain.TxID) *Tx {
+	tx, _ := s.byID.Get(&Tx{ID: id})
+	return tx
+}
+
+// History lists a script's transactions in the protocol's order: height 0 before -1, then by txid.
+func (s *Snapshot) History(script shortid.ScriptID) []*Tx {
+	var roots, children []*Tx
+	key := linkKey(script)
+	s.byScript.AscendGreaterOrEqual(link{key: key}, func(l link) bool {
+		switch {
+		case l.key != key:
+			return false
+		case !slices.ContainsFunc(l.tx.legs, func(l leg) bool { return l.script == script }):
+		case l.tx.Height() == 0:
+			roots = append(roots, l.tx)
+		default:
+			children = append(children, l.tx)
+		}
+		return true
+	})
+	return append(roots, children...)
+}
+
+// FeeBin is the transactions that pay at least Rate, and less than the bin before.
+type FeeBin struct {
+	Rate  float64 // satoshis per virtual byte
+	VSize int64
+}
+
+// FeeHistogram lists the bins that are not empty, highest rate first.
+func (s *Snapshot) FeeHistogram() []FeeBin {
+	var bins []FeeBin
+	for bin := len(s.fees) - 1; bin >= 0; bin-- {
+		if s.fees[bin] > 0 {
+			bins = append(bins, FeeBin{float64(binFloor(bin)) / 10, s.fees[bin]})
+		}
+	}
+	return bins
+}
+
+// histogram holds virtual bytes by fee rate, in tenths of a satoshi cut to two
+// significant digits, up to 9,900 satoshis.
+type histogram [100 + 3*90]int64
+
+func (h *histogram) add(tx *Tx, sign int64) {
+	tenths, bin := max(int64(tx.Fee), 0)*10/int64(tx.vsize), 0
+	for ; tenths >= 100; tenths /= 10 {
+		bin += 90
+	}
+	h[min(bin+int(tenths), len(h)-1)] += sign * int64(tx.vsize)
+}
+
+func binFloor(bin int) int64 {
+	scale := int64(1)
+	for ; bin >= 100; bin -= 90 {
+		scale *= 10
+	}
+	return int64(bin) * scale
+}

@@ -1,0 +1,197 @@
+package electrum
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/sourcegraph/jsonrpc2"
+	"github.com/tidwall/gjson"
+
+	"electrod/internal/chain"
+	"electrod/internal/disk"
+	"electrod/internal/shortid"
+	"electrod/sync/view"
+)
+
+// Host is a session's connection, as far as the protocol needs one.
+type Host interface {
+	// Watch asks that changes to a script be passed to Turn.Notify. It fails when memory is short.
+	Watch(shortid.ScriptID) bool
+	Unwatch(shortid.ScriptID)
+	// WatchTip asks for a Turn at every new tip.
+	WatchTip()
+	// Recheck has a watched script passed to the next Turn.Notify.
+	Recheck(shortid.ScriptID)
+	// Hold asks for memory to keep so much output.
+	Hold(disk.Bytes) bool
+	// Pace is called between pieces of work. It may pause the session to let others run.
+	Pace() error
+	// Rest says that the session is about to wait for the node.
+	Rest()
+}
+
+// Session is one client's state. It belongs to one goroutine at a time, which is
+// what puts a subscription's reply before its first notification.
+type Session struct {
+	*Service
+	host Host
+
+	greeted  bool
+	client   string
+	protocol protocolVersion
+
+	followsTip    bool
+	tip           chain.BlockHash // the last that the client was told
+	subscriptions map[shortid.ScriptID]subscription
+
+	// Done is set when the connection should be closed after the output so far.
+	Done bool
+}
+
+// NewSession starts a session, at protocol 1.4 until the client says otherwise.
+func (s *Service) NewSession(host Host) *Session {
+	return &Session{Service: s, host: host, protocol: oldestProtocol}
+}
+
+// Close ends the subscriptions.
+func (s *Session) Close() {
+	for id := range s.subscriptions {
+		s.host.Unwatch(id)
+	}
+	s.subscriptions = nil
+}
+
+// Turn is a stretch of a session's work on one view.
+type Turn struct {
+	*Session
+	ctx     context.Context
+	view    *view.View // nil until the index is open
+	out     *Output
+	start   disk.Bytes // of the line being written
+	inBatch bool
+	params  params
+	steps   uint
+}
+
+// Begin starts a turn that writes to out. It takes over the hold on v.
+func (s *Session) Begin(ctx context.Context, v *view.View, out *Output) *Turn {
+	return &Turn{Session: s, ctx: ctx, view: v, out: out}
+}
+
+// End releases the view.
+func (t *Turn) End() { t.view.Release() }
+
+// Answer writes the reply to a message.
+func (t *Turn) Answer(m Message) {
+	t.start, t.inBatch = t.out.Len(), m.root.IsArray()
+	switch {
+	case m.invalid != nil:
+		t.out.failure("null", m.invalid)
+	case t.inBatch:
+		t.answerBatch(m.root)
+	default:
+		t.answer(decodeCall(m.root))
+	}
+	if t.out.Len() > t.start {
+		t.out.raw("\n")
+	}
+}
+
+// answerBatch writes one array with a reply for every id.
+func (t *Turn) answerBatch(batch gjson.Result) {
+	switch size := int(batch.Get("#").Num); {
+	case size == 0:
+		t.out.failure("null", newError(jsonrpc2.CodeInvalidRequest, "an empty batch"))
+		return
+	case size > t.Limits.Batch:
+		t.out.failure("null", errBatchTooLarge)
+		return
+	}
+	replies := t.out.list()
+	batch.ForEach(func(_, member gjson.Result) bool {
+		c := decodeCall(member)
+		if c.id != "" {
+			replies.next()
+		}
+		t.answer(c)
+		return true
+	})
+	if replies.end(); !replies.started {
+		t.out.truncate(t.start)
+	}
+}
+
+func (t *Turn) answer(c call) {
+	mark := t.out.Len()
+	t.out.raw(resultPrefix)
+	err := t.dispatch(c)
+	if err == nil && t.out.Len()-mark > smallReply {
+		err = t.checkSize()
+	}
+	switch {
+	case c.id == "":
+		t.out.truncate(mark)
+	case err != nil:
+		t.out.truncate(mark)
+		t.out.failure(c.id, t.wireError(err))
+	default:
+		t.out.buf = appendID(t.out.buf, c.id)
+	}
+	t.out.seal()
+}
+
+// smallReply is no longer than the error that would replace it. Such a reply is
+// never refused, so a subscription or a broadcast that took effect says so.
+const smallReply = 120
+
+func (t *Turn) dispatch(c call) (err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("panic in %s: %v\n%s", c.method, r, debug.Stack())
+		}
+	}()
+	m := methods[c.method]
+	switch {
+	case c.invalid != nil:
+		return c.invalid
+	case m == nil:
+		return newError(jsonrpc2.CodeMethodNotFound, "unknown method %.100q", c.method)
+	case m.needs >= needsHeaders && t.view == nil, m.needs == needsIndex && !t.view.Ready:
+		return newError(jsonrpc2.CodeInternalError, "electrod is not ready: %s", t.Progress.Report())
+	}
+	if t.params.bind(m, c.params); t.params.err != nil {
+		return t.params.err
+	}
+	if err := t.host.Pace(); err != nil {
+		return err
+	}
+	return m.run(t, &t.params)
+}
+
+func (t *Turn) checkSize() error {
+	if t.out.Len()-t.start > t.Limits.Reply || !t.host.Hold(t.out.Len()) {
+		return errReplyTooLarge
+	}
+	return nil
+}
+
+// step is called for each item of work that has no bound, written or not.
+func (t *Turn) step() error {
+	if t.out.seal() {
+		if err := t.checkSize(); err != nil {
+			return err
+		}
+	}
+	if t.steps++; t.steps%256 == 0 {
+		return t.host.Pace()
+	}
+	return nil
+}
+
+// refresh moves the turn to the current view.
+func (t *Turn) refresh() {
+	old := t.view
+	t.view = t.Feed.Acquire()
+	old.Release()
+}

@@ -1,0 +1,149 @@
+package electrum
+
+import (
+	"encoding/hex"
+	"fmt"
+	"slices"
+
+	"electrod/internal/chain"
+	"electrod/store"
+)
+
+func (t *Turn) transaction(p *params) error {
+	id, verbose := hashParam[chain.TxID](p, 0), p.flag(1)
+	if p.err != nil {
+		return p.err
+	}
+	tx, place, err := t.findTx(id)
+	if err != nil {
+		return err
+	}
+	if verbose {
+		return t.describe(tx, place)
+	}
+	t.out.hex("", tx.Raw)
+	return nil
+}
+
+// findTx gives a nil place for an unconfirmed transaction. A confirmed one comes
+// from its block, whose witness may differ from the one that the mempool had.
+func (t *Turn) findTx(id chain.TxID) (tx *chain.Tx, place *store.TxRef, err error) {
+	if t.view.Pool.Tx(id) == nil {
+		places, err := t.view.Chain.FindTx(id)
+		if err != nil {
+			return nil, nil, err
+		}
+		if len(places) > 0 {
+			loc, err := t.view.Chain.Locate(places[0])
+			if err != nil {
+				return nil, nil, err
+			}
+			t.host.Rest()
+			tx, err = t.Backend.ConfirmedTx(t.ctx, loc)
+			return tx, &places[0], err
+		}
+	}
+	raw, err := t.Backend.UnconfirmedTx(id)
+	if err != nil {
+		return nil, nil, err
+	} else if raw == nil {
+		return nil, nil, errUnknownTx
+	}
+	tx, err = chain.ParseTx(raw)
+	return tx, nil, err
+}
+
+// describe writes what Core's getrawtransaction would. The node lays out inputs
+// and outputs; the rest is from the view, so that confirmations agree with the
+// tip that the client was told.
+func (t *Turn) describe(tx *chain.Tx, place *store.TxRef) error {
+	t.host.Rest()
+	decoded, err := t.Backend.Describe(t.ctx, tx.Raw)
+	if err != nil {
+		return err
+	}
+	fields := map[string]any{
+		"hex": hex.EncodeToString(tx.Raw), "hash": tx.WitnessID(),
+		"size": len(tx.Raw), "vsize": tx.VSize(), "weight": tx.Weight(), // btcd leaves these out
+	}
+	for name, value := range decoded {
+		fields[name] = value
+	}
+	if place != nil {
+		header, err := t.view.Chain.Header(place.Height)
+		if err != nil {
+			return err
+		}
+		fields["blockhash"], fields["confirmations"] = header.Hash(), t.view.Chain.Tip().Height-place.Height+1
+		fields["time"], fields["blocktime"] = header.UnixTime(), header.UnixTime()
+	}
+	return t.out.json(fields)
+}
+
+// merkle takes the height only to choose between the places of a txid that was
+// mined twice. After a reorg, Electrum prefers the true height to an error.
+func (t *Turn) merkle(p *params) error {
+	id, height := hashParam[chain.TxID](p, 0), p.height(1)
+	if p.err != nil {
+		return p.err
+	}
+	places, err := t.view.Chain.FindTx(id)
+	if err != nil {
+		return err
+	} else if len(places) == 0 {
+		return newError(codeBadRequest, "transaction %s is not in a block", id)
+	}
+	place := places[max(0, slices.IndexFunc(places, func(tx store.TxRef) bool { return tx.Height == height }))]
+	field(t.out, `{"block_height":`, place.Height)
+	field(t.out, `,"pos":`, place.Pos)
+	return t.endWithBranch(place)
+}
+
+func (t *Turn) idFromPos(p *params) error {
+	height, pos, withProof := p.height(0), p.count(1), p.flag(2)
+	if p.err != nil {
+		return p.err
+	}
+	place, err := t.view.Chain.TxAt(height, pos)
+	if err != nil {
+		return err
+	}
+	if !withProof {
+		hashField(t.out, "", place.ID)
+		return nil
+	}
+	hashField(t.out, `{"tx_hash":`, place.ID)
+	return t.endWithBranch(place)
+}
+
+func (t *Turn) endWithBranch(place store.TxRef) error {
+	branch, err := t.MerkleBranch(t.view.Chain, place)
+	t.out.hashes(`,"merkle":`, branch)
+	t.out.raw("}")
+	return err
+}
+
+// MerkleBranch proves a transaction's place, from the txid table alone.
+func (s *Service) MerkleBranch(snap *store.Snapshot, place store.TxRef) ([]chain.MerkleHash, error) {
+	header, err := snap.Header(place.Height)
+	if err != nil {
+		return nil, err
+	}
+	hash := header.Hash()
+	tree, ok := s.trees.Get(hash)
+	if !ok {
+		ids, err := snap.BlockTxIDs(place.Height)
+		if err != nil {
+			return nil, err
+		}
+		leaves := make([]chain.MerkleHash, len(ids))
+		for i, id := range ids {
+			leaves[i] = chain.MerkleHash(id)
+		}
+		if tree = chain.NewMerkleTree(leaves); tree.Root() != header.MerkleRoot() {
+			return nil, fmt.Errorf("%w: the txids of block %d do not match its header", store.ErrDamaged, place.Height)
+		}
+		s.trees.Add(hash, tree)
+	}
+	return tree.Branch(place.Pos), nil
+}

@@ -1,0 +1,100 @@
+// Package certs keeps the server's TLS certificate.
+package certs
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+)
+
+// Keeper serves the certificate in a pair of files. It takes up new content
+// without a restart, but only once key and certificate match: a renewal writes
+// them one after the other. It is safe for concurrent use.
+type Keeper struct {
+	certFile, keyFile string
+	log               *slog.Logger
+
+	mu       sync.Mutex
+	current  *tls.Certificate
+	seen     []byte // the files as last read, good or bad
+	problem  error
+	lookedAt time.Time
+}
+
+// lookEvery bounds how often handshakes read the files.
+const lookEvery = time.Second
+
+// NewKeeper reads nothing yet.
+func NewKeeper(certFile, keyFile string, log *slog.Logger) *Keeper {
+	return &Keeper{certFile: certFile, keyFile: keyFile, log: log}
+}
+
+// Load reads the files now.
+func (k *Keeper) Load() error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.lookLocked()
+	return k.problem
+}
+
+func (k *Keeper) lookLocked() {
+	k.lookedAt = time.Now()
+	certPEM, certErr := os.ReadFile(k.certFile)
+	keyPEM, keyErr := os.ReadFile(k.keyFile)
+	content := append(append([]byte{0}, certPEM...), keyPEM...)
+	if bytes.Equal(content, k.seen) {
+		return
+	}
+	k.seen = content
+	cert, err := tls.X509KeyPair(certPEM, keyPEM)
+	if readErr := errors.Join(certErr, keyErr); readErr != nil {
+		err = readErr
+	}
+	if err != nil {
+		k.problem = fmt.Errorf("%s and %s must hold a certificate and its key, in PEM: %w", k.certFile, k.keyFile, err)
+		if k.current != nil {
+			k.log.Warn("keeping the TLS certificate in use", "reason", k.problem)
+		}
+		return
+	}
+	renewed := k.current != nil
+	if k.current, k.problem = &cert, nil; renewed {
+		k.log.Info("loaded a new TLS certificate", "sha256", fingerprint(&cert), "expires", cert.Leaf.NotAfter.Format(time.DateOnly))
+	}
+}
+
+func (k *Keeper) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if time.Since(k.lookedAt) >= lookEvery {
+		k.lookLocked()
+	}
+	if k.current == nil {
+		return nil, k.problem
+	}
+	return k.current, nil
+}
+
+// Config allows TLS 1.2, where some wallets stop.
+func (k *Keeper) Config() *tls.Config {
+	return &tls.Config{GetCertificate: k.get, MinVersion: tls.VersionTLS12}
+}
+
+// Fingerprint is the SHA-256 of the certificate, as wallets show it, or "" if there is none yet.
+func (k *Keeper) Fingerprint() string {
+	cert, err := k.get(nil)
+	if err != nil {
+		return ""
+	}
+	return fingerprint(cert)
+}
+
+func fingerprint(cert *tls.Certificate) string {
+	return fmt.Sprintf("%x", sha256.Sum256(cert.Certificate[0]))
+}

@@ -1,0 +1,98 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// entry is a key in the file, with its value as a flag would give it.
+type entry struct {
+	key, text string
+	line      int
+}
+
+// readText honours a byte-order mark, as Windows editors write one.
+func readText(path string) ([]byte, error) {
+	raw, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	return text, err
+}
+
+func readSecret(path string) (string, error) {
+	text, err := readText(path)
+	return strings.TrimRight(string(text), "\r\n"), err
+}
+
+func readFile(path string) ([]entry, error) {
+	text, err := readText(path)
+	if err != nil {
+		return nil, fmt.Errorf("reading the configuration: %w", err)
+	}
+	var document map[string]any
+	if err := toml.Unmarshal(text, &document); err != nil {
+		// The library's own report quotes nearby lines, which may hold a password.
+		if e, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, column := e.Position()
+			return nil, fmt.Errorf(`%s, line %d, column %d: %w (settings are written key = "value", with straight quotes)`, path, line, column, err)
+		}
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	entries := flatten("", document, keyLines(text), 0)
+	slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(a.line-b.line, cmp.Compare(a.key, b.key)) })
+	return entries, nil
+}
+
+func flatten(prefix string, table map[string]any, lines map[string]int, tableLine int) (entries []entry) {
+	for name, v := range table {
+		key := prefix + name
+		e := entry{key: key, line: cmp.Or(lines[key], tableLine)}
+		switch v := v.(type) {
+		case map[string]any:
+			entries = append(entries, flatten(key+".", v, lines, e.line)...)
+			continue
+		case []any:
+			items := make([]string, len(v))
+			for i, item := range v {
+				items[i] = fmt.Sprint(item)
+			}
+			e.text = strings.Join(items, ",")
+		default:
+			e.text = fmt.Sprint(v)
+		}
+		entries = append(entries, e)
+	}
+	return entries
+}
+
+// keyLines finds the line of each dotted key in a valid document.
+func keyLines(text []byte) map[string]int {
+	lines := map[string]int{}
+	var parser unstable.Parser
+	var table []string
+	for parser.Reset(text); parser.NextExpression(); {
+		expression := parser.Expression()
+		if expression.Kind != unstable.KeyValue {
+			table = nil
+		}
+		key, line := slices.Clone(table), 0
+		for parts := expression.Key(); parts.Next(); {
+			key, line = append(key, string(parts.Node().Data)), parser.Shape(parts.Node().Raw).Start.Line
+		}
+		if lines[strings.Join(key, ".")] = line; expression.Kind != unstable.KeyValue {
+			table = key
+		}
+	}
+	return lines
+}

@@ -1,0 +1,110 @@
+package config
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/spf13/pflag"
+)
+
+const (
+	envPrefix  = "ELECTROD_"
+	configFlag = "config"
+	configEnv  = envPrefix + "CONFIG"
+)
+
+// Flag is the setting's name on the command line, without dashes in front.
+func (s Setting) Flag() string { return strings.ReplaceAll(s.Key, "_", "-") }
+
+// Env is the setting's environment variable.
+func (s Setting) Env() string {
+	return envPrefix + strings.ToUpper(strings.ReplaceAll(s.Key, ".", "_"))
+}
+
+// AddFlags defines --config and a flag for every setting.
+func AddFlags(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	flags.String(configFlag, "", "read settings from this TOML `FILE`")
+	for _, s := range new(Config).Settings() {
+		flags.String(s.Flag(), s.Default, s.Help)
+	}
+}
+
+// NormalizeFlag lets a flag be spelt like its key.
+func NormalizeFlag(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+	return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
+}
+
+// given is a value and where it came from.
+type given struct {
+	value
+	origin string
+}
+
+// Load combines the defaults, the file, the environment and flags from AddFlags.
+func Load(flags *pflag.FlagSet, environ []string) (*Config, error) {
+	c := new(Config)
+	settings := c.Settings()
+	env := map[string]string{}
+	for _, pair := range environ {
+		if name, text, _ := strings.Cut(pair, "="); strings.HasPrefix(name, envPrefix) {
+			env[name] = text
+		}
+	}
+
+	file := env[configEnv]
+	if delete(env, configEnv); flags.Changed(configFlag) {
+		file = flags.Lookup(configFlag).Value.String()
+	}
+	values := map[string]given{}
+	if file != "" {
+		entries, err := readFile(file)
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range entries {
+			origin := fmt.Sprintf("%s, line %d: %s", file, e.line, e.key)
+			if !slices.ContainsFunc(settings, func(s Setting) bool { return s.Key == e.key }) {
+				return nil, fmt.Errorf("%s is not a setting; did you mean %s?", origin, nearest(e.key, settings, func(s Setting) string { return s.Key }))
+			}
+			values[e.key] = given{value{e.text, filepath.Dir(file)}, origin}
+		}
+	}
+
+	for _, s := range settings {
+		v, ok := values[s.Key]
+		if !ok {
+			v = given{value{text: s.Default}, s.Key}
+		}
+		if text, ok := env[s.Env()]; ok {
+			v = given{value{text: text}, s.Env()}
+			delete(env, s.Env())
+		}
+		if flags.Changed(s.Flag()) {
+			v = given{value{text: flags.Lookup(s.Flag()).Value.String()}, "--" + s.Flag()}
+		}
+		if err := s.parse(v.value); err != nil {
+			return nil, fmt.Errorf("%s: %w", v.origin, err)
+		}
+	}
+	// Only a warning: Kubernetes sets variables named after a service called electrod.
+	for name := range env {
+		c.Warnings = append(c.Warnings, fmt.Sprintf("%s is not a setting; did you mean %s?", name, nearest(name, settings, Setting.Env)))
+	}
+	slices.Sort(c.Warnings)
+	return c, c.finish()
+}
+
+// nearest also finds a key that is right but under the wrong table.
+func nearest(wrong string, settings []Setting, name func(Setting) string) string {
+	wrong = strings.ToLower(wrong)
+	leaf := func(key string) string { return key[strings.LastIndex(key, ".")+1:] }
+	distance := func(s Setting) int {
+		right := strings.ToLower(name(s))
+		return min(levenshtein.ComputeDistance(wrong, right), 1+levenshtein.ComputeDistance(leaf(wrong), leaf(right))*2)
+	}
+	return name(slices.MinFunc(settings, func(a, b Setting) int { return distance(a) - distance(b) }))
+}

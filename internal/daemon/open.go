@@ -1,0 +1,112 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"electrod/internal/chain"
+	"electrod/internal/disk"
+	"electrod/store"
+	"electrod/sync/node"
+)
+
+// open checks the data directory and the node against the configuration and
+// each other. Only when all agree does it write anything.
+func (d *Daemon) open(ctx context.Context) error {
+	c := d.config
+	if err := d.lockIfPresent(); err != nil {
+		return err
+	}
+	firstBlock, err := d.inspect()
+	if err != nil {
+		return err
+	}
+	if err := d.checkNode(ctx, firstBlock); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(c.DataDir, 0o700); err != nil {
+		return fmt.Errorf("%w; set data_dir to a directory that this user can write to", err)
+	}
+	if err := d.lockIfPresent(); err != nil {
+		return err
+	}
+	genesis, err := c.Network.Genesis()
+	if err != nil {
+		return err
+	}
+	return d.despiteFullDisk(ctx, func(context.Context) (err error) {
+		d.store, err = store.Open(c.DataDir, genesis, d.plan.store)
+		return err
+	})
+}
+
+func (d *Daemon) lockIfPresent() (err error) {
+	if d.lock == nil {
+		if d.lock, err = disk.Lock(d.config.DataDir); errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+	}
+	return err
+}
+
+// inspect checks an existing index, and returns the hash of its block 1 if it has one.
+func (d *Daemon) inspect() (*chain.BlockHash, error) {
+	found, err := store.Inspect(d.config.DataDir)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case found.Genesis != d.config.Network.GenesisHash():
+		return nil, fmt.Errorf("%s holds an index of %s, but network is %s; correct network, or set another data_dir",
+			d.config.DataDir, chain.DescribeGenesis(found.Genesis), d.config.Network.Name)
+	}
+	return found.FirstBlock, nil
+}
+
+// checkNode waits for the node, and refuses one that can never do.
+func (d *Daemon) checkNode(ctx context.Context, firstBlock *chain.BlockHash) error {
+	var status node.Status
+	var hashes []chain.BlockHash
+	known := true
+	look := func() (err error) {
+		if status, err = d.node.Status(ctx); err != nil {
+			return err
+		}
+		if hashes, err = d.node.BlockHashes(ctx, 0, 2); err == nil && len(hashes) == 0 {
+			return node.NewError(node.WarmingUp, "the node at %s has no blocks yet", d.node.URL())
+		}
+		if err == nil && firstBlock != nil && len(hashes) > 1 {
+			known, err = d.node.Knows(ctx, *firstBlock)
+		}
+		return err
+	}
+	if err := d.monitor.Retry(ctx, func() error {
+		err := look()
+		// A node that is starting listens a moment before it writes its cookie.
+		if node.FaultOf(err) == node.Unauthorized && node.Sleep(ctx, 500*time.Millisecond) == nil {
+			err = look()
+		}
+		if node.FaultOf(err) == node.Unauthorized {
+			return errors.New(err.Error()) // no longer a fault to wait out
+		}
+		return err
+	}); err != nil {
+		return err
+	}
+
+	switch url := d.node.URL(); {
+	case hashes[0] != d.config.Network.GenesisHash():
+		return fmt.Errorf("the node at %s is on %s, but network is %s; correct network or node.url", url, chain.DescribeGenesis(hashes[0]), d.config.Network.Name)
+	case status.Pruned:
+		return fmt.Errorf("the node at %s is pruned, and electrod needs every block; remove prune from bitcoin.conf and restart the node with -reindex", url)
+	case !known: // signets, and regtest chains, share a genesis block
+		return fmt.Errorf("%s holds an index of another %s chain than the node at %s has; correct node.url, or set another data_dir", d.config.DataDir, d.config.Network.Name, url)
+	}
+	d.log.Info("connected to the node", "url", d.node.URL(), "network", d.config.Network.Name, "height", status.Height)
+	return nil
+}

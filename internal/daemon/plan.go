@@ -1,0 +1,45 @@
+package daemon
+
+import (
+	"syscall"
+
+	"electrod/internal/config"
+	"electrod/internal/disk"
+	"electrod/store"
+)
+
+// plan divides the process's memory and file descriptors. docs/architecture.md has the table.
+type plan struct {
+	store store.Options
+
+	// During the first sync nothing is read, so nearly all memory is Go's.
+	syncCache, syncHeap disk.Bytes
+
+	heap        disk.Bytes // while serving; holds the mempool and the three below
+	clients     disk.Bytes
+	blockCache  disk.Bytes
+	answerCache disk.Bytes
+
+	clientDescriptors int
+}
+
+func newPlan(c *config.Config) plan {
+	const (
+		code    = 28 * disk.MiB // of the program and its libraries, and thread stacks
+		scratch = 8 * disk.MiB  // the mempool's write buffers; table writers, in the first sync
+	)
+	free := c.Memory - code - scratch
+	p := plan{syncCache: 2 * disk.MiB}
+	p.syncHeap = (free - p.syncCache) * 95 / 100
+	p.store = store.Options{Cache: free * 30 / 100, WriteBuffers: min(free*8/100, 128*disk.MiB), BackgroundJobs: c.Index.BackgroundJobs}
+	p.heap = free*90/100 - p.store.Cache - p.store.WriteBuffers // the C allocator wastes some
+	p.clients, p.blockCache, p.answerCache = p.heap/2, p.heap/16, p.heap/32
+
+	// Mainnet's index is about a thousand files. Clients get only what it cannot need.
+	limit := syscall.Rlimit{Cur: 1024}
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // Go has raised it as far as it goes
+	descriptors := int(min(limit.Cur, 1<<20))
+	reserved := min(descriptors/2, 4096)
+	p.store.OpenFiles, p.clientDescriptors = max(reserved-96, reserved/2), descriptors-reserved
+	return p
+}

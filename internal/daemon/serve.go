@@ -1,0 +1,151 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"path/filepath"
+	"sync"
+	"syscall"
+
+	"electrod/electrum"
+	"electrod/server"
+	"electrod/server/certs"
+	"electrod/server/web"
+	"electrod/sync/backend"
+)
+
+// Serve indexes, follows the node and answers wallets until ctx ends. The ports
+// are open from the start, so that a wallet is told what electrod is waiting for.
+func (d *Daemon) Serve(ctx context.Context) error {
+	err := d.run(ctx, d.serve)
+	if errors.Is(err, context.Canceled) {
+		d.log.Info("stopped")
+		return nil
+	}
+	return err
+}
+
+func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup) error {
+	// A second electrod is told of the directory, not of the ports that it would also find busy.
+	if err := d.lockIfPresent(); err != nil {
+		return err
+	}
+	c := d.config
+	certFile, keyFile, selfSigned := c.TLS.CertFile, c.TLS.KeyFile, c.TLS.CertFile == ""
+	if selfSigned {
+		certFile, keyFile = filepath.Join(c.DataDir, "tls", "cert.pem"), filepath.Join(c.DataDir, "tls", "key.pem")
+	}
+	keeper, usesTLS := certs.NewKeeper(certFile, keyFile, d.log), c.Listen.TLS != "" || c.Listen.WSS != ""
+	if usesTLS && !selfSigned {
+		if err := keeper.Load(); err != nil {
+			return err
+		}
+	}
+	wallets := backend.New(d.node, d.txs)
+	if err := d.listen(ctx, tasks, wallets, keeper); err != nil {
+		return err
+	}
+
+	if err := d.open(ctx); err != nil {
+		return err
+	}
+	if usesTLS && selfSigned {
+		if err := errors.Join(certs.EnsureSelfSigned(certFile, keyFile), keeper.Load()); err != nil {
+			return err
+		}
+		d.log.Info("using a self-signed TLS certificate", "file", certFile, "sha256", keeper.Fingerprint())
+	}
+	follower, err := d.firstSync(ctx)
+	if err != nil {
+		return err
+	}
+	wallets.Attach(follower, d.scratch)
+	tasks.Go(func() { _, _ = wallets.RelayFees(ctx) }) // to have an answer should the node go away
+	tasks.Go(func() { d.node.Watch(ctx, c.Node.ZMQ, d.log, follower.Deliver) })
+	return d.despiteFullDisk(ctx, follower.Run)
+}
+
+// listen binds every port before it serves any, so that a busy one is the only thing said.
+func (d *Daemon) listen(ctx context.Context, tasks *sync.WaitGroup, wallets *backend.Backend, keeper *certs.Keeper) error {
+	c := d.config
+	srv := server.New(d.newService(wallets), d.serverLimits(), d.log)
+	wallet := func(l server.Listener) func(net.Listener) {
+		return func(socket net.Listener) {
+			l.Listener = socket
+			srv.Serve(ctx, l)
+		}
+	}
+	ports := []struct {
+		name, address string
+		serve         func(net.Listener)
+		socket        net.Listener
+	}{
+		{name: "tcp", address: c.Listen.TCP, serve: wallet(server.Listener{})},
+		{name: "tls", address: c.Listen.TLS, serve: wallet(server.Listener{TLS: keeper.Config()})},
+		{name: "ws", address: c.Listen.WS, serve: wallet(server.Listener{WebSocket: true})},
+		{name: "wss", address: c.Listen.WSS, serve: wallet(server.Listener{TLS: keeper.Config(), WebSocket: true})},
+		{name: "http", address: c.Listen.HTTP, serve: func(socket net.Listener) {
+			if err := web.Serve(ctx, socket, web.Config{Ready: d.ready, Log: d.log}); err != nil {
+				d.log.Error("the HTTP listener has failed", "reason", err)
+			}
+		}},
+	}
+	var bound []any
+	for i, port := range ports {
+		if port.address == "" {
+			continue
+		}
+		socket, err := net.Listen("tcp", port.address)
+		if errors.Is(err, syscall.EADDRINUSE) {
+			return fmt.Errorf("%s is already in use; stop the program that listens there, or change listen.%s", port.address, port.name)
+		} else if err != nil {
+			return fmt.Errorf("%w; change listen.%s", err, port.name)
+		}
+		context.AfterFunc(ctx, func() { _ = socket.Close() })
+		ports[i].socket, bound = socket, append(bound, port.name, socket.Addr().String())
+	}
+	for _, port := range ports {
+		if port.socket != nil {
+			tasks.Go(func() { port.serve(port.socket) })
+		}
+	}
+	d.log.Info("listening", bound...)
+	return nil
+}
+
+func (d *Daemon) newService(wallets *backend.Backend) *electrum.Service {
+	c := d.config
+	return electrum.NewService(electrum.Config{
+		Network: c.Network, Version: d.version, Banner: c.Banner, Feed: &d.feed, Backend: wallets, Progress: &d.progress,
+		Limits: electrum.Limits{Batch: c.Limits.MaxBatch, Reply: c.Limits.MaxReply, Subscriptions: c.Limits.MaxSubscriptions},
+		Cache:  d.plan.answerCache, Log: d.log,
+	})
+}
+
+func (d *Daemon) serverLimits() server.Limits {
+	l := &d.config.Limits
+	return server.Limits{
+		Line: l.MaxLine, Memory: d.plan.clients, Descriptors: d.plan.clientDescriptors,
+		Connections: l.MaxConnections, ConnectionsPerAddress: l.MaxConnectionsPerAddress,
+		WorkShare: l.WorkShare, WorkBurst: l.WorkBurst, Trusted: l.Trusted,
+		Handshake: l.HandshakeTimeout, Idle: l.IdleTimeout, Write: l.WriteTimeout,
+	}
+}
+
+// ready says why wallets would not get current answers, or returns nil.
+func (d *Daemon) ready() error {
+	v := d.feed.Acquire()
+	defer v.Release()
+	if err := d.diskError.Load(); err != nil {
+		return *err
+	}
+	if err := d.monitor.Problem(); err != nil {
+		return err
+	}
+	if v == nil || !v.Ready {
+		return errors.New(d.progress.Report().String())
+	}
+	return nil
+}

@@ -1,0 +1,55 @@
+package rig
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+)
+
+// Electrod is the real program, on ports of its own.
+type Electrod struct {
+	*Process
+	Program        string
+	DataDir        string
+	TCP, TLS, HTTP string
+	Args           []string // after the subcommand; later flags beat earlier ones
+
+	logFile string
+}
+
+// NewElectrod sets up a run in dir against node, without starting it.
+func NewElectrod(program, dir string, node *RPC, args ...string) *Electrod {
+	e := &Electrod{
+		Program: program, DataDir: filepath.Join(dir, "data"), logFile: filepath.Join(dir, "electrod.log"),
+		TCP: FreeAddr(), TLS: FreeAddr(), HTTP: FreeAddr(),
+	}
+	e.Args = slices.Concat(node.Flags(), []string{"--data-dir", e.DataDir}, args)
+	return e
+}
+
+// Prefer takes each of these addresses if it is free.
+func (e *Electrod) Prefer(tcp, tls, http string) {
+	for field, addr := range map[*string]string{&e.TCP: tcp, &e.TLS: tls, &e.HTTP: http} {
+		if isFree(addr) {
+			*field = addr
+		}
+	}
+}
+
+// Start runs a subcommand.
+func (e *Electrod) Start(subcommand string, args ...string) (err error) {
+	e.Process, err = StartProcess(e.logFile, e.Program, slices.Concat([]string{subcommand, "--listen.tcp", e.TCP, "--listen.tls", e.TLS, "--listen.http", e.HTTP}, e.Args, args)...)
+	return err
+}
+
+// AwaitReady waits until wallets are answered.
+func (e *Electrod) AwaitReady(ctx context.Context) error {
+	return e.Await(ctx, func() error {
+		c, err := Dial(e.TCP)
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		return c.Call(nil, "server.banner")
+	})
+}

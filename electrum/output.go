@@ -31,7 +31,8 @@ func (o *Output) Len() disk.Bytes { return disk.Bytes(o.size + len(o.buf)) }
 // Take returns what has been written, and starts again in the memory of the
 // first chunk, so the result must be used up before the next write.
 func (o *Output) Take() [][]byte {
-	chunks := append(o.full, o.buf)
+	o.full = append(o.full, o.buf)
+	chunks := o.full
 	*o = NewOutput(chunks[0])
 	return chunks
 }

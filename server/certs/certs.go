@@ -3,9 +3,9 @@ package certs
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -53,10 +53,7 @@ func (k *Keeper) lookLocked() {
 	}
 	k.seen = content
 	cert, err := tls.X509KeyPair(certPEM, keyPEM)
-	if readErr := errors.Join(certErr, keyErr); readErr != nil {
-		err = readErr
-	}
-	if err != nil {
+	if err = cmp.Or(certErr, keyErr, err); err != nil {
 		k.problem = fmt.Errorf("%s and %s must hold a certificate and its key, in PEM: %w", k.certFile, k.keyFile, err)
 		if k.current != nil {
 			k.log.Warn("keeping the TLS certificate in use", "reason", k.problem)

@@ -123,7 +123,7 @@ func (f *Follower) checkZMQ() {
 func (f *Follower) releaseAdmissions(loaded bool) (more bool) {
 	f.mail.admissions = slices.DeleteFunc(f.mail.admissions, func(a *admission) bool {
 		missing := slices.ContainsFunc(a.ids, func(id chain.TxID) bool { return f.shown.Pool == nil || f.shown.Pool.Tx(id) == nil })
-		if missing && !(a.listed && loaded) {
+		if missing && (!a.listed || !loaded) {
 			more = more || !a.listed
 			return false
 		}

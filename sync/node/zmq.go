@@ -133,7 +133,7 @@ func subscribe(e endpoint, deliver func(Event)) (stop func(), err error) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		defer socket.Close()
+		defer func() { _ = socket.Close() }()
 		var stream eventStream
 		for {
 			frames, err := socket.RecvMessageBytes(0)

@@ -1,0 +1,163 @@
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/btcsuite/btcd/wire/v2"
+	"github.com/dchest/siphash"
+
+	"electrod/internal/chain"
+	"electrod/internal/chaingen"
+	"electrod/internal/disk"
+	"electrod/internal/rig/rigtest"
+)
+
+var (
+	check       = rigtest.Check
+	testOptions = Options{Cache: disk.MiB, WriteBuffers: 4 * disk.MiB, BackgroundJobs: 1}
+)
+
+func parse(t *testing.T, blocks ...*wire.MsgBlock) (parsed []*chain.Block) {
+	for _, block := range blocks {
+		parsed = append(parsed, new(chain.Block))
+		check(t, parsed[len(parsed)-1].Parse(chaingen.Bytes(block)))
+	}
+	return parsed
+}
+
+// newStore applies blocks, which start with genesis, one by one.
+func newStore(t *testing.T, dir string, blocks []*wire.MsgBlock, undoBlocks int) *Store {
+	t.Helper()
+	s, err := Open(dir, parse(t, blocks[0])[0], testOptions)
+	check(t, err)
+	check(t, s.CommitProgress(nil))
+	for _, block := range parse(t, blocks[1:]...) {
+		_, err = s.Apply([]*chain.Block{block}, undoBlocks)
+		check(t, err)
+	}
+	return s
+}
+
+// dump maps "family key" to each row's value, in hex.
+func dump(t *testing.T, s *Store) map[string]string {
+	snap := s.Snapshot()
+	defer snap.Release()
+	rows := map[string]string{}
+	for f := range familyCount {
+		check(t, snap.scan(f, snap.inOrder, nil, func(key, value []byte) (bool, error) {
+			rows[fmt.Sprintf("%s %x", familyNames[f], key)] = hex.EncodeToString(value)
+			return true, nil
+		}))
+	}
+	return rows
+}
+
+// The worked example of docs/storage.md: mainnet's block 170, with the first payment.
+func TestRowsOfBlock170(t *testing.T) {
+	blocks, _ := rigtest.EarlyMainnet(t)
+	s := newStore(t, t.TempDir(), blocks[:171], 1)
+	defer s.Close()
+	key := s.Key()
+	short := func(data []byte, size int) string {
+		lo, hi := siphash.Hash128(binary.LittleEndian.Uint64(key[:8]), binary.LittleEndian.Uint64(key[8:]), data)
+		return hex.EncodeToString(binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, lo), hi)[:size])
+	}
+	block := blocks[170]
+	coinbase, payment, tip := block.Transactions[0].TxHash(), block.Transactions[1].TxHash(), block.BlockHash()
+	script := func(i int) string {
+		hash := chain.HashScript(block.Transactions[1].TxOut[i].PkScript)
+		return short(hash[:], 11)
+	}
+	hal, satoshi := script(0), script(1)
+	const tenBTC = "8094ebdc03"
+
+	rows := dump(t, s)
+	for key, want := range map[string]string{
+		"default 666f726d6174":                                   "00000001",
+		"default 7374617465":                                     fmt.Sprintf("000000aa%x00000000000000ac00000000000000aa", tip[:]),
+		"default 696e6465782f636f696e73":                         "00000001000000aa",
+		"chain 68000000aa":                                       fmt.Sprintf("%x00000000aa", chaingen.Bytes(&block.Header)),
+		"chain 6200000000aa73":                                   "86019302",
+		"chain 6200000000aa74":                                   fmt.Sprintf("%x%x", coinbase[:], payment[:]),
+		"txids 72" + short(payment[:], 5) + "00000000aa":         "04",
+		"recent " + hal + "00000000aa":                           "05",
+		"recent " + satoshi + "00000000aa":                       "07",
+		"coins " + short(append(payment[:], 0, 0, 0, 0), 11):     hal + "00000000ab00" + tenBTC,
+		"coins " + hal + "00000000ab000000":                      tenBTC,
+		"coins " + satoshi + "0000000009000000" /* now spent */ : "",
+		"undo 000000a9" /* pruned */ :                            "",
+	} {
+		if rows[key] != want {
+			t.Errorf("%s:\n got %s\nwant %s", key, rows[key], want)
+		}
+	}
+	spentCoin := blocks[9].Transactions[0].TxHash()
+	if want := "0221" + short(append(spentCoin[:], 0, 0, 0, 0), 11) + satoshi + "000000000900" + "80e497d012" + "03"; !strings.Contains(rows["undo 000000aa"], want) {
+		t.Errorf("the undo record lacks %s: %s", want, rows["undo 000000aa"])
+	}
+}
+
+func TestRollbackRestoresEveryRow(t *testing.T) {
+	blocks := rigtest.Chain(chaingen.Shape{Seed: 1, Txs: 1500, TxsPerBlock: 300})
+	s := newStore(t, t.TempDir(), blocks[:102], 1000)
+	defer s.Close()
+	before, old := dump(t, s), s.Snapshot()
+	defer old.Release()
+	_, err := s.Apply(parse(t, blocks[102:]...), 1000)
+	check(t, err)
+	if _, err := s.Apply(parse(t, blocks[50]), 1000); !errors.Is(err, ErrNotNext) {
+		t.Errorf("a block out of place: %v", err)
+	}
+	for range blocks[102:] {
+		_, err := s.Rollback(nil)
+		check(t, err)
+	}
+	if after := dump(t, s); !maps.Equal(before, after) || old.Tip() != s.Tip() {
+		t.Errorf("%d rows before and %d after, or different ones", len(before), len(after))
+	}
+}
+
+func TestOnlyFamiliesThatMissHaveFilters(t *testing.T) {
+	dir := t.TempDir()
+	newStore(t, dir, []*wire.MsgBlock{chaingen.Genesis()}, 1).Close()
+	files, _ := filepath.Glob(filepath.Join(Dir(dir), "OPTIONS-*"))
+	text, err := os.ReadFile(slices.Max(files))
+	check(t, err)
+	sections := bytes.Split(text, []byte("[CFOptions "))
+	if len(sections) != 9 || !bytes.Contains(sections[0], []byte("max_background_jobs=1\n")) {
+		t.Fatalf("want eight families and one background job:\n%s", text)
+	}
+	for _, section := range sections[1:] {
+		name, _, _ := bytes.Cut(section, []byte("]"))
+		has := func(text string) bool { return bytes.Contains(section, []byte(text)) }
+		filtered := string(name) == `"recent"` || string(name) == `"coins"`
+		if has("filter_policy=bloomfilter") != filtered || has("prefix_extractor=rocksdb.FixedPrefix.11") != filtered || !has("format_version=5") {
+			t.Errorf("family %s:\n%s", name, section)
+		}
+	}
+}
+
+func TestANewerFormatIsRefused(t *testing.T) {
+	for key, row := range map[string]any{"format": FormatVersion + 1, "index/coins": indexStatus{Version: indexVersion + 1}} {
+		dir := t.TempDir()
+		s := newStore(t, dir, []*wire.MsgBlock{chaingen.Genesis()}, 1)
+		b := s.newBatch()
+		b.putFixed([]byte(key), row)
+		check(t, b.write(synced))
+		b.destroy()
+		s.Close()
+		if _, err := Inspect(dir); !errors.Is(err, ErrFormat) || !strings.Contains(err.Error(), "upgrade electrod") {
+			t.Errorf("%s: %v", key, err)
+		}
+	}
+}

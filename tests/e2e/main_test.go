@@ -1,0 +1,146 @@
+// Package e2e_test runs the electrod program against real nodes and wallets.
+package e2e_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/btcsuite/btcd/wire/v2"
+
+	"electrod/internal/chain"
+	"electrod/internal/chaingen"
+	"electrod/internal/model"
+	"electrod/internal/rig"
+	"electrod/internal/rig/rigtest"
+)
+
+var (
+	check   = rigtest.Check
+	program string
+)
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "electrod-e2e")
+	if err != nil {
+		panic(err)
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	program = filepath.Join(dir, "electrod")
+	if out, err := exec.Command("go", "build", "-o", program, "electrod/cmd/electrod").CombinedOutput(); err != nil {
+		panic(fmt.Sprintf("%v\n%s", err, out))
+	}
+	m.Run()
+}
+
+// smallChain has mature coins, some history, and blocks on both sides of the undo window.
+func smallChain() []*wire.MsgBlock {
+	return rigtest.Chain(chaingen.Shape{Seed: 1, Txs: 300, TxsPerBlock: 20, EmptyTail: 92})
+}
+
+type server struct {
+	*rig.Electrod
+	t *testing.T
+}
+
+func newServer(t *testing.T, node *rig.RPC, args ...string) server {
+	s := server{rig.NewElectrod(program, t.TempDir(), node, args...), t}
+	t.Cleanup(func() {
+		if s.Process != nil {
+			if s.Kill(); t.Failed() {
+				t.Logf("electrod's log:\n%s", s.Log())
+			}
+		}
+	})
+	return s
+}
+
+func serve(t *testing.T, node *rig.RPC, args ...string) server {
+	t.Helper()
+	s := newServer(t, node, args...)
+	s.serve()
+	return s
+}
+
+func (s server) serve() {
+	s.t.Helper()
+	check(s.t, s.Start("serve"))
+	check(s.t, s.AwaitReady(rigtest.Context(s.t)))
+}
+
+func (s server) stop() {
+	s.t.Helper()
+	if state := s.Stop(); !state.Success() {
+		s.t.Fatalf("electrod did not stop cleanly: %s", state)
+	}
+}
+
+func (s server) dial() *rig.Client { return rigtest.Dial(s.t, s.TCP) }
+
+func (s server) await(check func() error) {
+	s.t.Helper()
+	rigtest.Check(s.t, s.Await(rigtest.Context(s.t), check))
+}
+
+func (s server) awaitLog(text string) {
+	s.t.Helper()
+	s.await(func() error {
+		if !strings.Contains(s.Log(), text) {
+			return fmt.Errorf("the log does not say %q", text)
+		}
+		return nil
+	})
+}
+
+// reach waits until every answer is m's.
+func (s server) reach(m *model.Model, otherScripts ...string) {
+	s.t.Helper()
+	c := s.dial()
+	defer c.Close()
+	s.await(func() error { return c.Compare(m, otherScripts...) })
+}
+
+// truth models what the node holds now.
+func truth(t *testing.T, node *rig.RPC, known []*wire.MsgBlock) *model.Model {
+	t.Helper()
+	blocks, err := node.Chain(t.Context(), known)
+	check(t, err)
+	mempool, err := node.Mempool(t.Context())
+	check(t, err)
+	return rigtest.Model(t, blocks, mempool...)
+}
+
+// extend mines a block on blocks, without telling any node.
+func extend(blocks []*wire.MsgBlock, salt uint32, txs ...*wire.MsgTx) []*wire.MsgBlock {
+	block := chaingen.Mine(&blocks[len(blocks)-1].Header, chain.Height(len(blocks)), 1, salt, txs)
+	return append(blocks[:len(blocks):len(blocks)], block)
+}
+
+// mine extends blocks on a node.
+func mine(t *testing.T, node *rig.RPC, blocks []*wire.MsgBlock, txs ...*wire.MsgTx) []*wire.MsgBlock {
+	t.Helper()
+	blocks = extend(blocks, 0, txs...)
+	rigtest.Submit(t, node, blocks[len(blocks)-1])
+	return blocks
+}
+
+// coinbaseCoin is the reward of a block of a generated chain. In smallChain those of heights 16 to 100 are unspent and mature.
+func coinbaseCoin(t *testing.T, blocks []*wire.MsgBlock, height int) []chaingen.Coin {
+	t.Helper()
+	tx := blocks[height].Transactions[0]
+	owner, ok := chaingen.OwnerOf(tx.TxOut[0].PkScript, 1000)
+	if !ok {
+		t.Fatal("an unknown owner")
+	}
+	return []chaingen.Coin{chaingen.CoinOf(tx, 0, owner)}
+}
+
+// pay spends coins to one owner.
+func pay(coins []chaingen.Coin, to chaingen.Owner, fee chain.Amount) *wire.MsgTx {
+	return chaingen.Spend(coins, to.Pay(coins[0].Value-fee))
+}
+
+func scriptOf(owner chaingen.Owner) string { return model.ScriptHash(owner.Script()) }

@@ -1,0 +1,5 @@
+package engine_test
+
+const victimVariable = "X_VICTIM"
+
+func runVictim(string) {}

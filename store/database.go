@@ -1,7 +1,11 @@
 package store
 
 import (
+	"path/filepath"
+
 	"github.com/linxGnu/grocksdb"
+
+	"electrod/internal/disk"
 )
 
 // database owns the RocksDB handles, none of which Go's collector would free.
@@ -18,10 +22,16 @@ const (
 	readWrite    openMode = iota
 	metaOnly              // reads the default family, and changes no file
 	metaAndChain          // likewise, with the chain family
+	readOnly              // likewise, with every family
 	create
 )
 
 func openDatabase(dir string, o Options, mode openMode) (d *database, err error) {
+	if mode == readWrite || mode == create {
+		if err := disk.Need(filepath.Dir(dir), reserve); err != nil {
+			return nil, err
+		}
+	}
 	d = &database{cache: grocksdb.NewLRUCache(uint64(o.Cache))}
 	for f := range familyCount {
 		if d.options[f], err = newOptions(f, o, d.cache); err != nil {
@@ -32,7 +42,7 @@ func openDatabase(dir string, o Options, mode openMode) (d *database, err error)
 	opts := d.options[metaFamily]
 	opts.SetCreateIfMissing(mode == create)
 	opts.SetCreateIfMissingColumnFamilies(mode == create)
-	if last, readOnly := map[openMode]family{metaOnly: metaFamily, metaAndChain: chainFamily}[mode]; readOnly {
+	if last, ok := map[openMode]family{metaOnly: metaFamily, metaAndChain: chainFamily, readOnly: familyCount - 1}[mode]; ok {
 		d.db, d.families, err = grocksdb.OpenDbForReadOnlyColumnFamilies(opts, dir, familyNames[:last+1], d.options[:last+1], false)
 	} else {
 		d.db, d.families, err = grocksdb.OpenDbColumnFamilies(opts, dir, familyNames[:], d.options[:])
@@ -70,9 +80,14 @@ type reader struct {
 
 func (d *database) newReader() *reader {
 	r := &reader{d, d.db.NewSnapshot(), grocksdb.NewDefaultReadOptions(), grocksdb.NewDefaultReadOptions()}
-	r.inOrder.SetSnapshot(r.snapshot)
+	for _, how := range []*grocksdb.ReadOptions{r.inOrder, r.oneID} {
+		how.SetSnapshot(r.snapshot)
+		// The store deletes no ranges, and must not start to. While it looks for range
+		// deletions, RocksDB 7.8 passes over a table whose first block fails its
+		// checksum without an error, which would show a used address as empty.
+		how.SetIgnoreRangeDeletions(true)
+	}
 	r.inOrder.SetTotalOrderSeek(true)
-	r.oneID.SetSnapshot(r.snapshot)
 	r.oneID.SetPrefixSameAsStart(true)
 	return r
 }

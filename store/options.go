@@ -52,14 +52,17 @@ const (
 // newOptions builds RocksDB options for one family, which also serve for the
 // database as a whole. They are set from text: every supported RocksDB takes the
 // same names, and grocksdb frees a prefix extractor twice if given one directly.
+//
+// RocksDB's own log gets only its header. Debian builds RocksDB with assertions,
+// and one of them aborts the process when that log meets a full disk.
 func newOptions(f family, o Options, cache *grocksdb.Cache) (*grocksdb.Options, error) {
 	text := fmt.Sprintf("max_background_jobs=%d;db_write_buffer_size=%d;write_buffer_size=%d;arena_block_size=%d;"+
 		"max_total_wal_size=%d;target_file_size_base=%d;bytes_per_sync=%d;"+
 		"level_compaction_dynamic_level_bytes=true;compression=kNoCompression;"+
-		"keep_log_file_num=2;max_log_file_size=%d;stats_dump_period_sec=0;max_file_opening_threads=2;"+
+		"info_log_level=HEADER_LEVEL;keep_log_file_num=1;stats_dump_period_sec=0;max_file_opening_threads=2;"+
 		"max_open_files=%d;allow_fallocate=false;skip_stats_update_on_db_open=true",
 		o.BackgroundJobs, o.WriteBuffers, o.WriteBuffers/2, 256*disk.KiB,
-		min(o.WriteBuffers, 64*disk.MiB), fileSize, disk.MiB, 4*disk.MiB, cmp.Or(o.OpenFiles, -1))
+		min(o.WriteBuffers, 64*disk.MiB), fileSize, disk.MiB, cmp.Or(o.OpenFiles, -1))
 
 	table := grocksdb.NewDefaultBlockBasedTableOptions()
 	defer table.Destroy()

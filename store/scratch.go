@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 
@@ -28,7 +29,7 @@ type Scratch struct {
 // OpenScratch makes an empty Scratch, which must be closed before s is.
 func (s *Store) OpenScratch() (*Scratch, error) {
 	dir := filepath.Join(s.dataDir, scratchDir)
-	if err := os.RemoveAll(dir); err != nil {
+	if err := errors.Join(os.RemoveAll(dir), disk.Need(s.dataDir, reserve)); err != nil {
 		return nil, err
 	}
 	options, err := newOptions(metaFamily, Options{WriteBuffers: 8 * disk.MiB, BackgroundJobs: 1}, s.cache)

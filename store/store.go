@@ -61,7 +61,19 @@ func Open(dataDir string, genesis *chain.Block, o Options) (*Store, error) {
 			return nil, err
 		}
 	}
-	return open(dataDir, o)
+	return open(dataDir, o, readWrite)
+}
+
+// OpenReadOnly opens the index as it stands, without its lock and without changing
+// any file. It holds every file open, so that a running server can go on beside it.
+func OpenReadOnly(dataDir string, o Options) (s *Store, err error) {
+	o.OpenFiles = 0
+	for range 3 { // the server may replace a file between the listing and the opening
+		if s, err = open(dataDir, o, readOnly); err == nil {
+			break
+		}
+	}
+	return s, err
 }
 
 func initialise(dir string, genesis *chain.Block, o Options) error {
@@ -81,9 +93,9 @@ func initialise(dir string, genesis *chain.Block, o Options) error {
 	return b.write(synced)
 }
 
-func open(dataDir string, o Options) (*Store, error) {
+func open(dataDir string, o Options, mode openMode) (*Store, error) {
 	dir := Dir(dataDir)
-	d, err := openDatabase(dir, o, readWrite)
+	d, err := openDatabase(dir, o, mode)
 	if err != nil {
 		return nil, fmt.Errorf("opening the index in %s: %w", dir, err)
 	}

@@ -21,17 +21,7 @@ func (d *Daemon) open(ctx context.Context) error {
 	if err := d.lockIfPresent(); err != nil {
 		return err
 	}
-	firstBlock, err := d.inspect()
-	if err != nil {
-		return err
-	}
-	if err := d.checkNode(ctx, firstBlock); err != nil {
-		return err
-	}
-	if err := os.MkdirAll(c.DataDir, 0o700); err != nil {
-		return fmt.Errorf("%w; set data_dir to a directory that this user can write to", err)
-	}
-	if err := d.lockIfPresent(); err != nil {
+	if err := d.checkChain(ctx); err != nil {
 		return err
 	}
 	genesis, err := c.Network.Genesis()
@@ -39,6 +29,12 @@ func (d *Daemon) open(ctx context.Context) error {
 		return err
 	}
 	return d.despiteFullDisk(ctx, func(context.Context) (err error) {
+		if err := os.MkdirAll(c.DataDir, 0o700); err != nil {
+			return fmt.Errorf("%w; set data_dir to a directory that this user can write to", err)
+		}
+		if err := d.lockIfPresent(); err != nil {
+			return err
+		}
 		d.store, err = store.Open(c.DataDir, genesis, d.plan.store)
 		return err
 	})
@@ -51,6 +47,15 @@ func (d *Daemon) lockIfPresent() (err error) {
 		}
 	}
 	return err
+}
+
+// checkChain makes sure that the configuration, any index and the node are of one chain.
+func (d *Daemon) checkChain(ctx context.Context) error {
+	firstBlock, err := d.inspect()
+	if err != nil {
+		return err
+	}
+	return d.checkNode(ctx, firstBlock)
 }
 
 // inspect checks an existing index, and returns the hash of its block 1 if it has one.

@@ -20,7 +20,7 @@ type plan struct {
 	blockCache  disk.Bytes
 	answerCache disk.Bytes
 
-	clientDescriptors int
+	clientDescriptors, webDescriptors int
 }
 
 func newPlan(c *config.Config) plan {
@@ -40,6 +40,7 @@ func newPlan(c *config.Config) plan {
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // Go has raised it as far as it goes
 	descriptors := int(min(limit.Cur, 1<<20))
 	reserved := min(descriptors/2, 4096)
-	p.store.OpenFiles, p.clientDescriptors = max(reserved-96, reserved/2), descriptors-reserved
+	p.store.OpenFiles, p.webDescriptors = max(reserved-96, reserved/2), min(descriptors/16, 256)
+	p.clientDescriptors = descriptors - reserved - p.webDescriptors
 	return p
 }

@@ -52,7 +52,10 @@ func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup) error {
 		return err
 	}
 	if usesTLS && selfSigned {
-		if err := errors.Join(certs.EnsureSelfSigned(certFile, keyFile), keeper.Load()); err != nil {
+		if err := d.despiteFullDisk(ctx, func(context.Context) error { return certs.EnsureSelfSigned(certFile, keyFile) }); err != nil {
+			return err
+		}
+		if err := keeper.Load(); err != nil {
 			return err
 		}
 		d.log.Info("using a self-signed TLS certificate", "file", certFile, "sha256", keeper.Fingerprint())
@@ -87,7 +90,7 @@ func (d *Daemon) listen(ctx context.Context, tasks *sync.WaitGroup, wallets *bac
 		{name: "ws", address: c.Listen.WS, serve: wallet(server.Listener{WebSocket: true})},
 		{name: "wss", address: c.Listen.WSS, serve: wallet(server.Listener{TLS: keeper.Config(), WebSocket: true})},
 		{name: "http", address: c.Listen.HTTP, serve: func(socket net.Listener) {
-			if err := web.Serve(ctx, socket, web.Config{Ready: d.ready, Log: d.log}); err != nil {
+			if err := web.Serve(ctx, socket, web.Config{Ready: d.ready, Connections: d.plan.webDescriptors, Log: d.log}); err != nil {
 				d.log.Error("the HTTP listener has failed", "reason", err)
 			}
 		}},

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"path/filepath"
 	"runtime/debug"
 	"time"
 
@@ -70,27 +71,34 @@ func (d *Daemon) despiteFullDisk(ctx context.Context, job func(context.Context) 
 		lookEvery = time.Second
 		tryEvery  = 30 * time.Second // RocksDB may need a while to notice the room
 	)
-	for logged := (time.Time{}); ; {
-		started := time.Now()
+	for quiet := false; ; {
 		err := job(ctx)
 		if !disk.IsFull(err) {
 			return err
 		}
-		if logged.IsZero() || time.Since(started) > tryEvery {
-			logged = time.Now()
+		d.diskError.Store(&err)
+		if !quiet {
 			d.log.Error("indexing has stopped, and will resume once there is room; free some space", "reason", err)
 		}
-		d.diskError.Store(&err)
-		low, _ := disk.Free(d.config.DataDir)
-		for failed := time.Now(); time.Since(failed) < tryEvery; {
+		low := d.freeSpace()
+		quiet = true
+		for failed := time.Now(); quiet && time.Since(failed) < tryEvery; quiet = d.freeSpace() < low+disk.MiB {
 			if err := node.Sleep(ctx, lookEvery); err != nil {
 				return err
 			}
-			if free, _ := disk.Free(d.config.DataDir); free > low+disk.MiB {
-				d.log.Info("there is room on the disk again", "free", free)
-				break
-			}
+		}
+		if !quiet {
+			d.log.Info("there is room on the disk again", "free", d.freeSpace())
 		}
 		d.diskError.Store(nil)
+	}
+}
+
+// freeSpace looks at the nearest directory that exists, as a full disk may have no room for data_dir itself.
+func (d *Daemon) freeSpace() disk.Bytes {
+	for dir := d.config.DataDir; ; dir = filepath.Dir(dir) {
+		if free, err := disk.Free(dir); err == nil || dir == filepath.Dir(dir) {
+			return free
+		}
 	}
 }

@@ -8,13 +8,16 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"golang.org/x/net/netutil"
 )
 
 // Config is what the routes report on.
 type Config struct {
 	// Ready says why wallets should not be sent here, or returns nil.
-	Ready func() error
-	Log   *slog.Logger
+	Ready       func() error
+	Connections int // at once; more wait in the kernel's queue
+	Log         *slog.Logger
 }
 
 // Handler serves every route.
@@ -38,7 +41,7 @@ func Serve(ctx context.Context, l net.Listener, c Config) error {
 		ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: time.Minute, MaxHeaderBytes: 16 << 10,
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.Serve(l); ctx.Err() == nil {
+	if err := server.Serve(netutil.LimitListener(l, c.Connections)); ctx.Err() == nil {
 		return err
 	}
 	return nil

@@ -12,7 +12,7 @@ import (
 // ErrNotNext marks a block whose parent is not the tip.
 var ErrNotNext = errors.New("the block does not extend the tip")
 
-var errFirstSync = errors.New("the first sync has not finished")
+var errFirstSync = errors.New("the first sync has not finished; run electrod index")
 
 // Apply appends blocks in one write, and keeps undo records for the last
 // undoBlocks of the chain. It returns each block's effect.
@@ -21,7 +21,7 @@ func (s *Store) Apply(blocks []*chain.Block, undoBlocks int) (effects []*Effect,
 		if from.progress != nil {
 			return errFirstSync
 		}
-		coins := coinOverlay{from: from, made: map[shortid.CoinID]*Coin{}, gone: map[shortid.CoinID]*Coin{}}
+		coins := newCoinOverlay(from)
 		for _, block := range blocks {
 			if block.Header.Prev() != next.Tip.Hash {
 				return fmt.Errorf("%w: %s", ErrNotNext, block.Hash)
@@ -69,6 +69,10 @@ func (b batch) putBlock(block *chain.Block, height chain.Height, first chain.TxN
 type coinOverlay struct {
 	from       *Snapshot
 	made, gone map[shortid.CoinID]*Coin
+}
+
+func newCoinOverlay(from *Snapshot) *coinOverlay {
+	return &coinOverlay{from, map[shortid.CoinID]*Coin{}, map[shortid.CoinID]*Coin{}}
 }
 
 func (o *coinOverlay) find(_ chain.OutPoint, id shortid.CoinID) (*Coin, error) {

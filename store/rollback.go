@@ -25,12 +25,7 @@ func (s *Store) Rollback(source BlockSource) (effect *Effect, err error) {
 		} else if height == 0 {
 			return errors.New("the genesis block cannot be rolled back")
 		}
-		if height >= from.UndoFrom {
-			effect, err = from.readUndo(height)
-		} else {
-			effect, err = from.Derive(height, source)
-		}
-		if err != nil {
+		if effect, err = from.Effect(height, source); err != nil {
 			return err
 		}
 		if err := from.removeTip(b, effect); err != nil {
@@ -55,12 +50,16 @@ func (s *Snapshot) readUndo(height chain.Height) (*Effect, error) {
 	})
 }
 
-// Derive works out a block's effect from the block and the transactions that it spends.
-func (s *Snapshot) Derive(height chain.Height, source BlockSource) (*Effect, error) {
+// Effect is what a block did: its undo record, if it has one.
+func (s *Snapshot) Effect(height chain.Height, source BlockSource) (*Effect, error) {
+	if height >= s.UndoFrom {
+		return s.readUndo(height)
+	}
 	effect, _, _, err := s.derive(height, source)
 	return effect, err
 }
 
+// derive works out a block's effect and history entries from the block and the transactions that it spends.
 func (s *Snapshot) derive(height chain.Height, source BlockSource) (*Effect, blockPostings, *chain.Block, error) {
 	hash, err := s.BlockHash(height)
 	if err != nil {

@@ -46,6 +46,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		}, func(cmd *cobra.Command, c *config.Config, _ []string) error {
 			return daemon.New(c, version, cmd.ErrOrStderr()).Index(cmd.Context())
 		}),
+		verifyCommand(),
 		versionCommand(),
 	)
 	root.SetGlobalNormalizationFunc(config.NormalizeFlag)

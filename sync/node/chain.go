@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/btcsuite/btcd/btcutil/v2"
+
 	"electrod/internal/chain"
 	"electrod/internal/disk"
 )
@@ -146,4 +148,29 @@ func readBody(dst []byte, resp *http.Response) ([]byte, error) {
 	dst = slices.Grow(dst[:0], int(resp.ContentLength))[:resp.ContentLength]
 	_, err := io.ReadFull(resp.Body, dst)
 	return dst, err
+}
+
+// CoinStats sum up the node's coins at one block.
+type CoinStats struct {
+	Height chain.Height
+	Block  chain.BlockHash
+	Coins  int64
+	Value  chain.Amount
+}
+
+// CoinStats takes a mainnet node minutes. It returns nil if the node has no such call.
+func (c *Client) CoinStats(ctx context.Context) (*CoinStats, error) {
+	info, err := callWithin[struct {
+		Height      chain.Height
+		BestBlock   chain.BlockHash
+		TxOuts      int64
+		TotalAmount float64 `json:"total_amount"` // 21 million to eight places fits exactly
+	}](ctx, c, 6*time.Hour, "gettxoutsetinfo", "none")
+	if unsupported(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	value, err := btcutil.NewAmount(info.TotalAmount)
+	return &CoinStats{info.Height, info.BestBlock, info.TxOuts, chain.Amount(value)}, err
 }

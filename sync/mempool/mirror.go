@@ -113,8 +113,8 @@ func (m *Mirror) Reconcile(list node.Listing) (differed bool) {
 			gone = append(gone, id)
 		}
 	}
-	m.pool.byID.Ascend(func(tx *Tx) bool {
-		check(tx.ID)
+	m.pool.txs.Ascend(func(r row) bool {
+		check(r.tx.ID)
 		return true
 	})
 	differed = differed || len(gone) > 0

@@ -4,8 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/google/btree"
-
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
 	"electrod/store"
@@ -20,13 +18,14 @@ type Coins interface {
 type pool struct {
 	Snapshot
 	key     *shortid.Key
-	byCoin  *btree.BTreeG[link] // spenders
+	byCoin  index  // spenders
+	handles handle // the last one given out
 	touched map[shortid.ScriptID]struct{}
 	last    *Snapshot // nil if there have been changes since
 }
 
 func newPool(key *shortid.Key) *pool {
-	return &pool{Snapshot: *Empty(), key: key, byCoin: btree.NewG(treeDegree, linkLess), touched: map[shortid.ScriptID]struct{}{}}
+	return &pool{Snapshot: *Empty(), key: key, byCoin: newIndex(), touched: map[shortid.ScriptID]struct{}{}}
 }
 
 // snapshot also returns the scripts touched since the last one.
@@ -35,7 +34,7 @@ func (p *pool) snapshot() (*Snapshot, []shortid.ScriptID) {
 		return p.last, nil
 	}
 	touched := slices.Collect(maps.Keys(p.touched))
-	p.last, p.touched = &Snapshot{p.byID.Clone(), p.byScript.Clone(), p.fees}, map[shortid.ScriptID]struct{}{}
+	p.last, p.touched = &Snapshot{table{p.txs.Clone()}, index{p.byID.Clone()}, index{p.byScript.Clone()}, p.fees}, map[shortid.ScriptID]struct{}{}
 	return p.last, touched
 }
 
@@ -104,36 +103,36 @@ func (p *pool) confirm(tx *Tx) {
 	}
 }
 
-func (p *pool) spender(coin shortid.CoinID) (tx *Tx) {
-	key := linkKey(coin)
-	p.byCoin.AscendGreaterOrEqual(link{key: key}, func(l link) bool {
-		if l.key == key && slices.ContainsFunc(l.tx.spent(), func(l leg) bool { return l.coin == coin }) {
-			tx = l.tx
-		}
-		return l.key == key && tx == nil
+func (p *pool) spender(coin shortid.CoinID) *Tx {
+	return p.byCoin.find(p.txs, coin[:], func(tx *Tx) bool {
+		return slices.ContainsFunc(tx.spent(), func(l leg) bool { return l.coin == coin })
 	})
-	return tx
 }
 
 func (p *pool) link(tx *Tx) {
-	p.byID.ReplaceOrInsert(tx)
-	p.edit(tx, +1, (*btree.BTreeG[link]).ReplaceOrInsert)
+	for p.handles++; p.txs.Has(row{handle: p.handles}); { // only after it has wrapped around
+		p.handles++
+	}
+	tx.handle = p.handles
+	p.txs.ReplaceOrInsert(row{tx.handle, tx})
+	p.edit(tx, +1, index.ReplaceOrInsert)
 }
 
 func (p *pool) unlink(tx *Tx) {
-	p.byID.Delete(tx)
-	p.edit(tx, -1, (*btree.BTreeG[link]).Delete)
+	p.txs.Delete(row{handle: tx.handle})
+	p.edit(tx, -1, index.Delete)
 }
 
-func (p *pool) edit(tx *Tx, sign int64, change func(*btree.BTreeG[link], link) (link, bool)) {
+func (p *pool) edit(tx *Tx, sign int64, change func(index, link) (link, bool)) {
+	change(p.byID, newLink(tx.ID[:], tx.handle))
 	p.last = nil
 	p.fees.add(tx, sign)
 	for _, l := range tx.spent() {
-		change(p.byCoin, link{linkKey(l.coin), tx})
+		change(p.byCoin, newLink(l.coin[:], tx.handle))
 	}
 	for _, l := range tx.legs {
 		if !l.unspendable {
-			change(p.byScript, link{linkKey(l.script), tx})
+			change(p.byScript, newLink(l.script[:], tx.handle))
 			p.touched[l.script] = struct{}{}
 		}
 	}

@@ -3,52 +3,47 @@ package mempool
 import (
 	"slices"
 
-	"github.com/google/btree"
-
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
 )
 
-const treeDegree = 32
-
 // Snapshot is the mempool at one moment. Every input in it is a coin of its
 // tip or an output in it, and none is spent twice. It is safe for concurrent use.
 type Snapshot struct {
-	byID     *btree.BTreeG[*Tx]
-	byScript *btree.BTreeG[link]
-	fees     histogram
+	txs            table
+	byID, byScript index
+	fees           histogram
 }
 
 // Empty is a snapshot without transactions.
 func Empty() *Snapshot {
-	return &Snapshot{byID: btree.NewG(treeDegree, txLess), byScript: btree.NewG(treeDegree, linkLess)}
+	return &Snapshot{txs: newTable(), byID: newIndex(), byScript: newIndex()}
 }
 
 // Len is the number of transactions.
-func (s *Snapshot) Len() int { return s.byID.Len() }
+func (s *Snapshot) Len() int { return s.txs.Len() }
 
 // Tx finds a transaction, or returns nil.
 func (s *Snapshot) Tx(id chain.TxID) *Tx {
-	tx, _ := s.byID.Get(&Tx{ID: id})
-	return tx
+	return s.byID.find(s.txs, id[:], func(tx *Tx) bool { return tx.ID == id })
 }
 
 // History lists a script's transactions in the protocol's order: height 0 before -1, then by txid.
 func (s *Snapshot) History(script shortid.ScriptID) []*Tx {
 	var roots, children []*Tx
-	key := linkKey(script)
-	s.byScript.AscendGreaterOrEqual(link{key: key}, func(l link) bool {
+	s.byScript.each(s.txs, script[:], func(tx *Tx) bool {
 		switch {
-		case l.key != key:
-			return false
-		case !slices.ContainsFunc(l.tx.legs, func(l leg) bool { return l.script == script }):
-		case l.tx.Height() == 0:
-			roots = append(roots, l.tx)
+		case !slices.ContainsFunc(tx.legs, func(l leg) bool { return l.script == script }):
+		case tx.Height() == 0:
+			roots = append(roots, tx)
 		default:
-			children = append(children, l.tx)
+			children = append(children, tx)
 		}
 		return true
 	})
+	for _, txs := range [][]*Tx{roots, children} {
+		slices.SortFunc(txs, func(a, b *Tx) int { return compareTxIDs(&a.ID, &b.ID) })
+	}
 	return append(roots, children...)
 }
 

@@ -3,7 +3,6 @@
 package mempool
 
 import (
-	"bytes"
 	"encoding/binary"
 	"slices"
 
@@ -18,6 +17,7 @@ type Tx struct {
 	Fee    chain.Amount
 	vsize  int32
 	inputs int32
+	handle handle
 	legs   []leg // the inputs, then every output
 }
 
@@ -85,21 +85,3 @@ func compareTxIDs(a, b *chain.TxID) int {
 	}
 	return 0
 }
-
-// link files a transaction under the first 8 bytes of a script or coin ID, which
-// keeps an index entry at 16 bytes. Readers check the whole ID in the legs.
-type link struct {
-	key uint64
-	tx  *Tx // nil sorts first, for seeking
-}
-
-func linkKey[ID ~[shortid.Size]byte](id ID) uint64 { return binary.BigEndian.Uint64(id[:]) }
-
-func linkLess(a, b link) bool {
-	if a.key != b.key {
-		return a.key < b.key
-	}
-	return b.tx != nil && (a.tx == nil || compareTxIDs(&a.tx.ID, &b.tx.ID) < 0)
-}
-
-func txLess(a, b *Tx) bool { return bytes.Compare(a.ID[:], b.ID[:]) < 0 }

@@ -1,0 +1,163 @@
+package mempool
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/btcsuite/btcd/wire/v2"
+
+	"electrod/internal/chain"
+	"electrod/internal/chaingen"
+	"electrod/internal/disk"
+	"electrod/internal/rig/rigtest"
+	"electrod/internal/shortid"
+	"electrod/store"
+	"electrod/sync/node"
+)
+
+var check = rigtest.Check
+
+// rawNode holds transactions, and every coin that is not an output of one.
+type rawNode struct {
+	txs  map[chain.TxID][]byte
+	made map[shortid.CoinID]bool
+	key  *shortid.Key
+}
+
+func (n *rawNode) add(tx *wire.MsgTx) chain.TxID {
+	id := chain.TxID(tx.TxHash())
+	n.txs[id] = chaingen.Bytes(tx)
+	for i := range tx.TxOut {
+		n.made[n.key.Coin(chain.OutPoint{TxID: id, Index: chain.OutIndex(i)})] = true
+	}
+	return id
+}
+
+func (n *rawNode) MempoolTxs(_ context.Context, ids []chain.TxID, use func(*chain.Tx) error) error {
+	for _, id := range ids {
+		if tx, _ := chain.ParseTx(n.txs[id]); tx != nil {
+			if err := use(tx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+const coinValue = 1_000_000
+
+func (n *rawNode) Coin(id shortid.CoinID) (*store.Coin, error) {
+	if n.made[id] {
+		return nil, nil
+	}
+	return &store.Coin{Script: shortid.ScriptID(id), Value: coinValue}, nil
+}
+
+func newMirror(t testing.TB) (*Mirror, *rawNode) {
+	genesis, err := chain.Regtest.Genesis()
+	check(t, err)
+	s, err := store.Open(t.TempDir(), genesis, store.Options{Cache: disk.MiB, WriteBuffers: 4 * disk.MiB, BackgroundJobs: 1})
+	check(t, err)
+	t.Cleanup(s.Close)
+	scratch, err := s.OpenScratch()
+	check(t, err)
+	t.Cleanup(scratch.Close)
+	n := &rawNode{map[chain.TxID][]byte{}, map[shortid.CoinID]bool{}, s.Key()}
+	return NewMirror(s.Key(), n, scratch), n
+}
+
+func load(t testing.TB, m *Mirror, n *rawNode, ids ...chain.TxID) *Snapshot {
+	m.Reconcile(node.Listing{TxIDs: ids})
+	for m.Wanted() > 0 {
+		_, err := m.Fetch(t.Context(), n)
+		check(t, err)
+	}
+	snap, _ := m.Snapshot()
+	return snap
+}
+
+func payment(coin uint32, fee chain.Amount) *wire.MsgTx {
+	return chaingen.Spend([]chaingen.Coin{{OutPoint: wire.OutPoint{Index: coin}}}, chaingen.Owner(1).Pay(coinValue-fee))
+}
+
+func TestTheHistogramRoundsRatesDownToTwoDigits(t *testing.T) {
+	m, n := newMirror(t)
+	const vsize = 99 // 94 bytes, and 18 of witness
+	var ids []chain.TxID
+	for i, fee := range []chain.Amount{0, 10, 99, 100, 989, 990, 1088, 12_345, 999_999} {
+		ids = append(ids, n.add(payment(uint32(i), fee)))
+	}
+	want := []FeeBin{{9900, vsize}, {120, vsize}, {10, 2 * vsize}, {9.9, vsize}, {1, 2 * vsize}, {0.1, vsize}, {0, vsize}}
+	if got := load(t, m, n, ids...).FeeHistogram(); !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	if got := load(t, m, n).FeeHistogram(); len(got) > 0 {
+		t.Errorf("an empty mempool has %v", got)
+	}
+}
+
+func TestChildrenWaitForTheirParents(t *testing.T) {
+	m, n := newMirror(t)
+	var ids []chain.TxID
+	for tx := payment(0, 100); len(ids) < 5; tx = chaingen.Spend([]chaingen.Coin{chaingen.CoinOf(tx, 0, 1)}, chaingen.Owner(1).Pay(chain.Amount(tx.TxOut[0].Value-100))) {
+		ids = append(ids, n.add(tx))
+	}
+	if snap := load(t, m, n, ids[4], ids[2], ids[3], ids[1]); snap.Len() != 0 {
+		t.Fatalf("%d transactions are shown without their ancestor", snap.Len())
+	}
+	whole := load(t, m, n, slices.Clone(ids)...)
+	for i, id := range ids {
+		if tx := whole.Tx(id); tx == nil || tx.Fee != 100 || (tx.Height() == 0) != (i == 0) {
+			t.Errorf("transaction %d: %+v", i, tx)
+		}
+	}
+	m.Withdrawn(ids[2])
+	if snap, _ := m.Snapshot(); snap.Len() != 2 || whole.Len() != 5 {
+		t.Errorf("%d are left, and the earlier snapshot has %d", snap.Len(), whole.Len())
+	}
+}
+
+func TestBytesOutlastATransactionForAWhile(t *testing.T) {
+	m, n := newMirror(t)
+	gone, back := n.add(payment(0, 100)), n.add(payment(1, 100))
+	load(t, m, n, gone, back)
+	load(t, m, n)
+	load(t, m, n, back)
+	for _, c := range []struct {
+		after time.Duration
+		kept  bool
+	}{{grace - time.Minute, true}, {grace + time.Minute, false}} {
+		check(t, m.expire(time.Now().Add(c.after)))
+		goneRaw, _ := m.raw.Get(gone)
+		if backRaw, _ := m.raw.Get(back); (goneRaw != nil) != c.kept || backRaw == nil {
+			t.Errorf("after %s: %d and %d bytes", c.after, len(goneRaw), len(backRaw))
+		}
+	}
+}
+
+// BenchmarkFullMempool reports the heap that 300,000 mainnet-shaped transactions keep.
+func BenchmarkFullMempool(b *testing.B) {
+	heap := func() float64 {
+		runtime.GC()
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc)
+	}
+	for b.Loop() {
+		m, n := newMirror(b)
+		var ids []chain.TxID
+		for block := range chaingen.Generate(chaingen.Shape{Txs: 300_000, TxsPerBlock: 2000}) {
+			for _, tx := range block.Transactions[1:] {
+				ids = append(ids, n.add(tx))
+			}
+		}
+		before := heap()
+		snap := load(b, m, n, ids...)
+		b.ReportMetric((heap()-before)/1e6, "MB")
+		b.ReportMetric(float64(snap.Len()), "txs")
+		runtime.KeepAlive([]any{m, n, ids})
+	}
+}

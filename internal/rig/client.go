@@ -90,9 +90,15 @@ func (c *Client) Heard() []Notification {
 	return heard
 }
 
-// Exchange sends text as it is, with a newline, and returns the next reply.
+// Send writes text as it is, with a newline.
+func (c *Client) Send(text []byte) error {
+	_, err := c.conn.Write(append(text[:len(text):len(text)], '\n'))
+	return err
+}
+
+// Exchange sends text and returns the next reply.
 func (c *Client) Exchange(text []byte) ([]byte, error) {
-	if _, err := c.conn.Write(append(text, '\n')); err != nil {
+	if err := c.Send(text); err != nil {
 		return nil, err
 	}
 	return c.Reply()

@@ -61,7 +61,12 @@ func Differs(m *model.Model, scripts []string, answers []model.Answers) error {
 		if want := m.Answers(script); !reflect.DeepEqual(answers[i], want) {
 			gotText, _ := json.Marshal(answers[i]) // plain data
 			wantText, _ := json.Marshal(want)
-			return fmt.Errorf("script %s:\n got %.3000s\nwant %.3000s", script, gotText, wantText)
+			same := 0
+			for same < min(len(gotText), len(wantText)) && gotText[same] == wantText[same] {
+				same++
+			}
+			from := max(0, same-200)
+			return fmt.Errorf("script %s, from byte %d:\n got %.600s\nwant %.600s", script, from, gotText[from:], wantText[from:])
 		}
 	}
 	return nil

@@ -3,6 +3,8 @@ package e2e_test
 
 import (
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -144,3 +146,13 @@ func pay(coins []chaingen.Coin, to chaingen.Owner, fee chain.Amount) *wire.MsgTx
 }
 
 func scriptOf(owner chaingen.Owner) string { return model.ScriptHash(owner.Script()) }
+
+func (s server) get(path string) (status int, body string) {
+	s.t.Helper()
+	resp, err := http.Get("http://" + s.HTTP + path)
+	check(s.t, err)
+	defer resp.Body.Close()
+	text, err := io.ReadAll(resp.Body)
+	check(s.t, err)
+	return resp.StatusCode, string(text)
+}

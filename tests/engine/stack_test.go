@@ -178,7 +178,7 @@ func (st *stack) expect(m *model.Model) {
 }
 
 // reach waits for m's tip and then checks every answer. Nothing else may still be due.
-func (st *stack) reach(m *model.Model, otherScripts ...string) {
+func (st *stack) reach(m *model.Model) {
 	st.t.Helper()
 	st.follower.Deliver(node.Event{Kind: node.Gap})
 	c := st.dial()
@@ -187,6 +187,18 @@ func (st *stack) reach(m *model.Model, otherScripts ...string) {
 		if st.t.Failed() {
 			st.t.FailNow()
 		}
-		return c.Compare(m, otherScripts...)
+		return c.Compare(m)
 	})
+}
+
+// verify checks what no answer shows, such as a row that has outlived its block.
+func (st *stack) verify() {
+	st.t.Helper()
+	snap := st.store.Snapshot()
+	defer snap.Release()
+	_, err := snap.Check(st.t.Context(), func(string) {})
+	check(st.t, err)
+	for h := max(1, snap.Tip().Height-20); h <= snap.Tip().Height; h++ {
+		check(st.t, snap.CheckBlock(h, live.BlockSource{Ctx: st.t.Context(), Node: st.client, Txs: st.txs}))
+	}
 }

@@ -56,7 +56,7 @@ func Scale(t testing.TB, variable string, usual int) int {
 }
 
 // Patience only ends a test that would otherwise hang; no test measures speed.
-const Patience = 2 * time.Minute
+const Patience = time.Minute
 
 // Context ends with the test, or when patience runs out.
 func Context(t testing.TB) context.Context {

@@ -1,0 +1,60 @@
+package rig
+
+import (
+	"bytes"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"strings"
+	"sync/atomic"
+)
+
+// Fault may answer a request to the node itself, or pass it on with node. text is its path and body.
+type Fault func(w http.ResponseWriter, r *http.Request, text string, node http.Handler)
+
+// Proxy stands in front of a node's RPC port, to make it misbehave.
+type Proxy struct {
+	RPC
+	server *httptest.Server
+	fault  atomic.Pointer[Fault]
+}
+
+// StartProxy passes everything on until Set is called.
+func StartProxy(node *RPC) *Proxy {
+	p := &Proxy{RPC: *node}
+	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: node.Addr})
+	forward.ErrorLog = log.New(io.Discard, "", 0)
+	p.Set(nil)
+	p.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body) // a short one fails at the node
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		if fault := *p.fault.Load(); fault != nil {
+			fault(w, r, r.URL.RequestURI()+" "+string(body), forward)
+		} else {
+			forward.ServeHTTP(w, r)
+		}
+	}))
+	p.Addr = p.server.Listener.Addr().String()
+	return p
+}
+
+// Set changes the fault; nil is none.
+func (p *Proxy) Set(fault Fault) { p.fault.Store(&fault) }
+
+// Close stops the proxy.
+func (p *Proxy) Close() {
+	p.server.CloseClientConnections()
+	p.server.Close()
+}
+
+// Forward answers a request that was meant for another node.
+func (p *Proxy) Forward(w http.ResponseWriter, r *http.Request) {
+	cookie, _ := os.ReadFile(p.CookieFile) // the node refuses an empty one
+	user, password, _ := strings.Cut(string(cookie), ":")
+	r.SetBasicAuth(user, password)
+	p.server.Config.Handler.ServeHTTP(w, r)
+}

@@ -1,0 +1,314 @@
+package e2e_test
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"electrod/internal/chain"
+	"electrod/internal/chaingen"
+	"electrod/internal/rig"
+	"electrod/internal/rig/rigtest"
+)
+
+func startProxy(t *testing.T, node *rig.Node) *rig.Proxy {
+	proxy := rig.StartProxy(&node.RPC)
+	t.Cleanup(proxy.Close)
+	return proxy
+}
+
+func asksForABlock(text string) bool {
+	return strings.HasPrefix(text, "/rest/block/") || strings.Contains(text, `"getblock"`)
+}
+
+// rewriteBlocks passes on the node's replies for blocks through edit. The announced length stays.
+func rewriteBlocks(edit func(body []byte) []byte) rig.Fault {
+	return func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
+		reply := httptest.NewRecorder()
+		node.ServeHTTP(reply, r)
+		body := reply.Body.Bytes()
+		if asksForABlock(text) && reply.Code == http.StatusOK {
+			body = edit(body)
+		}
+		maps.Copy(w.Header(), reply.Header())
+		w.WriteHeader(reply.Code)
+		_, _ = w.Write(body)
+	}
+}
+
+// flipDigit changes one byte of a block, in binary or in hex, at an offset into the binary form.
+func flipDigit(offset int) func([]byte) []byte {
+	return func(body []byte) []byte {
+		at := offset
+		if _, digits, ok := bytes.Cut(body, []byte(`"result":"`)); ok {
+			at = len(body) - len(digits) + 2*offset
+		}
+		body[at] = map[bool]byte{true: '2', false: '1'}[body[at] == '1']
+		return body
+	}
+}
+
+func rpcError(w http.ResponseWriter, code int, message string) {
+	http.Error(w, fmt.Sprintf(`{"result":null,"error":{"code":%d,"message":%q},"id":0}`, code, message), http.StatusInternalServerError)
+}
+
+var nodeFaults = []struct {
+	name, logs string
+	fault      rig.Fault
+}{
+	{"warming up", "is starting", func(w http.ResponseWriter, r *http.Request, _ string, _ http.Handler) {
+		if r.Method == http.MethodGet {
+			http.Error(w, "Service temporarily unavailable: Verifying blocks…", http.StatusServiceUnavailable)
+		} else {
+			rpcError(w, -28, "Verifying blocks…")
+		}
+	}},
+	{"full work queue", "has a full work queue", func(w http.ResponseWriter, _ *http.Request, _ string, _ http.Handler) {
+		http.Error(w, "Work queue depth exceeded", http.StatusServiceUnavailable)
+	}},
+	{"withheld reply", "sent nothing for", func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
+		if asksForABlock(text) {
+			<-r.Context().Done()
+		} else {
+			node.ServeHTTP(w, r)
+		}
+	}},
+	{"block cut short", "sent a bad", rewriteBlocks(func(body []byte) []byte { return body[:len(body)/2] })},
+	{"altered transaction", "do not match the merkle root", rewriteBlocks(flipDigit(82))},
+	{"altered header", "in place of", rewriteBlocks(flipDigit(77))},
+	{"assumeutxo", "runs on an assumeutxo snapshot", func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
+		switch {
+		case strings.Contains(text, "getchainstates"):
+			_, _ = io.WriteString(w, `{"result":{"headers":207,"chainstates":[{"blocks":0,"validated":true},{"blocks":207,"validated":false}]},"error":null,"id":0}`)
+		case !asksForABlock(text) || strings.Contains(text, chain.Regtest.GenesisHash().String()):
+			node.ServeHTTP(w, r)
+		case r.Method == http.MethodGet:
+			http.Error(w, "not available (not fully downloaded)", http.StatusNotFound)
+		default:
+			rpcError(w, -1, "Block not available (not fully downloaded)")
+		}
+	}},
+}
+
+// Each fault strikes once during the first sync and once at the tip, over REST and over RPC.
+func TestNodeFaultsAreWaitedOut(t *testing.T) {
+	for _, rest := range []bool{true, false} {
+		for _, c := range nodeFaults {
+			t.Run(fmt.Sprintf("%s, rest=%v", c.name, rest), func(t *testing.T) {
+				t.Parallel()
+				blocks := smallChain()
+				node := rigtest.Bitcoind(t, rig.NodeOptions{REST: rest}, blocks)
+				proxy := startProxy(t, node)
+				s := newServer(t, &proxy.RPC, "--node.timeout", "1s")
+				var struck atomic.Int32
+				suffer := func(during func(), times int) {
+					t.Helper()
+					struck.Store(0)
+					proxy.Set(func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
+						if asksForABlock(text) || strings.Contains(text, "getbestblockhash") || strings.Contains(text, "getblockchaininfo") {
+							struck.Add(1)
+						}
+						c.fault(w, r, text, node)
+					})
+					during()
+					s.await(func() error {
+						if strings.Count(s.Log(), c.logs) < times || struck.Load() < 5 {
+							return fmt.Errorf("struck %d times, and not logged", struck.Load())
+						}
+						return nil
+					})
+					if n := strings.Count(s.Log(), c.logs); n != times {
+						t.Errorf("logged %d times, want %d", n, times)
+					}
+				}
+
+				suffer(func() { check(t, s.Start("serve")) }, 1)
+				proxy.Set(nil)
+				check(t, s.AwaitReady(rigtest.Context(t)))
+				s.stop()
+				s.serve()
+				l, before := s.subscribe(scriptOf(5000)), rigtest.Model(t, blocks)
+				suffer(func() { blocks = mine(t, &node.RPC, blocks, pay(coinbaseCoin(t, blocks, 20), 5000, 1000)) }, 2)
+				check(t, s.dial().Compare(before))
+				if status, reason := s.get("/readyz"); status != http.StatusServiceUnavailable || !strings.Contains(reason, c.logs) {
+					t.Errorf("/readyz: %d %s", status, reason)
+				}
+				proxy.Set(nil)
+				after := rigtest.Model(t, blocks)
+				l.expect(tipNotice(after), statusNotice(after, scriptOf(5000)))
+				check(t, s.dial().Compare(after))
+			})
+		}
+	}
+}
+
+func TestANodeRestartKeepsSessionsAndTheMempool(t *testing.T) {
+	t.Parallel()
+	blocks := smallChain()
+	node := rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true}, blocks)
+	payment := pay(coinbaseCoin(t, blocks, 20), 5000, 1000)
+	check(t, node.Send(t.Context(), payment))
+	s := serve(t, &node.RPC)
+	l := s.subscribe(scriptOf(5000))
+	check(t, l.Call(nil, "mempool.get_info"))
+
+	node.Stop()
+	s.awaitLog("waiting for the node")
+	check(t, s.dial().Compare(rigtest.Model(t, blocks, payment)))
+	check(t, l.Call(nil, "mempool.get_info")) // Electrum leaves a server that fails this
+	check(t, l.Call(nil, "blockchain.transaction.get", payment.TxHash().String()))
+	if err := l.Call(nil, "blockchain.transaction.get", blocks[5].Transactions[0].TxHash().String()); err == nil || !strings.Contains(err.Error(), "node is not available") {
+		t.Errorf("a confirmed transaction without the node: %v", err)
+	}
+
+	check(t, node.Start(rigtest.Context(t))) // with a new cookie
+	child := pay([]chaingen.Coin{chaingen.CoinOf(payment, 0, 5000)}, 5001, 1000)
+	rigtest.Eventually(t, func() error { return node.Send(t.Context(), child) })
+	l.expect(statusNotice(rigtest.Model(t, blocks, payment, child), scriptOf(5000)))
+	if n := strings.Count(s.Log(), "cannot be reached"); n > 1 {
+		t.Errorf("logged %d times", n)
+	}
+}
+
+func TestANodeThatIsBehindIsNotFollowed(t *testing.T) {
+	t.Parallel()
+	blocks := smallChain()
+	node, behind := rigtest.Bitcoind(t, rig.NodeOptions{}, blocks), rigtest.Bitcoind(t, rig.NodeOptions{}, blocks[:50])
+	proxy, toBehind := startProxy(t, node), startProxy(t, behind)
+	s := serve(t, &proxy.RPC)
+	l, m := s.subscribe(scriptOf(1)), rigtest.Model(t, blocks)
+
+	var looks atomic.Int32
+	proxy.Set(func(w http.ResponseWriter, r *http.Request, _ string, _ http.Handler) {
+		looks.Add(1)
+		toBehind.Forward(w, r)
+	})
+	holdsStill := func() {
+		t.Helper()
+		until := looks.Load() + 10
+		s.await(func() error {
+			if looks.Load() < until {
+				return fmt.Errorf("electrod has not looked at the node")
+			}
+			return nil
+		})
+		check(t, s.dial().Compare(m))
+	}
+	holdsStill()
+	// As in a reindex, it now has every header and few blocks.
+	for _, block := range blocks[50:] {
+		check(t, behind.Call(t.Context(), nil, "submitheader", fmt.Sprintf("%x", chaingen.Bytes(&block.Header))))
+	}
+	holdsStill()
+	rigtest.Submit(t, &behind.RPC, blocks[50:len(blocks)-2]...)
+	holdsStill()
+	rigtest.Submit(t, &behind.RPC, blocks[len(blocks)-2:]...)
+	m = rigtest.Model(t, mine(t, &behind.RPC, blocks))
+	l.expect(tipNotice(m), statusNotice(m, scriptOf(1)))
+	if n := strings.Count(s.Log(), "the node is behind the index"); n != 1 {
+		t.Errorf("logged %d times", n)
+	}
+}
+
+func TestASyncingNodeIsFollowedInTheCollectPhase(t *testing.T) {
+	t.Parallel()
+	blocks := smallChain()
+	node := rigtest.Bitcoind(t, rig.NodeOptions{}, blocks[:60])
+	for _, block := range blocks[60:] {
+		check(t, node.Call(t.Context(), nil, "submitheader", fmt.Sprintf("%x", chaingen.Bytes(&block.Header))))
+	}
+	s := newServer(t, &node.RPC, "--index.undo-blocks", "10")
+	check(t, s.Start("serve"))
+	s.awaitLog("the node is still syncing")
+	c := s.dial()
+	for _, height := range []int{59, 150} {
+		rigtest.Submit(t, &node.RPC, blocks[60:height+1]...)
+		s.await(func() error {
+			if err := c.Call(nil, "blockchain.scripthash.get_history", scriptOf(1)); err == nil {
+				t.Fatal("answered from a chain that is not whole")
+			} else if !strings.Contains(err.Error(), "collecting") || !strings.Contains(err.Error(), fmt.Sprintf("at block %d of 207", height-10)) {
+				return err
+			}
+			return nil
+		})
+	}
+	var version []string
+	var genesis string
+	check(t, c.Batch([]rig.Request{
+		{Method: "server.version", Result: &version}, {Method: "server.ping"}, {Method: "blockchain.headers.subscribe"},
+		{Method: "blockchain.block.header", Params: []any{0}, Result: &genesis},
+	}))
+	if version[1] != "1.4" || genesis != fmt.Sprintf("%x", chaingen.Bytes(&blocks[0].Header)) {
+		t.Errorf("while indexing: %v, %s", version, genesis)
+	}
+	rigtest.Submit(t, &node.RPC, blocks[151:]...)
+	s.reach(rigtest.Model(t, blocks))
+}
+
+func TestPublicTestNetworks(t *testing.T) {
+	for _, network := range []*chain.Network{chain.Testnet3, chain.Testnet4, chain.Signet} {
+		t.Run(network.Name, func(t *testing.T) {
+			t.Parallel()
+			o := rig.NodeOptions{Network: network}
+			if network == chain.Signet {
+				o.Args = []string{"-signetchallenge=51"} // anyone may mine
+			}
+			node := rigtest.Bitcoind(t, o, nil)
+			s := newServer(t, &node.RPC, "--index.undo-blocks", "0")
+			check(t, s.Start("serve"))
+			s.awaitLog("running the first sync")
+			var want string
+			var got struct {
+				Genesis string `json:"genesis_hash"`
+			}
+			check(t, node.Call(t.Context(), &want, "getblockhash", 0))
+			if check(t, s.dial().Call(&got, "server.features")); got.Genesis != want {
+				t.Errorf("the genesis hash is %s, want %s", got.Genesis, want)
+			}
+			if network == chain.Signet { // the others' proof of work is out of a test's reach
+				check(t, node.Call(t.Context(), nil, "generatetodescriptor", 1, "raw(51)", 1<<30))
+				s.reach(truth(t, &node.RPC, nil))
+			}
+			s.stop()
+		})
+	}
+}
+
+// Core 31 has this route; the proxy plays it from the real node's blocks.
+func TestBlockPartIsUsedWhereOffered(t *testing.T) {
+	t.Parallel()
+	blocks := smallChain()
+	proxy := startProxy(t, rigtest.Bitcoind(t, rig.NodeOptions{REST: true}, blocks))
+	s := serve(t, &proxy.RPC)
+	var shift atomic.Int32
+	proxy.Set(func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
+		var hash string
+		var offset, size int
+		if n, _ := fmt.Sscanf(text, "/rest/blockpart/%64s.bin?offset=%d&size=%d", &hash, &offset, &size); n == 3 {
+			whole := httptest.NewRecorder()
+			node.ServeHTTP(whole, httptest.NewRequest(http.MethodGet, "/rest/block/"+hash+".bin", nil))
+			_, _ = w.Write(whole.Body.Bytes()[offset-int(shift.Load()):][:size])
+		} else if asksForABlock(text) || strings.Contains(text, "getrawtransaction") {
+			t.Errorf("asked for more than a part: %s", text)
+		} else {
+			node.ServeHTTP(w, r)
+		}
+	})
+	c := s.dial()
+	for _, tx := range blocks[105].Transactions {
+		var raw string
+		if check(t, c.Call(&raw, "blockchain.transaction.get", tx.TxHash().String())); raw != fmt.Sprintf("%x", chaingen.Bytes(tx)) {
+			t.Fatalf("wrong bytes for %s", tx.TxHash())
+		}
+	}
+	shift.Store(1)
+	if c.Call(nil, "blockchain.transaction.get", blocks[105].Transactions[3].TxHash().String()) == nil {
+		t.Error("passed on bytes that do not hash to the txid")
+	}
+}

@@ -1,0 +1,132 @@
+package e2e_test
+
+import (
+	"errors"
+	"net"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/btcsuite/btcd/wire/v2"
+	"github.com/pebbe/zmq4"
+
+	"electrod/internal/rig"
+	"electrod/internal/rig/rigtest"
+)
+
+// relayZMQ republishes a node's messages, except those that lose picks, and returns its address.
+func relayZMQ(t *testing.T, node *rig.Node, lose func() bool) string {
+	zctx, err := zmq4.NewContext()
+	check(t, err)
+	in, inErr := zctx.NewSocket(zmq4.SUB)
+	out, outErr := zctx.NewSocket(zmq4.PUB)
+	check(t, errors.Join(inErr, outErr))
+	addr := "tcp://" + rig.FreeAddr()
+	check(t, errors.Join(in.SetSubscribe(""), in.Connect("tcp://"+node.ZMQAddr), out.SetLinger(0), out.Bind(addr)))
+	go func() {
+		for {
+			frames, err := in.RecvMessageBytes(0)
+			if zmq4.AsErrno(err) == zmq4.ETERM {
+				_, _ = in.Close(), out.Close()
+				return
+			} else if err == nil && !lose() {
+				_, _ = out.SendMessage(frames)
+			}
+		}
+	}()
+	t.Cleanup(func() { check(t, zctx.Term()) })
+	return addr
+}
+
+// TRIAL_STEPS sets its length.
+func TestRandomHistoryAgainstBitcoind(t *testing.T) {
+	t.Parallel()
+	node := rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true, REST: true}, nil)
+	walk := rigtest.NewWalk(t, &node.RPC, 1)
+	var messages atomic.Int32
+	s := serve(t, &node.RPC, "--index.undo-blocks", "2", "--node.zmq", relayZMQ(t, node, func() bool { return messages.Add(1)%13 == 0 }))
+	walk.Trial(rigtest.Scale(t, "TRIAL_STEPS", 75), append(walk.Moves(),
+		rigtest.Move{Name: "kill", Weight: 1, Restarts: true, Do: func() bool {
+			s.Kill()
+			walk.Reorg(4)
+			s.serve()
+			return true
+		}},
+		rigtest.Move{Name: "restart the node", Weight: 1, Do: func() bool {
+			node.Stop()
+			check(t, node.Start(rigtest.Context(t)))
+			rigtest.Eventually(t, func() error {
+				var info struct{ Loaded bool }
+				if err := node.Call(t.Context(), &info, "getmempoolinfo"); err != nil || info.Loaded {
+					return err
+				}
+				return errors.New("the node has not loaded its mempool")
+			})
+			walk.Refresh()
+			return true
+		}},
+	), func() string { return s.TCP }, func() {})
+	s.verifies()
+}
+
+func TestMuteZMQIsNoticedAndCoveredByPolling(t *testing.T) {
+	t.Parallel()
+	blocks := smallChain()
+	node := rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true}, blocks)
+	var mute atomic.Bool
+	mute.Store(true)
+	s := serve(t, &node.RPC, "--node.zmq", relayZMQ(t, node, mute.Load))
+	l := s.subscribe(scriptOf(5000))
+	var mempool []*wire.MsgTx
+	payOnce := func() {
+		mempool = append(mempool, pay(coinbaseCoin(t, blocks, 20+len(mempool)), 5000, 1000))
+		check(t, node.Send(t.Context(), mempool[len(mempool)-1]))
+		l.expect(statusNotice(rigtest.Model(t, blocks, mempool...), scriptOf(5000)))
+	}
+	payOnce()
+	s.awaitLog("ZMQ is silent")
+	payOnce()
+	m := rigtest.Model(t, mine(t, &node.RPC, blocks, mempool...))
+	l.expect(tipNotice(m), statusNotice(m, scriptOf(5000)))
+	if n := strings.Count(s.Log(), "ZMQ is silent"); n != 1 {
+		t.Errorf("logged %d times", n)
+	}
+	mute.Store(false)
+	check(t, node.Send(t.Context(), pay(coinbaseCoin(t, blocks, 30), 5001, 1000)))
+	s.awaitLog("ZMQ is working again")
+}
+
+// The proxy reports the wildcard, so that the node itself stays on loopback. It
+// also freezes the mempool's listing, so that only ZMQ can bring the payment.
+func TestZMQOnAWildcardAddress(t *testing.T) {
+	for _, wildcard := range []string{"0.0.0.0", "*", "[::]"} {
+		t.Run(wildcard, func(t *testing.T) {
+			t.Parallel()
+			blocks := smallChain()
+			node := rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true}, blocks)
+			_, port, _ := net.SplitHostPort(node.ZMQAddr)
+			proxy := startProxy(t, node)
+			proxy.Set(func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
+				switch {
+				case strings.Contains(text, "getzmqnotifications"):
+					_, _ = w.Write([]byte(`{"result":[{"type":"pubsequence","address":"tcp://` + wildcard + ":" + port + `","hwm":1000}],"error":null,"id":0}`))
+				case strings.Contains(text, "getrawmempool"):
+					_, _ = w.Write([]byte(`{"result":{"txids":[],"mempool_sequence":1},"error":null,"id":0}`))
+				default:
+					node.ServeHTTP(w, r)
+				}
+			})
+			s := serve(t, &proxy.RPC)
+			s.awaitLog("address=tcp://" + node.ZMQAddr)
+			c, height := s.dial(), 20
+			s.await(func() error { // the first messages on a new socket are lost, or count as a gap
+				var history []any
+				height++
+				return errors.Join(node.Send(t.Context(), pay(coinbaseCoin(t, blocks, min(height, 100)), 5000, 1000)),
+					c.Call(&history, "blockchain.scripthash.get_history", scriptOf(5000)),
+					map[bool]error{true: errors.New("no payment came by ZMQ")}[len(history) == 0])
+			})
+		})
+	}
+}

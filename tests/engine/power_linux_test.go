@@ -1,0 +1,44 @@
+package engine_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"electrod/internal/disk"
+	"electrod/internal/rig/rigtest"
+)
+
+// cutPower stops an ext4 file system without writing what it has in memory, and mounts it again.
+func cutPower(t *testing.T, volume *rigtest.Volume) {
+	const shutdown, noLogFlush = 0x8004587d, 2 // EXT4_IOC_SHUTDOWN, EXT4_GOING_FLAGS_NOLOGFLUSH
+	canary := filepath.Join(volume.Dir, "canary")
+	check(t, os.WriteFile(canary, []byte("unsynced"), 0o600))
+	root, err := os.Open(volume.Dir)
+	check(t, err)
+	check(t, unix.IoctlSetPointerInt(int(root.Fd()), shutdown, noLogFlush))
+	check(t, root.Close())
+	volume.Remount()
+	if text, _ := os.ReadFile(canary); len(text) > 0 {
+		t.Fatal("the power cut lost nothing")
+	}
+	check(t, os.RemoveAll(canary))
+}
+
+// POWER_CUT_LIVES sets how many indexes go through eight cuts each.
+func TestPowerCutsEndInTheModelsAnswers(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the race detector has nothing to see in a killed process")
+	}
+	counts := map[string]int{}
+	for seed := range uint64(rigtest.Scale(t, "POWER_CUT_LIVES", 2)) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			volume := rigtest.NewVolume(t, 128*disk.MiB)
+			crashLife(t, seed, volume.Dir, counts, func(string) { cutPower(t, volume) })
+		})
+	}
+	t.Log(counts)
+}

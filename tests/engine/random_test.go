@@ -1,0 +1,97 @@
+package engine_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"testing"
+
+	"github.com/btcsuite/btcd/wire/v2"
+
+	"electrod/internal/chain"
+	"electrod/internal/chaingen"
+	"electrod/internal/rig/rigtest"
+	"electrod/sync/live"
+	"electrod/sync/node"
+)
+
+// lossyWire carries a node's announcements to whichever follower is running, and
+// loses some. As on a real socket, a loss shows only with the next message.
+type lossyWire struct {
+	mu       sync.Mutex
+	rand     *rand.Rand
+	follower *live.Follower
+	lost     bool
+}
+
+func (w *lossyWire) send(e node.Event) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.follower == nil || w.rand.IntN(6) == 0 {
+		w.lost = true
+		return
+	}
+	if w.lost {
+		w.lost = false
+		w.follower.Deliver(node.Event{Kind: node.Gap, Complete: true})
+	}
+	w.follower.Deliver(e)
+}
+
+// flush stands in for the next message, which a quiet node would send only much later.
+func (w *lossyWire) flush() {
+	for lost := true; lost; {
+		w.send(node.Event{Kind: node.TipMoved, Complete: true})
+		w.mu.Lock()
+		lost = w.lost
+		w.mu.Unlock()
+	}
+}
+
+func (w *lossyWire) connect(f *live.Follower) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.follower, w.lost = f, true
+}
+
+// TRIAL_SEEDS sets how many seeds run.
+func TestRandomHistoriesMatchTheModel(t *testing.T) {
+	seeds := 4
+	if testing.Short() {
+		seeds = 2
+	}
+	for seed := range uint64(rigtest.Scale(t, "TRIAL_SEEDS", seeds)) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			sim := rigtest.Simnode(t, chain.Regtest, []*wire.MsgBlock{chaingen.Genesis()})
+			walk, zmq := rigtest.NewWalk(t, &sim.RPC, seed), &lossyWire{rand: rand.New(rand.NewPCG(seed, 1))}
+			sim.Announce(zmq.send)
+			// With so few undo records, most reorgs go beyond them and many into sealed pages.
+			st := start(t, setup{node: &sim.RPC, undoBlocks: 2})
+			zmq.connect(st.follower)
+			restart := func(dir func() string) func() bool {
+				return func() bool {
+					st.stop()
+					walk.Pay()
+					walk.Reorg(walk.Rand.IntN(6))
+					st = start(t, setup{dir: dir(), node: &sim.RPC, undoBlocks: 2, budget: tiny})
+					st.expect(walk.Model)
+					zmq.connect(st.follower)
+					return true
+				}
+			}
+			walk.Trial(108, append(walk.Moves(),
+				rigtest.Move{Name: "evict", Weight: 2, Do: func() bool {
+					if len(walk.Mempool) == 0 {
+						return false
+					}
+					sim.Evict(walk.Mempool[walk.Rand.IntN(len(walk.Mempool))].TxHash())
+					walk.Refresh()
+					return true
+				}},
+				rigtest.Move{Name: "restart", Weight: 1, Restarts: true, Do: restart(func() string { return st.dir })},
+				rigtest.Move{Name: "index afresh", Weight: 1, Restarts: true, Do: restart(t.TempDir)},
+			), func() string { return st.addr }, zmq.flush)
+			st.verify()
+		})
+	}
+}

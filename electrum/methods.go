@@ -30,7 +30,7 @@ var methods = map[string]*method{
 	"server.peers.subscribe":  {run: constant("[]")},
 	"server.add_peer":         {run: constant("false"), params: []string{"features"}, required: 1},
 
-	"blockchain.headers.subscribe": {run: (*Turn).subscribeHeaders, needs: needsHeaders},
+	"blockchain.headers.subscribe": {run: (*Turn).subscribeHeaders, needs: needsHeaders, ignoresExtra: true}, // some still send protocol 1.2's "raw"
 	"blockchain.block.header":      {run: (*Turn).header, needs: needsHeaders, params: []string{"height", "cp_height"}, required: 1},
 	"blockchain.block.headers":     {run: (*Turn).headers, needs: needsHeaders, params: []string{"start_height", "count", "cp_height"}, required: 2},
 

@@ -1,0 +1,81 @@
+package e2e_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"electrod/internal/chaingen"
+	"electrod/internal/model"
+	"electrod/internal/rig"
+	"electrod/internal/rig/rigtest"
+)
+
+// buildClient copies a project from testdata to the cache, runs its tool there, and returns the directory.
+func buildClient(t *testing.T, name, tool string, args ...string) string {
+	t.Helper()
+	_, err := exec.LookPath(tool)
+	rigtest.Need(t, tool, err)
+	dir, err := filepath.Abs(filepath.Join("..", "..", ".cache", "clients", name))
+	check(t, err)
+	check(t, os.MkdirAll(dir, 0o700))
+	output(t, exec.Command("cp", "-Rp", filepath.Join("testdata", name)+"/.", dir))
+	cmd := exec.CommandContext(t.Context(), tool, args...)
+	cmd.Dir = dir
+	output(t, cmd)
+	return dir
+}
+
+func output(t *testing.T, cmd *exec.Cmd) []byte {
+	t.Helper()
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s%s", cmd, err, out, &stderr)
+	}
+	return out
+}
+
+func TestLibraryClients(t *testing.T) {
+	for _, c := range []struct {
+		name, protocol string
+		command        func(t *testing.T, s server) []string
+	}{
+		{"BDK's electrum-client", "1.6", func(t *testing.T, s server) []string {
+			return []string{filepath.Join(buildClient(t, "bdk", "cargo", "build", "--quiet"), "target", "debug", "bdk-client"), s.TCP}
+		}},
+		{"mempool's electrum-client", "1.4", func(t *testing.T, s server) []string {
+			return []string{"node", filepath.Join(buildClient(t, "npm", "npm", "install", "--no-audit", "--no-fund", "--ignore-scripts"), "client.js"), s.TLS}
+		}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			blocks, owner := smallChain(), chaingen.Owner(2)
+			s := serve(t, &rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true}, blocks).RPC)
+			payment := pay(coinbaseCoin(t, blocks, 20), owner, 1000)
+			command := append(c.command(t, s), fmt.Sprintf("%x", owner.Script()), fmt.Sprintf("%x", chaingen.Bytes(payment)))
+
+			var report struct {
+				model.Answers
+				Protocol, Sent  string
+				Height, Checked int
+			}
+			check(t, json.Unmarshal(output(t, exec.CommandContext(rigtest.Context(t), command[0], command[1:]...)), &report))
+			m := rigtest.Model(t, blocks, payment)
+			if order := m.Answers(scriptOf(owner)).Unspent; c.protocol == "1.6" { // BDK's client sorts coins by value
+				slices.SortFunc(report.Unspent, func(a, b model.Unspent) int { return slices.Index(order, a) - slices.Index(order, b) })
+			}
+			report.Normalise()
+			check(t, rig.Differs(m, []string{scriptOf(owner)}, []model.Answers{report.Answers}))
+			if report.Protocol != c.protocol || report.Sent != payment.TxHash().String() || report.Height != m.Height() || report.Checked != len(report.History)-1 || report.Checked < 10 {
+				t.Errorf("%+v", report)
+			}
+		})
+	}
+}

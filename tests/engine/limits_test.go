@@ -1,0 +1,287 @@
+package engine_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/btcsuite/btcd/wire/v2"
+
+	"electrod/electrum"
+	"electrod/internal/chain"
+	"electrod/internal/chaingen"
+	"electrod/internal/disk"
+	"electrod/internal/model"
+	"electrod/internal/rig"
+	"electrod/internal/rig/rigtest"
+	"electrod/server"
+)
+
+type logBook struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (l *logBook) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(p)
+}
+
+func (l *logBook) says(text string) func() error {
+	return func() error {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if !strings.Contains(l.text.String(), text) {
+			return fmt.Errorf("the log does not say %q:\n%s", text, l.text.String())
+		}
+		return nil
+	}
+}
+
+var (
+	busyChain      = sync.OnceValue(func() []*wire.MsgBlock { return rigtest.Chain(chaingen.Shape{Txs: 8000, TxsPerBlock: 400}) })
+	busyScript     = model.ScriptHash(chaingen.Owner(1).Script()) // has about 150 kB of history
+	historyRequest = `{"id":1,"method":"blockchain.scripthash.get_history","params":["` + busyScript + `"]}`
+	ping           = []byte(`{"id":0,"method":"server.ping"}`)
+)
+
+func startLimited(t *testing.T, limits func(*server.Limits, *electrum.Limits)) (*stack, *logBook) {
+	log := new(logBook)
+	return start(t, setup{node: &rigtest.Simnode(t, chain.Regtest, busyChain()).RPC, limits: limits, log: slog.New(slog.NewTextHandler(log, nil))}), log
+}
+
+// connectFrom uses another loopback address. Only 127.0.0.1 is trusted.
+func (st *stack) connectFrom(ip string) *net.TCPConn {
+	st.t.Helper()
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(ip)}}
+	conn, err := dialer.Dial("tcp", st.addr)
+	check(st.t, err)
+	check(st.t, conn.SetDeadline(time.Now().Add(rigtest.Patience)))
+	st.t.Cleanup(func() { _ = conn.Close() })
+	return conn.(*net.TCPConn)
+}
+
+func (st *stack) dialFrom(ip string) *rig.Client {
+	c := rig.NewClient(st.connectFrom(ip))
+	st.t.Cleanup(c.Close)
+	return c
+}
+
+func expectReply(t *testing.T, c *rig.Client, request, want string) {
+	t.Helper()
+	if reply, err := c.Exchange([]byte(request)); err != nil || !bytes.Contains(reply, []byte(want)) {
+		t.Errorf("%.80s: got %.300s (%v), want %s", request, reply, err, want)
+	}
+}
+
+func TestSizeLimitsGiveErrorsAndKeepTheSession(t *testing.T) {
+	st, _ := startLimited(t, func(s *server.Limits, p *electrum.Limits) {
+		s.Line, p.Batch, p.Reply, p.Subscriptions = 300*disk.KiB, 3000, 100*disk.KiB, 2
+	})
+	c, whole := st.dial(), rigtest.Model(t, busyChain()).Answers(busyScript).History
+	expectReply(t, c, strings.Repeat(" ", 400_000)+string(ping), `"code":-32600,"message":"request too large (over 300 KiB)"},"id":null`)
+	expectReply(t, c, strings.Repeat("[", 100_000)+strings.Repeat("]", 100_000), `"code":-32700`)
+	expectReply(t, c, "["+strings.Repeat("1,", 3000)+"1]", `{"code":4,"message":"Batch limit exceeded"}`)
+	expectReply(t, c, historyRequest, `{"jsonrpc":"2.0","error":{"code":10001,"message":"history too large"},"id":1}`)
+	expectReply(t, c, "["+historyRequest+","+string(ping)+"]", `response too large; ask for less at a time"},"id":1},{"jsonrpc":"2.0","result":null,"id":0}]`)
+
+	var paged []model.HistoryItem
+	for from := 0; from < len(busyChain()); from += 7 {
+		var page []model.HistoryItem
+		check(t, c.Call(&page, "blockchain.scripthash.get_history", busyScript, from, from+7))
+		paged = append(paged, page...)
+	}
+	var status string
+	if check(t, c.Call(&status, "blockchain.scripthash.subscribe", busyScript)); !slices.Equal(paged, whole) || status != model.Status(whole) {
+		t.Errorf("paged %d entries of %d, or the status is wrong", len(paged), len(whole))
+	}
+	for i, allowed := range []bool{true, true, false} {
+		if err := c.Call(nil, "blockchain.scripthash.subscribe", strings.Repeat(fmt.Sprint(i/2), 64)); (err == nil) != allowed {
+			t.Errorf("subscription %d: %v", i, err)
+		}
+	}
+}
+
+func TestWhatRealWalletsNeedFits(t *testing.T) {
+	st, _ := startLimited(t, nil)
+	c := st.dial()
+	var members []string
+	for i := range 6000 {
+		members = append(members, []string{fmt.Sprintf(`{"id":%d,"method":"server.ping"}`, i), fmt.Sprintf(`{"id":%d,"method":"?"}`, i), `"?"`}[i%3])
+	}
+	reply, err := c.Exchange([]byte("[" + strings.Join(members, ",") + "]"))
+	var replies []struct{ ID, Error any }
+	check(t, errors.Join(err, json.Unmarshal(reply, &replies)))
+	for i, r := range replies {
+		if len(replies) != 6000 || (r.Error == nil) != (i%3 == 0) || (r.ID == float64(i)) != (i%3 < 2) {
+			t.Fatalf("reply %d of %d: %v", i, len(replies), r)
+		}
+	}
+
+	for batch := range 4 {
+		var requests []rig.Request
+		for i := range 25_000 {
+			requests = append(requests, rig.Request{Method: "blockchain.scripthash.subscribe", Params: []any{fmt.Sprintf("%032x%032x", batch, i)}})
+		}
+		check(t, c.Batch(requests))
+	}
+
+	huge := chaingen.Spend([]chaingen.Coin{{}}, chaingen.Owner(1).Pay(1))
+	huge.TxIn[0].Witness[0] = make([]byte, 3_990_000)
+	if err := c.Call(nil, "blockchain.transaction.broadcast", hexOf(huge)); err == nil || !strings.Contains(err.Error(), "missingorspent") {
+		t.Errorf("a 4 MB transaction did not reach the node: %v", err)
+	}
+}
+
+func TestANotificationEchoesTheSpelling(t *testing.T) {
+	blocks := rigtest.Chain(chaingen.Shape{TxsPerBlock: 1})
+	sim := rigtest.Simnode(t, chain.Regtest, blocks[:1])
+	st := start(t, setup{node: &sim.RPC})
+	upper, gone := st.dial(), st.dial()
+	check(t, errors.Join(upper.Call(nil, "blockchain.scripthash.subscribe", strings.ToUpper(busyScript)),
+		gone.Call(nil, "blockchain.scripthash.subscribe", busyScript), gone.Call(nil, "blockchain.scripthash.unsubscribe", busyScript)))
+	rigtest.Submit(t, &sim.RPC, blocks[1])
+	st.reach(rigtest.Model(t, blocks[:2]))
+	check(t, errors.Join(upper.Call(nil, "server.features"), gone.Call(nil, "server.features")))
+	if heard := upper.Heard(); len(heard) != 1 || string(heard[0].Params[0]) != `"`+strings.ToUpper(busyScript)+`"` || len(gone.Heard()) > 0 {
+		t.Errorf("heard %s", heard)
+	}
+}
+
+func TestAHalfClosedClientGetsEveryReply(t *testing.T) {
+	st, _ := startLimited(t, nil)
+	conn := st.connectFrom("127.0.0.2")
+	_, err := io.WriteString(conn, strings.Repeat(historyRequest+"\r\n", 99)+historyRequest) // the last has no line end
+	check(t, errors.Join(err, conn.CloseWrite()))
+	text, err := io.ReadAll(conn)
+	if lines := strings.SplitAfter(string(text), "\n"); err != nil || len(lines) != 101 || len(slices.Compact(lines)) != 2 || len(lines[0]) < 100_000 {
+		t.Errorf("%d bytes: %v", len(text), err)
+	}
+}
+
+func TestAPingOvertakesASlowRequest(t *testing.T) {
+	proxy, release := rig.StartProxy(&rigtest.Simnode(t, chain.Regtest, busyChain()[:5]).RPC), make(chan struct{})
+	defer proxy.Close()
+	st := start(t, setup{node: &proxy.RPC})
+	defer st.stop()
+	proxy.Set(func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
+		if strings.Contains(text, "estimatesmartfee") {
+			<-release
+		}
+		node.ServeHTTP(w, r)
+	})
+	c := st.dial()
+	expectReply(t, c, `{"id":1,"method":"server.donation_address"}`+"\n"+`{"id":2,"method":"blockchain.estimatefee","params":[2]}`, `"id":1`)
+	expectReply(t, c, string(ping), `"id":0`)
+	close(release)
+	expectReply(t, c, `{"id":3,"method":"server.ping"}`, `"result":-1,"id":2`)
+	if reply, err := c.Reply(); !bytes.Contains(reply, []byte(`"id":3`)) {
+		t.Errorf("the first ping was answered twice: %s, %v", reply, err)
+	}
+}
+
+func TestConnectionQuotasSpareTrustedClients(t *testing.T) {
+	st, log := startLimited(t, func(s *server.Limits, _ *electrum.Limits) {
+		s.Connections, s.ConnectionsPerAddress, s.Descriptors = 3, 2, 14
+	})
+	admitted := func(ip string) (*rig.Client, bool) {
+		c := st.dialFrom(ip)
+		return c, c.Call(nil, "server.ping") == nil
+	}
+	var first *rig.Client
+	rigtest.Eventually(t, func() error { // once the connection that start used is gone
+		var clients []*rig.Client
+		var got []bool
+		for _, ip := range []string{"127.0.0.2", "127.0.0.2", "127.0.0.2", "127.0.0.3", "127.0.0.4"} {
+			c, ok := admitted(ip)
+			clients, got = append(clients, c), append(got, ok)
+		}
+		if first = clients[0]; slices.Equal(got, []bool{true, true, false, true, false}) {
+			return nil
+		}
+		for _, c := range clients {
+			c.Close()
+		}
+		return fmt.Errorf("admitted %v", got)
+	})
+	check(t, errors.Join(log.says("max_connections_per_address is reached")(), log.says("max_connections is reached")()))
+	first.Close()
+	rigtest.Eventually(t, func() error { return st.dialFrom("127.0.0.4").Call(nil, "server.ping") })
+	for i := 3; i <= 14; i++ {
+		if _, ok := admitted("127.0.0.1"); ok != (i < 14) {
+			t.Errorf("trusted connection %d: admitted=%v", i+1, ok)
+		}
+	}
+	check(t, log.says("file descriptors")())
+}
+
+// At this rate the address's debt lasts for days, so any answer to it is an escape.
+func TestAThrottledAddressCannotEscapeByReconnecting(t *testing.T) {
+	st, log := startLimited(t, func(s *server.Limits, _ *electrum.Limits) { s.WorkBurst, s.WorkShare = 20*time.Millisecond, 1e-9 })
+	hog := st.connectFrom("127.0.0.2")
+	go func() { _, _ = io.Copy(io.Discard, hog) }()
+	_, err := io.WriteString(hog, strings.Repeat(historyRequest+"\n", 1000))
+	check(t, err)
+	rigtest.Eventually(t, log.says("over limits.work_share"))
+	check(t, hog.Close())
+
+	again := st.dialFrom("127.0.0.2")
+	check(t, again.Send([]byte(`{"id":1,"method":"server.features"}`)))
+	expectReply(t, again, string(ping), `"id":0`) // only the ping, out of turn
+	check(t, st.dialFrom("127.0.0.3").Call(nil, "server.features"))
+	trusted := st.dial()
+	for range 100 {
+		check(t, trusted.Call(nil, "blockchain.scripthash.get_history", busyScript))
+	}
+	expectReply(t, again, string(ping), `"id":0`)
+}
+
+// flood asks for far more than the kernel's buffers hold, and reads nothing.
+func (st *stack) flood(ip string) *net.TCPConn {
+	conn := st.connectFrom(ip)
+	_, err := io.WriteString(conn, strings.Repeat("["+strings.Repeat(historyRequest+",", 29)+historyRequest+"]\n", 10))
+	check(st.t, err)
+	return conn
+}
+
+func TestAClientThatDoesNotReadIsDropped(t *testing.T) {
+	st, log := startLimited(t, func(s *server.Limits, _ *electrum.Limits) { s.Write = 300 * time.Millisecond })
+	conn := st.flood("127.0.0.1")
+	rigtest.Eventually(t, log.says("does not read its replies"))
+	if text, _ := io.ReadAll(conn); bytes.Count(text, []byte("\n")) >= 10 {
+		t.Error("it got every reply")
+	}
+}
+
+func TestStalledClientsGiveWayWhenMemoryIsShort(t *testing.T) {
+	st, log := startLimited(t, func(s *server.Limits, _ *electrum.Limits) { s.Memory = 8 * disk.MiB })
+	st.flood("127.0.0.1")
+	halfLine := st.connectFrom("127.0.0.1")
+	_, err := halfLine.Write(make([]byte, 1<<20))
+	check(t, err)
+	c, requests := st.dial(), slices.Repeat([]rig.Request{{Method: "blockchain.scripthash.get_history", Params: []any{busyScript}}}, 30)
+	rigtest.Eventually(t, func() error { return errors.Join(c.Batch(requests), log.says("memory for clients is short")()) })
+	if err := c.Batch(slices.Repeat(requests, 4)); err == nil || !strings.Contains(err.Error(), "response too large") {
+		t.Errorf("a trusted client went over the bound on memory: %v", err)
+	}
+}
+
+func TestSilentClientsAreDropped(t *testing.T) {
+	st, _ := startLimited(t, func(s *server.Limits, _ *electrum.Limits) { s.Idle, s.Handshake = 2*time.Second, 100*time.Millisecond })
+	for _, addr := range []*string{&st.addr, &st.wsAddr} {
+		st.addr = *addr
+		_, err := io.ReadAll(st.connectFrom("127.0.0.1"))
+		check(t, err)
+	}
+}

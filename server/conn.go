@@ -66,7 +66,10 @@ func (c *conn) serve(l Listener) {
 		c.server.notices.warn("refusing clients: memory for them is used up; raise memory")
 		return
 	}
-	if err := c.handshake(l); err != nil {
+	// A TLS handshake needs a large stack, which this goroutine would keep while it idles.
+	handshake := make(chan error)
+	go func() { handshake <- c.handshake(l) }()
+	if err := <-handshake; err != nil {
 		c.server.log.Debug("handshake failed", "client", c.socket.RemoteAddr(), "reason", err)
 		return
 	}

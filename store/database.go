@@ -41,7 +41,7 @@ func openDatabase(dir string, o Options, mode openMode) (d *database, err error)
 	}
 	opts := d.options[metaFamily]
 	opts.SetCreateIfMissing(mode == create)
-	opts.SetCreateIfMissingColumnFamilies(mode == create)
+	opts.SetCreateIfMissingColumnFamilies(true) // a kill can fall between dropping filters and making it again
 	if last, ok := map[openMode]family{metaOnly: metaFamily, metaAndChain: chainFamily, readOnly: familyCount - 1}[mode]; ok {
 		d.db, d.families, err = grocksdb.OpenDbForReadOnlyColumnFamilies(opts, dir, familyNames[:last+1], d.options[:last+1], false)
 	} else {
@@ -75,12 +75,13 @@ type reader struct {
 	*database
 	snapshot *grocksdb.Snapshot
 	inOrder  *grocksdb.ReadOptions // iterators cross IDs, ignoring Bloom filters
+	sweeping *grocksdb.ReadOptions // likewise, and what is read is not cached
 	oneID    *grocksdb.ReadOptions // in a filtered family, iterators end with the ID they sought
 }
 
 func (d *database) newReader() *reader {
-	r := &reader{d, d.db.NewSnapshot(), grocksdb.NewDefaultReadOptions(), grocksdb.NewDefaultReadOptions()}
-	for _, how := range []*grocksdb.ReadOptions{r.inOrder, r.oneID} {
+	r := &reader{d, d.db.NewSnapshot(), grocksdb.NewDefaultReadOptions(), grocksdb.NewDefaultReadOptions(), grocksdb.NewDefaultReadOptions()}
+	for _, how := range []*grocksdb.ReadOptions{r.inOrder, r.sweeping, r.oneID} {
 		how.SetSnapshot(r.snapshot)
 		// The store deletes no ranges, and must not start to. While it looks for range
 		// deletions, RocksDB 7.8 passes over a table whose first block fails its
@@ -88,12 +89,15 @@ func (d *database) newReader() *reader {
 		how.SetIgnoreRangeDeletions(true)
 	}
 	r.inOrder.SetTotalOrderSeek(true)
+	r.sweeping.SetTotalOrderSeek(true)
+	r.sweeping.SetFillCache(false)
 	r.oneID.SetPrefixSameAsStart(true)
 	return r
 }
 
 func (r *reader) release() {
 	r.inOrder.Destroy()
+	r.sweeping.Destroy()
 	r.oneID.Destroy()
 	r.db.ReleaseSnapshot(r.snapshot)
 }

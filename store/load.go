@@ -18,10 +18,20 @@ var NotStarted = []byte{0}
 
 // CommitProgress durably records how far the first sync has come. nil ends it.
 func (s *Store) CommitProgress(progress []byte) error {
-	return s.change(synced, func(_ *Snapshot, _ batch, next *contents) error {
-		next.progress = progress
-		return nil
+	var segments *segmentTable
+	err := s.change(synced, func(_ *Snapshot, _ batch, next *contents) (err error) {
+		if next.progress = progress; progress == nil {
+			r := s.newReader() // the last snapshot may be older than the last segments
+			defer r.release()
+			segments, err = r.readSegments()
+			next.segments = segments
+		}
+		return err
 	})
+	if err == nil {
+		s.adoptSegments(segments)
+	}
+	return err
 }
 
 // ChainLoader appends blocks to the chain family alone.
@@ -61,7 +71,7 @@ func (l *ChainLoader) Commit(progress []byte) error {
 	}
 	return l.store.change(synced, func(_ *Snapshot, _ batch, next *contents) error {
 		*next = l.next
-		next.Sealed, next.UndoFrom, next.progress = next.Tip.Height, next.Tip.Height+1, progress
+		next.Sealed, next.Folded, next.UndoFrom, next.progress = next.Tip.Height, next.Tip.Height, next.Tip.Height+1, progress
 		return nil
 	})
 }
@@ -72,45 +82,66 @@ func (l *ChainLoader) Discard() {
 	l.bodies.discard()
 }
 
-// PageLoader builds sealed pages for one range of IDs.
+// PageLoader builds the sealed pages of one shard.
 type PageLoader struct {
-	tables tableWriter
-	pages  page.Builder
-	width  int
+	width        int
+	pages, units tableWriter
+	out          sink
+	finish       func() error
 }
 
-func (s *Store) loadPages(p *postings) *PageLoader {
-	l := &PageLoader{tables: tableWriter{store: s, family: p.sealed.family}, width: p.width}
+func (s *Store) loadPages(p *postings) (l *PageLoader, putPage func(key, value []byte) error) {
+	l = &PageLoader{width: p.width, pages: tableWriter{store: s, family: p.sealed.family}, units: tableWriter{store: s, family: filtersFamily}}
 	tagged := []byte(p.sealed.tag)
-	l.pages.Emit = func(key, value []byte) error {
+	return l, func(key, value []byte) error {
 		tagged = append(tagged[:len(p.sealed.tag)], key...)
-		l.tables.put(tagged, value)
-		return l.tables.err
+		l.pages.put(tagged, value)
+		return l.pages.err
+	}
+}
+
+// LoadHistory takes entries by script ID, and builds their filters too. The caller must call Discard.
+func (s *Store) LoadHistory(shard int) *PageLoader {
+	l, putPage := s.loadPages(&scriptPostings)
+	w := newSegmentWriter(shardStart(shard), 0, s.segmentKeys, putPage, l.units.put)
+	l.out, l.finish = w, func() error {
+		b := s.newBatch()
+		defer b.destroy()
+		err := w.finish()
+		for _, segment := range w.segments {
+			b.putSegment(segment)
+		}
+		return errors.Join(err, b.write(unsynced)) // the commit of progress syncs it
 	}
 	return l
 }
 
-// LoadHistory takes entries by script ID. The caller must call Discard.
-func (s *Store) LoadHistory() *PageLoader { return s.loadPages(&scriptPostings) }
-
 // LoadTxids takes entries by txid prefix, without roles. The caller must call Discard.
-func (s *Store) LoadTxids() *PageLoader { return s.loadPages(&txidPostings) }
+func (s *Store) LoadTxids() *PageLoader {
+	l, putPage := s.loadPages(&txidPostings)
+	out := &pageSink{page.Builder{Emit: putPage}}
+	l.out, l.finish = out, out.Flush
+	return l
+}
 
 // Add takes the next entry in order of ID, then number. A txid prefix is padded to the full length.
 func (l *PageLoader) Add(id *[shortid.Size]byte, num chain.TxNum, role Role) error {
-	return l.pages.Add(id[:l.width], page.NewEntry(num, uint8(role)))
+	return l.out.add(id[:l.width], page.NewEntry(num, uint8(role)))
 }
 
 // Ingest moves the pages into the index.
 func (l *PageLoader) Ingest() error {
-	if err := l.pages.Flush(); err != nil {
+	if err := l.finish(); err != nil {
 		return err
 	}
-	return l.tables.ingest()
+	return errors.Join(l.pages.ingest(), l.units.ingest())
 }
 
 // Discard drops whatever was not ingested.
-func (l *PageLoader) Discard() { l.tables.discard() }
+func (l *PageLoader) Discard() {
+	l.pages.discard()
+	l.units.discard()
+}
 
 // CoinLoader builds the coin rows for one range of IDs. Each coin is added
 // twice, and both kinds of row come in one order: by ID, then number, then index.

@@ -40,6 +40,8 @@ type state struct {
 	Tip      Tip
 	Sealed   chain.Height // no page holds an entry from a later block
 	UndoFrom chain.Height // blocks from here to the tip have undo records
+	Folded   chain.Height // no live row is left from this block or an earlier one; below Sealed during a sweep
+	Sweep    uint8        // the first shard that the sweep has not finished
 }
 
 // identity never changes.

@@ -8,6 +8,7 @@ import (
 
 	"electrod/internal/disk"
 	"electrod/internal/shortid"
+	"electrod/store/elastic"
 )
 
 // Options are the resources that a Store may use.
@@ -16,6 +17,13 @@ type Options struct {
 	WriteBuffers   disk.Bytes // memtables of every family
 	BackgroundJobs int
 	OpenFiles      int // 0 for no limit
+
+	FilterPolicy elastic.Policy // "" for off
+	FilterMemory disk.Bytes
+	// SegmentKeys is how many scripts a new segment holds; 0 for the usual. Tests make it small.
+	SegmentKeys int
+
+	directReads bool // past the kernel's cache, for the benchmark
 }
 
 // family indexes the column families. Rows are grouped by how RocksDB sees
@@ -63,6 +71,10 @@ func newOptions(f family, o Options, cache *grocksdb.Cache) (*grocksdb.Options, 
 		"max_open_files=%d;allow_fallocate=false;skip_stats_update_on_db_open=true",
 		o.BackgroundJobs, o.WriteBuffers, o.WriteBuffers/2, 256*disk.KiB,
 		min(o.WriteBuffers, 64*disk.MiB), fileSize, disk.MiB, cmp.Or(o.OpenFiles, -1))
+
+	if o.directReads {
+		text += ";use_direct_reads=true"
+	}
 
 	table := grocksdb.NewDefaultBlockBasedTableOptions()
 	defer table.Destroy()

@@ -7,6 +7,7 @@ import (
 
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
+	"electrod/store/elastic"
 	"electrod/store/internal/page"
 )
 
@@ -28,11 +29,12 @@ func (a area) key(id []byte, num chain.TxNum) []byte {
 type postings struct {
 	width        int
 	sealed, live area
+	segmented    bool // its pages are cut into segments, with filters
 }
 
 var (
-	scriptPostings = postings{shortid.Size, area{historyFamily, ""}, area{recentFamily, ""}}
-	txidPostings   = postings{shortid.TxPrefixSize, area{txidsFamily, "p"}, area{txidsFamily, "r"}}
+	scriptPostings = postings{shortid.Size, area{historyFamily, ""}, area{recentFamily, ""}, true}
+	txidPostings   = postings{shortid.TxPrefixSize, area{txidsFamily, "p"}, area{txidsFamily, "r"}, false}
 )
 
 // split takes a key of a apart. ok is false for a key beyond the area.
@@ -46,16 +48,35 @@ func (p *postings) split(a area, key []byte) (id []byte, num chain.TxNum, ok boo
 
 // each visits id's entries from a block's first number on.
 func (p *postings) each(s *Snapshot, id []byte, from chain.TxNum, visit func(page.Entry) error) error {
-	if err := p.eachSealed(s, id, from, visit); err != nil {
-		return err
+	if from < s.blocks[s.Sealed+1] {
+		if err := p.eachFiltered(s, id, from, visit); err != nil {
+			return err
+		}
 	}
 	return p.eachLive(s, id, from, visit)
 }
 
-func (p *postings) eachSealed(s *Snapshot, id []byte, from chain.TxNum, visit func(page.Entry) error) error {
-	if from >= s.blocks[s.Sealed+1] {
+// eachFiltered reads the pages only if the filters allow that id is in them.
+func (p *postings) eachFiltered(s *Snapshot, id []byte, from chain.TxNum, visit func(page.Entry) error) error {
+	if !p.segmented {
+		return p.eachSealed(s, id, from, visit)
+	}
+	segment, filters := s.segments.find(prefixOf(id)), s.store.filters
+	if !filters.MayContain(segment, elastic.NewDigest((*shortid.ScriptID)(id))) {
 		return nil
 	}
+	found := from > 0 // its entries may all be lower
+	err := p.eachSealed(s, id, from, func(e page.Entry) error {
+		found = true
+		return visit(e)
+	})
+	if !found && err == nil {
+		filters.Wasted(segment)
+	}
+	return err
+}
+
+func (p *postings) eachSealed(s *Snapshot, id []byte, from chain.TxNum, visit func(page.Entry) error) error {
 	return malformedIsDamage(s.scan(p.sealed.family, s.inOrder, p.sealed.key(id, from), func(key, value []byte) (bool, error) {
 		lastID, _, ok := p.split(p.sealed, key)
 		if !ok {

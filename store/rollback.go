@@ -35,6 +35,8 @@ func (s *Store) Rollback(source BlockSource) (effect *Effect, err error) {
 		next.Tip = Tip{height - 1, parent, from.blocks[height]}
 		next.blocks = slices.Clip(from.blocks[:height+1])
 		next.Sealed, next.UndoFrom = min(next.Sealed, height-1), min(next.UndoFrom, height)
+		next.Folded = min(next.Folded, height-1)
+		next.rewrites++
 		return err
 	})
 	return effect, err

@@ -10,7 +10,9 @@ import (
 type contents struct {
 	state
 	blocks   blockTable
-	progress []byte // of the first sync; nil once that is over
+	segments *segmentTable // nil during the first sync
+	rewrites int           // counts the changes to rows that were already there
+	progress []byte        // of the first sync; nil once that is over
 }
 
 func (r *reader) readContents() (c contents, err error) {
@@ -19,6 +21,11 @@ func (r *reader) readContents() (c contents, err error) {
 	}
 	if c.progress, err = r.readProgress(); err != nil {
 		return c, err
+	}
+	if c.progress == nil {
+		if c.segments, err = r.readSegments(); err != nil {
+			return c, err
+		}
 	}
 	c.blocks, err = r.readBlockTable(c.Tip)
 	return c, err

@@ -1,20 +1,27 @@
 // Package store is the index on disk, and the only user of RocksDB.
 //
 // One goroutine at a time changes the chain, through Apply, Rollback or the
-// loaders of the first sync. Any number read through Snapshots.
+// loaders of the first sync. Fold and RunFilters may run beside it, and any
+// number read through Snapshots.
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"electrod/internal/chain"
 	"electrod/internal/disk"
 	"electrod/internal/shortid"
+	"electrod/store/elastic"
 )
 
 // Names inside the data directory.
@@ -36,7 +43,14 @@ type Store struct {
 	identity
 	dataDir string
 
-	writing sync.Mutex // held from a change's first read to its commit
+	filters     *elastic.Filters
+	repairs     repairs
+	segmentKeys int
+
+	// These are taken in this order, and the filters' own lock after segmenting.
+	segmenting   sync.Mutex   // held while a segment is rewritten
+	filterFamily sync.RWMutex // held to use that family's handle, or exclusively to replace it
+	writing      sync.Mutex   // held from a change's first read to its commit
 
 	mu      sync.Mutex
 	current *Snapshot
@@ -88,6 +102,9 @@ func initialise(dir string, genesis *chain.Block, o Options) error {
 	st := state{Tip: Tip{Hash: genesis.Hash, Next: 1}, UndoFrom: 1}
 	b.putIdentity(id)
 	b.putBlock(genesis, 0, 0, &id.Key) // its output can never be spent and is not indexed
+	for shard := range Shards {
+		b.putSegment(&elastic.Segment{Start: shardStart(shard)})
+	}
 	b.putState(st, nil)
 	b.putState(st, NotStarted)
 	return b.write(synced)
@@ -99,7 +116,8 @@ func open(dataDir string, o Options, mode openMode) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the index in %s: %w", dir, err)
 	}
-	s := &Store{database: d, dataDir: dataDir}
+	s := &Store{database: d, dataDir: dataDir, segmentKeys: cmp.Or(o.SegmentKeys, usualSegmentKeys), repairs: repairs{wake: make(chan struct{}, 1), logging: rate.Sometimes{Interval: time.Minute}}}
+	s.filters = elastic.New(cmp.Or(o.FilterPolicy, elastic.Off), o.FilterMemory, s.loadUnit)
 	r := d.newReader()
 	var first contents
 	if s.identity, err = r.readIdentity(dir); err == nil {
@@ -111,7 +129,14 @@ func open(dataDir string, o Options, mode openMode) (*Store, error) {
 		return nil, err
 	}
 	s.publish(first)
+	s.adoptSegments(first.segments)
 	return s, nil
+}
+
+func (s *Store) adoptSegments(table *segmentTable) {
+	if table != nil {
+		s.filters.Replace(nil, slices.Concat(table[:]...))
+	}
 }
 
 // Close waits until every Snapshot is released, since a read of a closed
@@ -148,14 +173,18 @@ func (s *Store) Tip() Tip {
 // change runs edit on the current snapshot and commits its batch together with
 // the contents as edit left them.
 func (s *Store) change(d durability, edit func(from *Snapshot, b batch, next *contents) error) error {
+	b := s.newBatch()
+	defer b.destroy()
+	return s.commit(b, d, func(from *Snapshot, next *contents) error { return edit(from, b, next) })
+}
+
+func (s *Store) commit(b batch, d durability, edit func(from *Snapshot, next *contents) error) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	from := s.Snapshot()
 	defer from.Release()
-	b := s.newBatch()
-	defer b.destroy()
 	next := from.contents
-	if err := edit(from, b, &next); err != nil {
+	if err := edit(from, &next); err != nil {
 		return err
 	}
 	if from.progress != nil && next.progress == nil {

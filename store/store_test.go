@@ -84,7 +84,7 @@ func TestRowsOfBlock170(t *testing.T) {
 	rows := dump(t, s)
 	for key, want := range map[string]string{
 		"default 666f726d6174":                                   "00000001",
-		"default 7374617465":                                     fmt.Sprintf("000000aa%x00000000000000ac00000000000000aa", tip[:]),
+		"default 7374617465":                                     fmt.Sprintf("000000aa%x00000000000000ac00000000000000aa0000000000", tip[:]),
 		"default 696e6465782f636f696e73":                         "00000001000000aa",
 		"chain 68000000aa":                                       fmt.Sprintf("%x00000000aa", chaingen.Bytes(&block.Header)),
 		"chain 6200000000aa73":                                   "86019302",

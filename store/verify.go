@@ -6,9 +6,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/maphash"
+	"slices"
 
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
+	"electrod/store/elastic"
 	"electrod/store/internal/page"
 )
 
@@ -56,7 +58,7 @@ func (s *Snapshot) Check(ctx context.Context, begin func(part string)) (Totals, 
 	for _, part := range []struct {
 		name  string
 		check func() error
-	}{{"blocks", c.checkBlocks}, {"txids", c.checkTxids}, {"histories", c.checkHistories}, {"coins", c.checkCoins}, {"undo records", c.checkUndo}} {
+	}{{"blocks", c.checkBlocks}, {"txids", c.checkTxids}, {"histories", c.checkHistories}, {"filters", c.checkFilters}, {"coins", c.checkCoins}, {"undo records", c.checkUndo}} {
 		begin(part.name)
 		if err := part.check(); err != nil {
 			return Totals{}, malformedIsDamage(err)
@@ -144,6 +146,40 @@ func (c *checker) checkPostings(p *postings, visit func(id []byte, e page.Entry)
 				err = damaged("a page of %s is not keyed by its last entry", familyNames[a.family])
 			}
 			return true, errors.Join(c.ctx.Err(), err)
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkFilters passes over a unit that is missing, as lookups do.
+func (c *checker) checkFilters() error {
+	c.store.filterFamily.RLock()
+	defer c.store.filterFamily.RUnlock()
+	for _, segment := range slices.Concat(c.segments[:]...) {
+		var units [elastic.Units]elastic.Unit
+		for n := range units {
+			var err error
+			if units[n], err = c.readUnit(segment, n); err != nil {
+				return err
+			}
+		}
+		last := c.segments.last(segment)
+		if err := scriptPostings.eachRow(c.Snapshot, scriptPostings.sealed, segment.Start, func(_, lastID []byte, _ chain.TxNum, value []byte) (bool, error) {
+			if prefixOf(lastID) > last {
+				return false, c.ctx.Err()
+			}
+			return true, page.Each(value, shortid.Size, func(id []byte, _ page.Entry) error {
+				passes := segment.Keys > 0 && prefixOf(id) >= segment.Start
+				for n, unit := range units {
+					passes = passes && (len(unit) == 0 || unit.MayContain(n, elastic.NewDigest((*shortid.ScriptID)(id))))
+				}
+				if !passes {
+					return damaged("a filter hides a script that has a history")
+				}
+				return nil
+			})
 		}); err != nil {
 			return err
 		}

@@ -32,7 +32,12 @@ type Config struct {
 	}
 	Listen struct{ TCP, TLS, WS, WSS, HTTP string }
 	TLS    struct{ CertFile, KeyFile string }
-	Index  struct{ UndoBlocks, BackgroundJobs int }
+	Index  struct {
+		UndoBlocks, BackgroundJobs int
+		FilterPolicy               string
+		FilterMemory, FoldRate     disk.Bytes
+		FoldShare                  float64
+	}
 	Limits struct {
 		MaxLine, MaxReply                           disk.Bytes
 		MaxBatch, MaxSubscriptions                  int
@@ -90,6 +95,10 @@ func (c *Config) Settings() []Setting {
 
 		{"index.undo_blocks", "100", "how many blocks can be rolled back without asking the node", count(&c.Index.UndoBlocks, 0)},
 		{"index.background_jobs", "1", "RocksDB flushes and compactions at once", count(&c.Index.BackgroundJobs, 1)},
+		{"index.filter_policy", "elastic", "how the filters share their memory: elastic, static (evenly) or off", oneOf(&c.Index.FilterPolicy, "elastic", "static", "off")},
+		{"index.filter_memory", "", "the filters' part of memory (default: an eighth)", optional(size(&c.Index.FilterMemory, disk.KiB))},
+		{"index.fold_share", "0.01", "fold new blocks into the packed index once they hold this share of its transactions", trimmed(into(&c.Index.FoldShare, positiveNumber))},
+		{"index.fold_rate", "8MiB", "what a fold may read and write each second while serving", size(&c.Index.FoldRate, disk.KiB)},
 
 		{"limits.max_line", "10MiB", "longest request or batch", size(&l.MaxLine, disk.KiB)},
 		{"limits.max_batch", "50000", "most requests in a batch", count(&l.MaxBatch, 1)},
@@ -117,6 +126,11 @@ func (c *Config) finish() error {
 			return errors.New("there is no home directory to keep the index in; set data_dir")
 		}
 		c.DataDir = filepath.Join(home, ".local", "share", "electrod", c.Network.Name)
+	}
+	if c.Index.FilterMemory == 0 {
+		c.Index.FilterMemory = c.Memory / 8
+	} else if c.Index.FilterMemory > (c.Memory-MinMemory/2)/2 {
+		return fmt.Errorf("index.filter_memory is part of memory, and can be at most %s of %s; lower it, or raise memory", (c.Memory-MinMemory/2)/2, c.Memory)
 	}
 	if (c.TLS.CertFile == "") != (c.TLS.KeyFile == "") {
 		return errors.New("set both tls.cert_file and tls.key_file, or neither")

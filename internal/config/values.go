@@ -40,6 +40,16 @@ func trimmed(p parser) parser {
 	return func(v value) error { return p(value{strings.TrimSpace(v.text), v.dir}) }
 }
 
+// optional leaves the field alone if the value is empty.
+func optional(p parser) parser {
+	return func(v value) error {
+		if v.text == "" {
+			return nil
+		}
+		return p(v)
+	}
+}
+
 func verbatim(field *string) parser {
 	return into(field, func(text string) (string, error) { return text, nil })
 }

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"electrod/internal/config"
 	"electrod/internal/progress"
 	"electrod/store"
@@ -27,6 +29,7 @@ type Daemon struct {
 	log      *slog.Logger
 	display  *progress.Display
 	progress progress.Tracker
+	metrics  *prometheus.Registry
 
 	node    *node.Client
 	txs     *node.TxFetcher
@@ -41,7 +44,7 @@ type Daemon struct {
 
 // New touches nothing yet. Logs and progress go to stderr.
 func New(c *config.Config, version string, stderr io.Writer) *Daemon {
-	d := &Daemon{config: c, version: version, plan: newPlan(c), display: progress.NewDisplay(stderr)}
+	d := &Daemon{config: c, version: version, plan: newPlan(c), display: progress.NewDisplay(stderr), metrics: prometheus.NewRegistry()}
 	options := &slog.HandlerOptions{Level: c.Log.Level}
 	if d.log = slog.New(slog.NewTextHandler(d.display, options)); c.Log.Format == "json" {
 		d.log = slog.New(slog.NewJSONHandler(d.display, options))
@@ -68,6 +71,9 @@ func (d *Daemon) Index(ctx context.Context) error {
 			return err
 		}
 		if err := d.despiteFullDisk(ctx, follower.CatchUp); err != nil {
+			return err
+		}
+		if err := d.despiteFullDisk(ctx, func(ctx context.Context) error { return d.foldIfDue(ctx, 0) }); err != nil {
 			return err
 		}
 		tip := d.store.Tip()

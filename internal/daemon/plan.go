@@ -6,6 +6,7 @@ import (
 	"electrod/internal/config"
 	"electrod/internal/disk"
 	"electrod/store"
+	"electrod/store/elastic"
 )
 
 // plan divides the process's memory and file descriptors. docs/architecture.md has the table.
@@ -15,7 +16,7 @@ type plan struct {
 	// During the first sync nothing is read, so nearly all memory is Go's.
 	syncCache, syncHeap disk.Bytes
 
-	heap        disk.Bytes // while serving; holds the mempool and the three below
+	heap        disk.Bytes // while serving, besides the filters; holds the mempool and the three below
 	clients     disk.Bytes
 	blockCache  disk.Bytes
 	answerCache disk.Bytes
@@ -31,7 +32,15 @@ func newPlan(c *config.Config) plan {
 	free := c.Memory - code - scratch
 	p := plan{syncCache: 2 * disk.MiB}
 	p.syncHeap = (free - p.syncCache) * 95 / 100
-	p.store = store.Options{Cache: free * 30 / 100, WriteBuffers: min(free*8/100, 128*disk.MiB), BackgroundJobs: c.Index.BackgroundJobs}
+	filters := c.Index.FilterMemory
+	if c.Index.FilterPolicy == string(elastic.Off) {
+		filters = 0
+	}
+	free -= filters
+	p.store = store.Options{
+		Cache: free * 30 / 100, WriteBuffers: min(free*8/100, 128*disk.MiB), BackgroundJobs: c.Index.BackgroundJobs,
+		FilterPolicy: elastic.Policy(c.Index.FilterPolicy), FilterMemory: filters,
+	}
 	p.heap = free*90/100 - p.store.Cache - p.store.WriteBuffers // the C allocator wastes some
 	p.clients, p.blockCache, p.answerCache = p.heap/2, p.heap/16, p.heap/32
 

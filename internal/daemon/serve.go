@@ -51,6 +51,7 @@ func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup) error {
 	if err := d.open(ctx); err != nil {
 		return err
 	}
+	d.metrics.MustRegister(filterMetrics{d.store})
 	if usesTLS && selfSigned {
 		if err := d.despiteFullDisk(ctx, func(context.Context) error { return certs.EnsureSelfSigned(certFile, keyFile) }); err != nil {
 			return err
@@ -66,6 +67,8 @@ func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup) error {
 	}
 	wallets.Attach(follower, d.scratch)
 	tasks.Go(func() { _, _ = wallets.RelayFees(ctx) }) // to have an answer should the node go away
+	tasks.Go(func() { d.store.RunFilters(ctx, d.log) })
+	tasks.Go(func() { d.keepFolding(ctx) })
 	tasks.Go(func() { d.node.Watch(ctx, c.Node.ZMQ, d.log, follower.Deliver) })
 	return d.despiteFullDisk(ctx, follower.Run)
 }
@@ -90,7 +93,7 @@ func (d *Daemon) listen(ctx context.Context, tasks *sync.WaitGroup, wallets *bac
 		{name: "ws", address: c.Listen.WS, serve: wallet(server.Listener{WebSocket: true})},
 		{name: "wss", address: c.Listen.WSS, serve: wallet(server.Listener{TLS: keeper.Config(), WebSocket: true})},
 		{name: "http", address: c.Listen.HTTP, serve: func(socket net.Listener) {
-			if err := web.Serve(ctx, socket, web.Config{Ready: d.ready, Connections: d.plan.webDescriptors, Log: d.log}); err != nil {
+			if err := web.Serve(ctx, socket, web.Config{Ready: d.ready, Metrics: d.metrics, Connections: d.plan.webDescriptors, Log: d.log}); err != nil {
 				d.log.Error("the HTTP listener has failed", "reason", err)
 			}
 		}},

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"electrod/internal/chain"
@@ -62,6 +63,9 @@ func StartBitcoind(ctx context.Context, program string, o NodeOptions) (*Node, e
 	help, err := exec.CommandContext(ctx, program, "-help", "-datadir="+os.TempDir(), "-nosettings").Output()
 	if err != nil {
 		return nil, fmt.Errorf("running %s: %w", program, err)
+	}
+	if slices.Contains(o.Args, "-listen=1") {
+		n.args = slices.DeleteFunc(n.args, func(arg string) bool { return arg == "-listen=0" })
 	}
 	if bytes.Contains(help, []byte("-corepolicy")) { // Knots
 		n.args = append(n.args, "-corepolicy")

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/net/netutil"
 )
 
@@ -16,6 +18,7 @@ import (
 type Config struct {
 	// Ready says why wallets should not be sent here, or returns nil.
 	Ready       func() error
+	Metrics     prometheus.Gatherer
 	Connections int // at once; more wait in the kernel's queue
 	Log         *slog.Logger
 }
@@ -31,6 +34,7 @@ func Handler(c Config) http.Handler {
 		}
 		_, _ = fmt.Fprintln(w, "ready")
 	})
+	mux.Handle("GET /metrics", promhttp.HandlerFor(c.Metrics, promhttp.HandlerOpts{}))
 	return mux
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"electrod/internal/disk"
+	"electrod/internal/shortid"
 	"electrod/store"
 	"electrod/sync/bulk/internal/runs"
 )
@@ -18,7 +19,7 @@ func (w *workspace) build(ctx context.Context) error {
 		inputs: []input{{&w.History, w.history.Remove}, {&w.Coins, w.coins.Remove}, {&w.Txids, w.txids.Remove}},
 		tasks: []func(context.Context, int) error{
 			func(ctx context.Context, shard int) error {
-				return buildPages(w.history.Merge(ctx, shard, w.mergeMemory()), w.Store.LoadHistory())
+				return buildPages(w.history.Merge(ctx, shard, w.mergeMemory()), w.Store.LoadHistory(shard))
 			},
 			func(ctx context.Context, shard int) error {
 				return buildCoins(w.coins.Merge(ctx, shard, w.mergeMemory()), w.Store.LoadCoins())
@@ -35,13 +36,14 @@ func (w *workspace) mergeMemory() disk.Bytes { return w.Budget.Memory / disk.Byt
 
 func buildPages(entries *runs.Merger[runs.None], pages *store.PageLoader) (err error) {
 	defer pages.Discard()
+	var id [shortid.Size]byte
 	for entries.Valid() && err == nil {
 		// A transaction is one entry, however many of the script's coins it touches.
 		key, roles := entries.Record().Key, uint8(0)
 		for ; entries.Valid() && entries.Record().SameID(key) && entries.Record().Num() == key.Num(); entries.Next() {
 			roles |= entries.Record().Flags()
 		}
-		id := key.ID()
+		id = key.ID()
 		err = pages.Add(&id, key.Num(), store.Role(roles))
 	}
 	if err = errors.Join(err, entries.Close()); err != nil {

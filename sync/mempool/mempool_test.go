@@ -140,12 +140,6 @@ func TestBytesOutlastATransactionForAWhile(t *testing.T) {
 
 // BenchmarkFullMempool reports the heap that 300,000 mainnet-shaped transactions keep.
 func BenchmarkFullMempool(b *testing.B) {
-	heap := func() float64 {
-		runtime.GC()
-		var stats runtime.MemStats
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapAlloc)
-	}
 	for b.Loop() {
 		m, n := newMirror(b)
 		var ids []chain.TxID
@@ -154,9 +148,9 @@ func BenchmarkFullMempool(b *testing.B) {
 				ids = append(ids, n.add(tx))
 			}
 		}
-		before := heap()
+		before := rigtest.LiveHeap()
 		snap := load(b, m, n, ids...)
-		b.ReportMetric((heap()-before)/1e6, "MB")
+		b.ReportMetric((rigtest.LiveHeap()-before)/1e6, "MB")
 		b.ReportMetric(float64(snap.Len()), "txs")
 		runtime.KeepAlive([]any{m, n, ids})
 	}

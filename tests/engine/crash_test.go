@@ -20,6 +20,7 @@ import (
 	"electrod/internal/rig"
 	"electrod/internal/rig/rigtest"
 	"electrod/internal/rig/simnode"
+	"electrod/store"
 	"electrod/sync/bulk"
 	"electrod/sync/node"
 )
@@ -71,6 +72,10 @@ func runVictim(spec string) {
 		more, err = follower.Step(context.Background())
 		must(err)
 	}
+	if len(fields) > 3 {
+		fmt.Println("fold")
+		must(p.store.Fold(context.Background(), store.FoldOptions{}))
+	}
 	fmt.Println("done")
 	os.Exit(0)
 }
@@ -80,6 +85,9 @@ func kill(t *testing.T, dir string, sim *simnode.Node, phase string, delay time.
 	t.Helper()
 	cmd := exec.CommandContext(rigtest.Context(t), os.Args[0])
 	cmd.Env = append(os.Environ(), victimVariable+"="+strings.Join([]string{dir, sim.Addr, sim.CookieFile}, "\n"))
+	if phase == "fold" {
+		cmd.Env[len(cmd.Env)-1] += "\nand fold"
+	}
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	out, err := cmd.StdoutPipe()
@@ -99,7 +107,7 @@ func kill(t *testing.T, dir string, sim *simnode.Node, phase string, delay time.
 	return last
 }
 
-var phases = []string{"collect", "index", "rollback", "apply"}
+var phases = []string{"collect", "index", "rollback", "apply", "fold"}
 
 // crashChains are a chain, and a longer one that leaves it among the bulk-built blocks.
 func crashChains(seed uint64) (first, second []*wire.MsgBlock) {
@@ -143,18 +151,20 @@ func crashLife(t *testing.T, seed uint64, dir string, counts map[string]int, aft
 	rigtest.Submit(t, &sim.RPC, second[len(first)-victimUndoBlocks-10:]...)
 	crashIn("rollback", 50*time.Millisecond)
 	finish(second)
+	crashIn("fold", 300*time.Millisecond)
+	finish(second)
 }
 
-// KILLS sets how many. They are spread over the four phases, and each must get at least an eighth.
+// KILLS sets how many. They are spread over the phases, and each must get at least a tenth.
 func TestKillsAtRandomMomentsEndInTheModelsAnswers(t *testing.T) {
 	if testing.Short() {
 		t.Skip("the race detector has nothing to see in a killed process")
 	}
-	want, counts := rigtest.Scale(t, "KILLS", 32), map[string]int{}
+	want, counts := rigtest.Scale(t, "KILLS", 30), map[string]int{}
 	enough := func() bool {
 		total := 0
 		for _, phase := range phases {
-			if total += counts[phase]; counts[phase] < want/8 {
+			if total += counts[phase]; counts[phase] < want/10 {
 				return false
 			}
 		}

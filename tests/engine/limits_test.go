@@ -27,28 +27,6 @@ import (
 	"electrod/server"
 )
 
-type logBook struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (l *logBook) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *logBook) says(text string) func() error {
-	return func() error {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if !strings.Contains(l.text.String(), text) {
-			return fmt.Errorf("the log does not say %q:\n%s", text, l.text.String())
-		}
-		return nil
-	}
-}
-
 var (
 	busyChain      = sync.OnceValue(func() []*wire.MsgBlock { return rigtest.Chain(chaingen.Shape{Txs: 8000, TxsPerBlock: 400}) })
 	busyScript     = model.ScriptHash(chaingen.Owner(1).Script()) // has about 150 kB of history
@@ -56,8 +34,8 @@ var (
 	ping           = []byte(`{"id":0,"method":"server.ping"}`)
 )
 
-func startLimited(t *testing.T, limits func(*server.Limits, *electrum.Limits)) (*stack, *logBook) {
-	log := new(logBook)
+func startLimited(t *testing.T, limits func(*server.Limits, *electrum.Limits)) (*stack, *rigtest.Log) {
+	log := new(rigtest.Log)
 	return start(t, setup{node: &rigtest.Simnode(t, chain.Regtest, busyChain()).RPC, limits: limits, log: slog.New(slog.NewTextHandler(log, nil))}), log
 }
 
@@ -215,7 +193,7 @@ func TestConnectionQuotasSpareTrustedClients(t *testing.T) {
 		}
 		return fmt.Errorf("admitted %v", got)
 	})
-	check(t, errors.Join(log.says("max_connections_per_address is reached")(), log.says("max_connections is reached")()))
+	check(t, errors.Join(log.Says("max_connections_per_address is reached")(), log.Says("max_connections is reached")()))
 	first.Close()
 	rigtest.Eventually(t, func() error { return st.dialFrom("127.0.0.4").Call(nil, "server.ping") })
 	for i := 3; i <= 14; i++ {
@@ -223,7 +201,7 @@ func TestConnectionQuotasSpareTrustedClients(t *testing.T) {
 			t.Errorf("trusted connection %d: admitted=%v", i+1, ok)
 		}
 	}
-	check(t, log.says("file descriptors")())
+	check(t, log.Says("file descriptors")())
 }
 
 // At this rate the address's debt lasts for days, so any answer to it is an escape.
@@ -233,7 +211,7 @@ func TestAThrottledAddressCannotEscapeByReconnecting(t *testing.T) {
 	go func() { _, _ = io.Copy(io.Discard, hog) }()
 	_, err := io.WriteString(hog, strings.Repeat(historyRequest+"\n", 1000))
 	check(t, err)
-	rigtest.Eventually(t, log.says("over limits.work_share"))
+	rigtest.Eventually(t, log.Says("over limits.work_share"))
 	check(t, hog.Close())
 
 	again := st.dialFrom("127.0.0.2")
@@ -258,7 +236,7 @@ func (st *stack) flood(ip string) *net.TCPConn {
 func TestAClientThatDoesNotReadIsDropped(t *testing.T) {
 	st, log := startLimited(t, func(s *server.Limits, _ *electrum.Limits) { s.Write = 300 * time.Millisecond })
 	conn := st.flood("127.0.0.1")
-	rigtest.Eventually(t, log.says("does not read its replies"))
+	rigtest.Eventually(t, log.Says("does not read its replies"))
 	if text, _ := io.ReadAll(conn); bytes.Count(text, []byte("\n")) >= 10 {
 		t.Error("it got every reply")
 	}
@@ -271,7 +249,7 @@ func TestStalledClientsGiveWayWhenMemoryIsShort(t *testing.T) {
 	_, err := halfLine.Write(make([]byte, 1<<20))
 	check(t, err)
 	c, requests := st.dial(), slices.Repeat([]rig.Request{{Method: "blockchain.scripthash.get_history", Params: []any{busyScript}}}, 30)
-	rigtest.Eventually(t, func() error { return errors.Join(c.Batch(requests), log.says("memory for clients is short")()) })
+	rigtest.Eventually(t, func() error { return errors.Join(c.Batch(requests), log.Says("memory for clients is short")()) })
 	if err := c.Batch(slices.Repeat(requests, 4)); err == nil || !strings.Contains(err.Error(), "response too large") {
 		t.Errorf("a trusted client went over the bound on memory: %v", err)
 	}

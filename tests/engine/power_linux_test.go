@@ -28,7 +28,7 @@ func cutPower(t *testing.T, volume *rigtest.Volume) {
 	check(t, os.RemoveAll(canary))
 }
 
-// POWER_CUT_LIVES sets how many indexes go through eight cuts each.
+// POWER_CUT_LIVES sets how many indexes go through ten cuts each.
 func TestPowerCutsEndInTheModelsAnswers(t *testing.T) {
 	if testing.Short() {
 		t.Skip("the race detector has nothing to see in a killed process")

@@ -11,6 +11,7 @@ import (
 	"electrod/internal/chain"
 	"electrod/internal/chaingen"
 	"electrod/internal/rig/rigtest"
+	"electrod/store"
 	"electrod/sync/live"
 	"electrod/sync/node"
 )
@@ -79,13 +80,20 @@ func TestRandomHistoriesMatchTheModel(t *testing.T) {
 					return true
 				}
 			}
-			walk.Trial(108, append(walk.Moves(),
+			walk.Trial(116, append(walk.Moves(),
 				rigtest.Move{Name: "evict", Weight: 2, Do: func() bool {
 					if len(walk.Mempool) == 0 {
 						return false
 					}
 					sim.Evict(walk.Mempool[walk.Rand.IntN(len(walk.Mempool))].TxHash())
 					walk.Refresh()
+					return true
+				}},
+				rigtest.Move{Name: "fold", Weight: 2, Do: func() bool {
+					folded := make(chan error)
+					go func() { folded <- st.store.Fold(t.Context(), store.FoldOptions{}) }()
+					walk.Reorg(6)
+					check(t, <-folded)
 					return true
 				}},
 				rigtest.Move{Name: "restart", Weight: 1, Restarts: true, Do: restart(func() string { return st.dir })},

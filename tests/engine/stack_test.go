@@ -20,6 +20,7 @@ import (
 	"electrod/internal/rig/rigtest"
 	"electrod/server"
 	"electrod/store"
+	"electrod/store/elastic"
 	"electrod/sync/backend"
 	"electrod/sync/bulk"
 	"electrod/sync/live"
@@ -34,7 +35,11 @@ var (
 	tiny  = bulk.Budget{Fetchers: 3, Mergers: 2, Memory: 48 * disk.KiB, Checkpoint: 30 * time.Millisecond}
 	roomy = bulk.NewBudget(256 * disk.MiB)
 
-	smallStore = store.Options{Cache: disk.MiB, WriteBuffers: 4 * disk.MiB, BackgroundJobs: 1}
+	// Segments split often, and the filters have room for only some of their units.
+	smallStore = store.Options{
+		Cache: disk.MiB, WriteBuffers: 4 * disk.MiB, BackgroundJobs: 1,
+		FilterPolicy: elastic.Elastic, FilterMemory: 3 * disk.KiB, SegmentKeys: 16,
+	}
 )
 
 // setup says how to run a stack. Zero fields have defaults.
@@ -148,6 +153,7 @@ func start(t *testing.T, s setup) *stack {
 			t.Errorf("the follower stopped: %v", err)
 		}
 	})
+	tasks.Go(func() { p.store.RunFilters(ctx, p.log) })
 	st.stop = sync.OnceFunc(func() {
 		cancel()
 		tasks.Wait()

@@ -5,12 +5,15 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -156,4 +159,40 @@ func EarlyMainnet(t testing.TB) (blocks []*wire.MsgBlock, path string) {
 		blocks, data = append(blocks, block), data[end:]
 	}
 	return blocks, path
+}
+
+// LiveHeap is the bytes that survive a collection.
+func LiveHeap() float64 {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}
+
+// Log is a log that a test can read while it is written.
+type Log struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (l *Log) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(p)
+}
+
+func (l *Log) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.String()
+}
+
+// Says makes a check that the log holds text.
+func (l *Log) Says(text string) func() error {
+	return func() error {
+		if !strings.Contains(l.String(), text) {
+			return fmt.Errorf("the log does not say %q:\n%s", text, l)
+		}
+		return nil
+	}
 }

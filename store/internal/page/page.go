@@ -185,3 +185,12 @@ func Each(page []byte, width int, visit func(id []byte, e Entry) error) error {
 	}
 	return nil
 }
+
+// FullWithOneID reports whether a page is from the middle of a long list, and so gains nothing from being rebuilt.
+func FullWithOneID(page []byte, width int) bool {
+	if len(page) < targetSize {
+		return false
+	}
+	_, _, _, end, ok := bounds(page, 0, width)
+	return ok && end == len(page)
+}

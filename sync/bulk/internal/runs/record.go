@@ -7,6 +7,7 @@ import (
 
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
+	"electrod/store"
 )
 
 // Shards is the number of ID ranges. On mainnet one takes a minute or two to
@@ -14,7 +15,7 @@ import (
 const Shards = 1 << shardBits
 
 const (
-	shardBits = 5
+	shardBits = store.ShardBits
 	tailBits  = 40
 	tailMask  = 1<<tailBits - 1
 )

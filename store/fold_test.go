@@ -1,0 +1,295 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/btcsuite/btcd/wire/v2"
+
+	"electrod/internal/chain"
+	"electrod/internal/chaingen"
+	"electrod/internal/disk"
+	"electrod/internal/rig/rigtest"
+	"electrod/internal/shortid"
+	"electrod/store/elastic"
+)
+
+// archive is a BlockSource of every block that a test has made.
+type archive map[chain.BlockHash][]byte
+
+func (a archive) Block(hash chain.BlockHash) (*chain.Block, error) {
+	block := new(chain.Block)
+	return block, block.Parse(a[hash])
+}
+
+func (a archive) Tx(loc chain.TxLocation) (*chain.Tx, error) {
+	return chain.ParseTx(a[loc.Block][loc.Offset:][:loc.Size])
+}
+
+// runFilters opens an index with its filters running, until stop.
+func runFilters(t *testing.T, dir string, memory disk.Bytes, log *rigtest.Log) (s *Store, stop func()) {
+	o := testOptions
+	o.FilterPolicy, o.FilterMemory, o.SegmentKeys = elastic.Elastic, memory, 20
+	s, err := Open(dir, parse(t, chaingen.Genesis())[0], o)
+	check(t, err)
+	if s.current.progress != nil {
+		check(t, s.CommitProgress(nil))
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { s.RunFilters(ctx, slog.New(slog.NewTextHandler(log, nil))) })
+	stop = sync.OnceFunc(func() {
+		cancel()
+		running.Wait()
+		s.Close()
+	})
+	t.Cleanup(stop)
+	return s, stop
+}
+
+// heightsOf lists, for each script, the heights of the blocks that fund it, with repeats.
+func heightsOf(blocks []*wire.MsgBlock) (scripts []chain.ScriptHash, heights [][]chain.Height) {
+	index := map[chain.ScriptHash]int{}
+	for height, block := range blocks[1:] {
+		for _, tx := range block.Transactions {
+			seen := map[int]bool{}
+			for _, out := range tx.TxOut {
+				hash := chain.HashScript(out.PkScript)
+				if _, known := index[hash]; !known && out.PkScript[0] != 0x6a {
+					index[hash], scripts, heights = len(scripts), append(scripts, hash), append(heights, nil)
+				}
+				if i, known := index[hash]; known && !seen[i] {
+					seen[i], heights[i] = true, append(heights[i], chain.Height(height+1))
+				}
+			}
+		}
+	}
+	return scripts, heights
+}
+
+func expectFundings(snap *Snapshot, script chain.ScriptHash, all []chain.Height) error {
+	var got []chain.Height
+	err := snap.History(snap.Key().Script(script), 0, snap.Tip().Height+1, func(e HistoryEntry) error {
+		if e.Role&Funds != 0 {
+			got = append(got, e.Height)
+		}
+		return nil
+	})
+	end, _ := slices.BinarySearch(all, snap.Tip().Height+1)
+	if err == nil && !slices.Equal(got, all[:end]) {
+		return fmt.Errorf("at height %d a script is funded at %v, want %v", snap.Tip().Height, got, all[:end])
+	}
+	return err
+}
+
+func missIn(snap *Snapshot, r *rand.Rand, firstByte byte) error {
+	id := shortid.ScriptID{firstByte, 0, 0, byte(r.Uint32()), byte(r.Uint32()), byte(r.Uint32()), byte(r.Uint32())}
+	return snap.History(id, 0, 1<<30, func(HistoryEntry) error { return fmt.Errorf("an unused script has a history") })
+}
+
+// Readers hold snapshots across the writer's blocks and deep rollbacks, a folder's
+// sweeps and interruptions, and units that move after a wandering hot spot. Each
+// round ends by dropping the process's state at a random point of a sweep.
+func TestNoFalseNegativesWhileEverythingMoves(t *testing.T) {
+	for seed := range uint64(rigtest.Scale(t, "TRIAL_SEEDS", 2)) {
+		blocks := rigtest.Chain(chaingen.Shape{Seed: seed, Txs: 3000, TxsPerBlock: 25})
+		scripts, heights := heightsOf(blocks)
+		source, dir, log := archive{}, t.TempDir(), new(rigtest.Log)
+		for _, block := range blocks {
+			source[chain.BlockHash(block.BlockHash())] = chaingen.Bytes(block)
+		}
+		r, segments, moved := rand.New(rand.NewPCG(seed, 0)), 0, false
+		for round := range uint64(4) {
+			s, stop := runFilters(t, dir, 2*disk.KiB, log)
+			ctx, cancel := context.WithCancel(t.Context())
+			var tasks sync.WaitGroup
+			repeat := func(stream uint64, step func(*rand.Rand) error) {
+				tasks.Go(func() {
+					for r := rand.New(rand.NewPCG(seed, round*10+stream)); ctx.Err() == nil; runtime.Gosched() {
+						if err := step(r); err != nil && !errors.Is(err, context.Canceled) {
+							t.Errorf("seed %d: %v", seed, err)
+							cancel()
+						}
+					}
+				})
+			}
+			for reader := range uint64(2) {
+				repeat(1+reader, func(r *rand.Rand) (err error) {
+					snap, hot := s.Snapshot(), byte(r.Uint32())
+					defer snap.Release()
+					for n := 0; n < 100 && err == nil; n++ {
+						i := r.IntN(len(scripts))
+						err = errors.Join(expectFundings(snap, scripts[i], heights[i]), missIn(snap, r, hot))
+					}
+					time.Sleep(time.Millisecond)
+					return err
+				})
+			}
+			repeat(3, func(*rand.Rand) error { return s.Fold(ctx, FoldOptions{}) })
+
+			for range 14 {
+				height := int(s.Tip().Height)
+				_, err := s.Apply(parse(t, blocks[height+1:min(max(height, 100)+1+r.IntN(16), len(blocks))]...), 2)
+				for depth := r.IntN(8); depth > 0 && err == nil && s.Tip().Height > 0; depth-- {
+					_, err = s.Rollback(source)
+				}
+				check(t, err)
+				time.Sleep(time.Duration(r.IntN(100)) * time.Millisecond)
+			}
+			cancel()
+			tasks.Wait()
+			if round == 3 {
+				check(t, s.Fold(t.Context(), FoldOptions{}))
+			}
+			snap := s.Snapshot()
+			_, err := snap.Check(t.Context(), func(string) {})
+			for i := 0; i < len(scripts) && err == nil; i++ {
+				err = expectFundings(snap, scripts[i], heights[i])
+			}
+			stats := s.FilterStats()
+			segments, moved = len(slices.Concat(snap.segments[:]...)), moved || (stats.Segments[0] > 0 && slices.Max(stats.Segments[3:]) > 0)
+			snap.Release()
+			check(t, err)
+			stop()
+		}
+		if segments < 3*Shards || !moved || log.String() != "" {
+			t.Errorf("seed %d: %d segments, units moved: %v; %s", seed, segments, moved, log)
+		}
+	}
+}
+
+// foldedIndex has every block folded.
+func foldedIndex(t *testing.T) (dir string, blocks []*wire.MsgBlock) {
+	dir, blocks = t.TempDir(), rigtest.Chain(chaingen.Shape{Txs: 2000, TxsPerBlock: 200})
+	s, stop := runFilters(t, dir, disk.MiB, new(rigtest.Log))
+	defer stop()
+	_, err := s.Apply(parse(t, blocks[1:]...), 0)
+	check(t, errors.Join(err, s.Fold(t.Context(), FoldOptions{})))
+	return dir, blocks
+}
+
+func awaitStats(t *testing.T, s *Store, good func(elastic.Stats) bool) {
+	t.Helper()
+	rigtest.Eventually(t, func() error {
+		if stats := s.FilterStats(); !good(stats) {
+			return fmt.Errorf("%+v", stats)
+		}
+		return nil
+	})
+}
+
+func TestBadUnitsAreMaybesAndAreRebuilt(t *testing.T) {
+	editRow := func(edit func(b batch, key, row []byte)) func(*testing.T, string) {
+		return func(t *testing.T, dir string) {
+			s, err := Open(dir, nil, testOptions)
+			check(t, err)
+			defer s.Close()
+			b, key := s.newBatch(), unitKey(s.current.segments[7][1], 0)
+			defer b.destroy()
+			check(t, s.current.get(filtersFamily, key, func(row []byte) error {
+				edit(b, key, slices.Clone(row))
+				return b.write(synced)
+			}))
+		}
+	}
+	for name, damage := range map[string]func(*testing.T, string){
+		"missing": editRow(func(b batch, key, _ []byte) { b.delete(filtersFamily, key) }),
+		"emptied": editRow(func(b batch, key, row []byte) {
+			clear(row[:len(row)-4])
+			b.put(filtersFamily, key, row)
+		}),
+		"a table that fails its checksum": func(t *testing.T, dir string) {
+			s, err := Open(dir, nil, testOptions)
+			check(t, err)
+			files := s.db.GetLiveFilesMetaData()
+			s.Close()
+			for _, file := range files {
+				if path := filepath.Join(Dir(dir), file.Name); file.SmallestKey[0] == unitTag && len(file.SmallestKey) == 10 {
+					content, err := os.ReadFile(path)
+					content[20] ^= 1
+					check(t, errors.Join(err, os.WriteFile(path, content, 0o600)))
+				}
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir, blocks := foldedIndex(t)
+			damage(t, dir)
+			scripts, heights := heightsOf(blocks)
+			for _, logs := range []bool{true, false} {
+				log := new(rigtest.Log)
+				s, stop := runFilters(t, dir, disk.MiB, log)
+				for range 2 {
+					snap := s.Snapshot()
+					for i := range scripts {
+						check(t, expectFundings(snap, scripts[i], heights[i]))
+					}
+					snap.Release()
+					awaitStats(t, s, func(stats elastic.Stats) bool { return slices.Max(stats.Segments[:elastic.Units]) == 0 })
+				}
+				check(t, s.Fold(t.Context(), FoldOptions{})) // compacts, which a damaged table would fail
+				// A damaged table takes every unit with it, and those in memory are rebuilt only when next loaded.
+				if stop(); strings.Contains(log.String(), "rebuilding filters") != logs && (logs || !strings.Contains(name, "table")) {
+					t.Errorf("the log says: %s", log)
+				}
+			}
+		})
+	}
+}
+
+func TestHotnessSurvivesARestart(t *testing.T) {
+	dir, _ := foldedIndex(t)
+	const budget = 1200 // about one unit for each segment
+	s, stop := runFilters(t, dir, budget, new(rigtest.Log))
+	snap, r := s.Snapshot(), rand.New(rand.NewPCG(1, 1))
+	for range 3000 {
+		check(t, missIn(snap, r, 0x80))
+	}
+	snap.Release()
+	stop()
+	s, _ = runFilters(t, dir, budget, new(rigtest.Log))
+	awaitStats(t, s, func(stats elastic.Stats) bool {
+		return stats.Lookups == 0 && stats.Memory > budget-20 && stats.Segments[4]+stats.Segments[5]+stats.Segments[6] == 1
+	})
+}
+
+func TestAFoldIsDueOnlyAtItsShare(t *testing.T) {
+	blocks := rigtest.Chain(chaingen.Shape{Txs: 1000, TxsPerBlock: 100})
+	s := newStore(t, t.TempDir(), blocks[:110], 2)
+	defer s.Close()
+	o := FoldOptions{Share: 0.2, Least: 150}
+	if !s.FoldDue(o) || s.FoldDue(FoldOptions{Least: 1000}) {
+		t.Error("807 transactions are beyond the undo records")
+	}
+	check(t, s.Fold(t.Context(), o))
+	_, err := s.Apply(parse(t, blocks[110:]...), 2)
+	if check(t, err); s.FoldDue(o) || !s.FoldDue(FoldOptions{Share: 0.1}) {
+		t.Error("101 more are an eighth of those")
+	}
+}
+
+// BenchmarkMainnetSegments reports the bookkeeping for 1.5 billion scripts.
+func BenchmarkMainnetSegments(b *testing.B) {
+	for b.Loop() {
+		before := rigtest.LiveHeap()
+		var table segmentTable
+		for i := range 1_500_000_000 / usualSegmentKeys {
+			table[i%Shards] = append(table[i%Shards], &elastic.Segment{Keys: usualSegmentKeys})
+		}
+		filters := elastic.New(elastic.Elastic, 0, nil)
+		filters.Replace(nil, slices.Concat(table[:]...))
+		b.ReportMetric((rigtest.LiveHeap()-before)/1e6, "MB")
+		runtime.KeepAlive([]any{table, filters})
+	}
+}

@@ -1,0 +1,51 @@
+package engine_test
+
+import (
+	"io/fs"
+	"path/filepath"
+	"testing"
+
+	"electrod/internal/chain"
+	"electrod/internal/chaingen"
+	"electrod/internal/rig/rigtest"
+	"electrod/store"
+)
+
+func TestAGrownIndexFoldsToTheSizeOfABulkBuiltOne(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs a chain large enough for RocksDB's fixed costs not to count")
+	}
+	blocks := rigtest.Chain(chaingen.Shape{Txs: 50_000, TxsPerBlock: 2000, EmptyTail: 10})
+	m, sim := rigtest.Model(t, blocks), rigtest.Simnode(t, chain.Regtest, blocks[:1])
+	usual := smallStore
+	defer func() { smallStore = usual }()
+	smallStore.SegmentKeys = 0
+	size := func(st *stack) (total float64) {
+		st.stop()
+		check(t, filepath.Walk(st.dir, func(_ string, info fs.FileInfo, err error) error {
+			total += float64(info.Size())
+			return err
+		}))
+		return total
+	}
+
+	grown := setup{dir: t.TempDir(), node: &sim.RPC, undoBlocks: 10}
+	start(t, grown).stop()
+	var unfolded float64
+	for _, part := range [][2]int{{1, 120}, {120, len(blocks)}} { // the second fold merges into the first one's pages
+		rigtest.Submit(t, &sim.RPC, blocks[part[0]:part[1]]...)
+		unfolded = size(start(t, grown))
+		st := start(t, grown)
+		check(t, st.store.Fold(t.Context(), store.FoldOptions{}))
+		st.stop()
+	}
+	st := start(t, grown)
+	st.expect(m)
+	folded := size(st)
+	st = start(t, setup{node: &sim.RPC, undoBlocks: 10})
+	st.expect(m)
+	bulk := size(st)
+	if t.Logf("bulk-built %.0f bytes; folded %.3f times that, and %.3f before", bulk, folded/bulk, unfolded/bulk); folded > 1.05*bulk || unfolded < 1.2*bulk {
+		t.Fail()
+	}
+}

@@ -23,6 +23,8 @@ import (
 type Backend interface {
 	// ConfirmedTx fetches a transaction from its block.
 	ConfirmedTx(context.Context, chain.TxLocation) (*chain.Tx, error)
+	// ConfirmedTxs fetches several more cheaply than one by one, leaving out any that fail.
+	ConfirmedTxs(context.Context, []chain.TxLocation) map[chain.TxID]*chain.Tx
 	// UnconfirmedTx returns a transaction that is in the mempool or has just left it, or nil.
 	UnconfirmedTx(chain.TxID) ([]byte, error)
 	Describe(ctx context.Context, raw []byte) (map[string]json.RawMessage, error)

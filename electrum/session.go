@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
+	"slices"
 
 	"github.com/sourcegraph/jsonrpc2"
 	"github.com/tidwall/gjson"
@@ -71,6 +72,7 @@ type Turn struct {
 	start   disk.Bytes // of the line being written
 	inBatch bool
 	params  params
+	fetched map[chain.TxID]fetchedTx // ahead of the calls of a batch
 	steps   uint
 }
 
@@ -100,23 +102,29 @@ func (t *Turn) Answer(m Message) {
 
 // answerBatch writes one array with a reply for every id.
 func (t *Turn) answerBatch(batch gjson.Result) {
-	switch size := int(batch.Get("#").Num); {
-	case size == 0:
+	var calls []call
+	batch.ForEach(func(_, member gjson.Result) bool {
+		calls = append(calls, decodeCall(member))
+		return len(calls) <= t.Limits.Batch
+	})
+	switch {
+	case len(calls) == 0:
 		t.out.failure("null", newError(jsonrpc2.CodeInvalidRequest, "an empty batch"))
 		return
-	case size > t.Limits.Batch:
+	case len(calls) > t.Limits.Batch:
 		t.out.failure("null", errBatchTooLarge)
 		return
 	}
 	replies := t.out.list()
-	batch.ForEach(func(_, member gjson.Result) bool {
-		c := decodeCall(member)
-		if c.id != "" {
-			replies.next()
+	for group := range slices.Chunk(calls, prefetchCalls) {
+		t.prefetch(group)
+		for _, c := range group {
+			if c.id != "" {
+				replies.next()
+			}
+			t.answer(c)
 		}
-		t.answer(c)
-		return true
-	})
+	}
 	if replies.end(); !replies.started {
 		t.out.truncate(t.start)
 	}
@@ -192,6 +200,6 @@ func (t *Turn) step() error {
 // refresh moves the turn to the current view.
 func (t *Turn) refresh() {
 	old := t.view
-	t.view = t.Feed.Acquire()
+	t.view, t.fetched = t.Feed.Acquire(), nil
 	old.Release()
 }

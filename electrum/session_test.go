@@ -52,6 +52,9 @@ func (absentNode) Broadcast(context.Context, *chain.Tx) error { return errAway }
 func (absentNode) RelayFees(context.Context) (node.RelayFees, error) {
 	return node.RelayFees{}, errAway
 }
+func (absentNode) ConfirmedTxs(context.Context, []chain.TxLocation) map[chain.TxID]*chain.Tx {
+	return nil
+}
 func (absentNode) Describe(context.Context, []byte) (map[string]json.RawMessage, error) {
 	return nil, errAway
 }

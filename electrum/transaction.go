@@ -28,20 +28,16 @@ func (t *Turn) transaction(p *params) error {
 // findTx gives a nil place for an unconfirmed transaction. A confirmed one comes
 // from its block, whose witness may differ from the one that the mempool had.
 func (t *Turn) findTx(id chain.TxID) (tx *chain.Tx, place *store.TxRef, err error) {
-	if t.view.Pool.Tx(id) == nil {
-		places, err := t.view.Chain.FindTx(id)
-		if err != nil {
-			return nil, nil, err
-		}
-		if len(places) > 0 {
-			loc, err := t.view.Chain.Locate(places[0])
-			if err != nil {
-				return nil, nil, err
-			}
-			t.host.Rest()
-			tx, err = t.Backend.ConfirmedTx(t.ctx, loc)
-			return tx, &places[0], err
-		}
+	if known := t.fetched[id]; known.tx != nil {
+		return known.tx, known.place, nil
+	}
+	place, loc, err := t.locate(id)
+	if err != nil {
+		return nil, nil, err
+	} else if place != nil {
+		t.host.Rest()
+		tx, err = t.Backend.ConfirmedTx(t.ctx, loc)
+		return tx, place, err
 	}
 	raw, err := t.Backend.UnconfirmedTx(id)
 	if err != nil {
@@ -51,6 +47,19 @@ func (t *Turn) findTx(id chain.TxID) (tx *chain.Tx, place *store.TxRef, err erro
 	}
 	tx, err = chain.ParseTx(raw)
 	return tx, nil, err
+}
+
+// locate gives a nil place for a transaction that is in no block.
+func (t *Turn) locate(id chain.TxID) (place *store.TxRef, loc chain.TxLocation, err error) {
+	if t.view.Pool.Tx(id) != nil {
+		return nil, loc, nil
+	}
+	places, err := t.view.Chain.FindTx(id)
+	if err != nil || len(places) == 0 {
+		return nil, loc, err
+	}
+	loc, err = t.view.Chain.Locate(places[0])
+	return &places[0], loc, err
 }
 
 // describe writes what Core's getrawtransaction would. The node lays out inputs

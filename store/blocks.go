@@ -138,7 +138,6 @@ func (s *Snapshot) BlockTxIDs(h chain.Height) ([]chain.TxID, error) {
 		return nil, err
 	}
 	table := txidReader{snap: s}
-	defer table.close()
 	ids := make([]chain.TxID, s.blocks[h+1]-s.blocks[h])
 	for i := range ids {
 		tx, err := table.at(s.blocks[h] + chain.TxNum(i))

@@ -108,7 +108,6 @@ type Unspent struct {
 // Unspent visits a script's coins in chain order.
 func (s *Snapshot) Unspent(id shortid.ScriptID, visit func(Unspent) error) error {
 	table := txidReader{snap: s}
-	defer table.close()
 	return s.eachCoin(id, func(c *Coin) error {
 		tx, err := table.at(c.Num)
 		if err != nil {

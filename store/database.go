@@ -70,62 +70,6 @@ func (d *database) close() {
 	d.cache.Destroy()
 }
 
-// reader reads one RocksDB snapshot. It is safe for concurrent use.
-type reader struct {
-	*database
-	snapshot *grocksdb.Snapshot
-	inOrder  *grocksdb.ReadOptions // iterators cross IDs, ignoring Bloom filters
-	sweeping *grocksdb.ReadOptions // likewise, and what is read is not cached
-	oneID    *grocksdb.ReadOptions // in a filtered family, iterators end with the ID they sought
-}
-
-func (d *database) newReader() *reader {
-	r := &reader{d, d.db.NewSnapshot(), grocksdb.NewDefaultReadOptions(), grocksdb.NewDefaultReadOptions(), grocksdb.NewDefaultReadOptions()}
-	for _, how := range []*grocksdb.ReadOptions{r.inOrder, r.sweeping, r.oneID} {
-		how.SetSnapshot(r.snapshot)
-		// The store deletes no ranges, and must not start to. While it looks for range
-		// deletions, RocksDB 7.8 passes over a table whose first block fails its
-		// checksum without an error, which would show a used address as empty.
-		how.SetIgnoreRangeDeletions(true)
-	}
-	r.inOrder.SetTotalOrderSeek(true)
-	r.sweeping.SetTotalOrderSeek(true)
-	r.sweeping.SetFillCache(false)
-	r.oneID.SetPrefixSameAsStart(true)
-	return r
-}
-
-func (r *reader) release() {
-	r.inOrder.Destroy()
-	r.sweeping.Destroy()
-	r.oneID.Destroy()
-	r.db.ReleaseSnapshot(r.snapshot)
-}
-
-// get passes a row's value to use, during which alone it is valid. No row is
-// empty, so an absent one is passed as nil.
-func (r *reader) get(f family, key []byte, use func(value []byte) error) error {
-	value, err := r.db.GetPinnedCF(r.oneID, r.families[f], key)
-	if err != nil {
-		return classify(err)
-	}
-	defer value.Destroy()
-	return use(value.Data())
-}
-
-// scan visits rows from start on, for as long as visit wants more. Keys and
-// values are valid only during the call.
-func (r *reader) scan(f family, how *grocksdb.ReadOptions, start []byte, visit func(key, value []byte) (more bool, err error)) error {
-	it := r.db.NewIteratorCF(how, r.families[f])
-	defer it.Close()
-	for it.Seek(start); it.Valid(); it.Next() {
-		if more, err := visit(it.Key().Data(), it.Value().Data()); !more || err != nil {
-			return err
-		}
-	}
-	return classify(it.Err()) // an iterator also ends at a failed read
-}
-
 // batch is a set of changes that takes effect whole or not at all.
 type batch struct {
 	*database

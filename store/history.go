@@ -34,7 +34,6 @@ func (s *Snapshot) History(id shortid.ScriptID, from, to chain.Height, visit fun
 		return nil
 	}
 	table := txidReader{snap: s}
-	defer table.close()
 	err := scriptPostings.each(s, id[:], s.blocks[from], func(e page.Entry) error {
 		if e.Num() >= s.blocks[to] {
 			return errEndOfRange

@@ -14,6 +14,7 @@ import (
 // Options are the resources that a Store may use.
 type Options struct {
 	Cache          disk.Bytes // data, index and filter blocks of every family
+	TxidCache      disk.Bytes // in Go's heap
 	WriteBuffers   disk.Bytes // memtables of every family
 	BackgroundJobs int
 	OpenFiles      int // 0 for no limit
@@ -90,7 +91,7 @@ func newOptions(f family, o Options, cache *grocksdb.Cache) (*grocksdb.Options, 
 		table.SetFilterPolicy(grocksdb.NewBloomFilterFull(bloomBitsPerKey))
 		table.SetPartitionFilters(true)
 		table.SetWholeKeyFiltering(false) // a key that is read whole is exactly its prefix
-		text += fmt.Sprintf(";prefix_extractor=fixed:%d", shortid.Size)
+		text += fmt.Sprintf(";memtable_prefix_bloom_size_ratio=0.02;prefix_extractor=fixed:%d", shortid.Size)
 	}
 
 	base := grocksdb.NewDefaultOptions()

@@ -36,6 +36,7 @@ func (s *Store) Rollback(source BlockSource) (effect *Effect, err error) {
 		next.blocks = slices.Clip(from.blocks[:height+1])
 		next.Sealed, next.UndoFrom = min(next.Sealed, height-1), min(next.UndoFrom, height)
 		next.Folded = min(next.Folded, height-1)
+		next.rollbacks++
 		next.rewrites++
 		return err
 	})

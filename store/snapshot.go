@@ -9,10 +9,11 @@ import (
 // contents is what a Snapshot knows without reading.
 type contents struct {
 	state
-	blocks   blockTable
-	segments *segmentTable // nil during the first sync
-	rewrites int           // counts the changes to rows that were already there
-	progress []byte        // of the first sync; nil once that is over
+	blocks    blockTable
+	segments  *segmentTable // nil during the first sync
+	rollbacks int
+	rewrites  int    // counts the changes to rows that were already there
+	progress  []byte // of the first sync; nil once that is over
 }
 
 func (r *reader) readContents() (c contents, err error) {

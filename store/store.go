@@ -43,6 +43,7 @@ type Store struct {
 	identity
 	dataDir string
 
+	txids       txidCache
 	filters     *elastic.Filters
 	repairs     repairs
 	segmentKeys int
@@ -116,7 +117,7 @@ func open(dataDir string, o Options, mode openMode) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the index in %s: %w", dir, err)
 	}
-	s := &Store{database: d, dataDir: dataDir, segmentKeys: cmp.Or(o.SegmentKeys, usualSegmentKeys), repairs: repairs{wake: make(chan struct{}, 1), logging: rate.Sometimes{Interval: time.Minute}}}
+	s := &Store{database: d, dataDir: dataDir, txids: newTxidCache(o.TxidCache), segmentKeys: cmp.Or(o.SegmentKeys, usualSegmentKeys), repairs: repairs{wake: make(chan struct{}, 1), logging: rate.Sometimes{Interval: time.Minute}}}
 	s.filters = elastic.New(cmp.Or(o.FilterPolicy, elastic.Off), o.FilterMemory, s.loadUnit)
 	r := d.newReader()
 	var first contents

@@ -24,7 +24,7 @@ import (
 
 var (
 	check       = rigtest.Check
-	testOptions = Options{Cache: disk.MiB, WriteBuffers: 4 * disk.MiB, BackgroundJobs: 1}
+	testOptions = Options{Cache: disk.MiB, TxidCache: disk.MiB, WriteBuffers: 4 * disk.MiB, BackgroundJobs: 1}
 )
 
 func parse(t *testing.T, blocks ...*wire.MsgBlock) (parsed []*chain.Block) {

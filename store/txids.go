@@ -1,9 +1,12 @@
 package store
 
 import (
+	"bytes"
 	"fmt"
+	"sync/atomic"
 
 	"electrod/internal/chain"
+	"electrod/internal/disk"
 	"electrod/store/internal/page"
 )
 
@@ -15,53 +18,66 @@ type TxRef struct {
 	Pos    int // in its block
 }
 
-// txidReader turns numbers into txids. It keeps the last run that it read
-// pinned, so numbers in rising order cost one read a run.
+// txidRun is a row of the txid table. It never changes.
+type txidRun struct {
+	first     chain.TxNum
+	rollbacks int // of the snapshot that read it, since a rollback gives numbers to other transactions
+	ids       []byte
+}
+
+// txidCache holds runs in Go's heap, in place of RocksDB's cache. A history
+// needs one run for nearly every entry, and a read through cgo costs fifty times
+// what a hit here does. Each run has one slot, and takes it from whichever had it.
+type txidCache []atomic.Pointer[txidRun]
+
+func newTxidCache(size disk.Bytes) txidCache {
+	return make(txidCache, max(1, int(size)/(txidsPerRun*txidSize+64)))
+}
+
+// txidReader turns numbers into txids. It is quickest for numbers in rising order.
 type txidReader struct {
 	snap   *Snapshot
-	key    []byte
-	pinned interface{ Destroy() }
-	run    []byte
-	first  chain.TxNum // of run
-	height chain.Height
+	run    txidRun
+	height chain.Height // of run
 }
 
 func (t *txidReader) at(num chain.TxNum) (TxRef, error) {
-	if num < t.first || num >= t.first+chain.TxNum(len(t.run)/txidSize) {
+	if num < t.run.first || num >= t.run.first+chain.TxNum(len(t.run.ids)/txidSize) {
 		if err := t.load(num); err != nil {
 			return TxRef{}, err
 		}
 	}
-	id := chain.TxID(t.run[int(num-t.first)*txidSize:])
+	id := chain.TxID(t.run.ids[int(num-t.run.first)*txidSize:])
 	return TxRef{id, num, t.height, int(num - t.snap.blocks[t.height])}, nil
 }
 
 func (t *txidReader) load(num chain.TxNum) error {
-	t.close()
 	s := t.snap
 	if num >= s.Tip().Next {
 		return damaged("a row refers to transaction number %d, beyond the tip", num)
 	}
-	t.height = s.blocks.height(num)
-	t.first = num - (num-s.blocks[t.height])%txidsPerRun
-	t.key = appendBodyKey(t.key[:0], t.first, txidsKind)
-	row, err := s.db.GetPinnedCF(s.oneID, s.families[chainFamily], t.key)
-	if err != nil {
-		return classify(err)
+	height := t.height
+	if num < s.blocks[height] || num >= s.blocks[height+1] {
+		height = s.blocks.height(num)
 	}
-	t.pinned, t.run = row, row.Data()
-	if len(t.run) != txidSize*int(min(txidsPerRun, s.blocks[t.height+1]-t.first)) {
-		t.close()
-		return damaged("txids of block %d are missing", t.height)
+	first := num - (num-s.blocks[height])%txidsPerRun
+	// Runs of nearby blocks get different slots, even if they are short.
+	slot := &s.store.txids[(uint64(first/txidsPerRun)+uint64(height))%uint64(len(s.store.txids))]
+	run := slot.Load()
+	if run == nil || run.first != first || run.rollbacks != s.rollbacks {
+		run = &txidRun{first: first, rollbacks: s.rollbacks}
+		if err := s.getWith(s.sweeping, chainFamily, appendBodyKey(nil, first, txidsKind), func(row []byte) error {
+			if run.ids = bytes.Clone(row); len(row) != txidSize*int(min(txidsPerRun, s.blocks[height+1]-first)) {
+				return damaged("txids of block %d are missing", height)
+			}
+			return nil
+		}); err != nil {
+			return err
+		}
+		slot.Store(run)
 	}
+	t.run, t.height = *run, height
 	return nil
-}
-
-func (t *txidReader) close() {
-	if t.pinned != nil {
-		t.pinned.Destroy()
-	}
-	t.pinned, t.run = nil, nil
 }
 
 // TxAt finds the transaction at a position in a block.
@@ -73,7 +89,6 @@ func (s *Snapshot) TxAt(h chain.Height, pos int) (TxRef, error) {
 		return TxRef{}, fmt.Errorf("position %d of block %d is %w: the block has %d transactions", pos, h, ErrNotFound, count)
 	}
 	table := txidReader{snap: s}
-	defer table.close()
 	return table.at(s.blocks[h] + chain.TxNum(pos))
 }
 
@@ -81,7 +96,6 @@ func (s *Snapshot) TxAt(h chain.Height, pos int) (TxRef, error) {
 // early coinbases that were mined twice (BIP 30).
 func (s *Snapshot) FindTx(id chain.TxID) (found []TxRef, err error) {
 	table := txidReader{snap: s}
-	defer table.close()
 	prefix := s.Key().Tx(id)
 	err = txidPostings.each(s, prefix[:], 0, func(e page.Entry) error {
 		candidate, err := table.at(e.Num())

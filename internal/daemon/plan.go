@@ -16,7 +16,7 @@ type plan struct {
 	// During the first sync nothing is read, so nearly all memory is Go's.
 	syncCache, syncHeap disk.Bytes
 
-	heap        disk.Bytes // while serving, besides the filters; holds the mempool and the three below
+	heap        disk.Bytes // while serving, besides the filters and txids; holds the mempool and the three below
 	clients     disk.Bytes
 	blockCache  disk.Bytes
 	answerCache disk.Bytes
@@ -38,10 +38,10 @@ func newPlan(c *config.Config) plan {
 	}
 	free -= filters
 	p.store = store.Options{
-		Cache: free * 30 / 100, WriteBuffers: min(free*8/100, 128*disk.MiB), BackgroundJobs: c.Index.BackgroundJobs,
+		Cache: free * 22 / 100, TxidCache: free * 13 / 100, WriteBuffers: min(free*8/100, 128*disk.MiB), BackgroundJobs: c.Index.BackgroundJobs,
 		FilterPolicy: elastic.Policy(c.Index.FilterPolicy), FilterMemory: filters,
 	}
-	p.heap = free*90/100 - p.store.Cache - p.store.WriteBuffers // the C allocator wastes some
+	p.heap = free*90/100 - p.store.Cache - p.store.TxidCache - p.store.WriteBuffers // the C allocator wastes some
 	p.clients, p.blockCache, p.answerCache = p.heap/2, p.heap/16, p.heap/32
 
 	// Mainnet's index is about a thousand files. Clients get only what it cannot need.

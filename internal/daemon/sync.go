@@ -31,7 +31,7 @@ func (d *Daemon) firstSync(ctx context.Context) (*live.Follower, error) {
 	if err := d.despiteFullDisk(ctx, sync.Run); err != nil {
 		return nil, err
 	}
-	debug.SetMemoryLimit(int64(d.plan.heap + d.plan.store.FilterMemory))
+	debug.SetMemoryLimit(int64(d.plan.heap + d.plan.store.FilterMemory + d.plan.store.TxidCache))
 	d.store.SetCache(d.plan.store.Cache)
 
 	if err := d.despiteFullDisk(ctx, func(context.Context) (err error) {

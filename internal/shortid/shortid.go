@@ -9,6 +9,7 @@ package shortid
 import (
 	"crypto/rand"
 	"encoding/binary"
+	"math/bits"
 
 	"github.com/dchest/siphash"
 
@@ -39,30 +40,56 @@ func NewKey() Key {
 	return k
 }
 
-func (k *Key) sum(data []byte) (digest [16]byte) {
-	lo, hi := siphash.Hash128(binary.LittleEndian.Uint64(k[:8]), binary.LittleEndian.Uint64(k[8:]), data)
-	binary.LittleEndian.PutUint64(digest[:8], lo)
-	binary.LittleEndian.PutUint64(digest[8:], hi)
-	return digest
+// Words is an ID as two big-endian integers, zero after its last byte. The first
+// sync keeps IDs so, as moving 11-byte arrays about cost it a tenth of its time.
+type Words struct{ Hi, Lo uint64 }
+
+// ToWords converts an ID.
+func ToWords(id [Size]byte) Words {
+	return Words{binary.BigEndian.Uint64(id[:]), uint64(binary.BigEndian.Uint32(id[7:])) << 40} // the shift drops id[7], which Hi has
 }
 
-// Script shortens a script hash.
-func (k *Key) Script(h chain.ScriptHash) ScriptID {
-	digest := k.sum(h[:])
-	return ScriptID(digest[:Size])
+// Put writes the ID.
+func (w Words) Put(id *[Size]byte) {
+	binary.BigEndian.PutUint64(id[:], w.Hi)
+	id[8], id[9], id[10] = byte(w.Lo>>56), byte(w.Lo>>48), byte(w.Lo>>40)
 }
 
-// Coin shortens an outpoint.
-func (k *Key) Coin(out chain.OutPoint) CoinID {
+func (w Words) bytes() (id [Size]byte) {
+	w.Put(&id)
+	return id
+}
+
+func (k *Key) sum(data []byte) Words {
+	first, second := siphash.Hash128(binary.LittleEndian.Uint64(k[:8]), binary.LittleEndian.Uint64(k[8:]), data)
+	return Words{bits.ReverseBytes64(first), bits.ReverseBytes64(second) >> 40 << 40}
+}
+
+// ScriptWords shortens a script hash.
+func (k *Key) ScriptWords(h *chain.ScriptHash) Words { return k.sum(h[:]) }
+
+// CoinWords shortens an outpoint.
+func (k *Key) CoinWords(id *chain.TxID, index chain.OutIndex) Words {
 	var data [36]byte
-	copy(data[:], out.TxID[:])
-	binary.LittleEndian.PutUint32(data[32:], uint32(out.Index))
-	digest := k.sum(data[:])
-	return CoinID(digest[:Size])
+	*(*chain.TxID)(data[:]) = *id
+	binary.LittleEndian.PutUint32(data[32:], uint32(index))
+	return k.sum(data[:])
 }
 
-// Tx shortens a txid. The key stops anyone from grinding txids into one bucket.
+// TxWords shortens a txid. The key stops anyone from grinding txids into one bucket.
+func (k *Key) TxWords(id *chain.TxID) Words {
+	const unused = 64 - 8*TxPrefixSize
+	return Words{Hi: k.sum(id[:]).Hi >> unused << unused}
+}
+
+// Script is ScriptWords in bytes.
+func (k *Key) Script(h chain.ScriptHash) ScriptID { return k.ScriptWords(&h).bytes() }
+
+// Coin is CoinWords in bytes.
+func (k *Key) Coin(out chain.OutPoint) CoinID { return k.CoinWords(&out.TxID, out.Index).bytes() }
+
+// Tx is TxWords in bytes.
 func (k *Key) Tx(id chain.TxID) TxPrefix {
-	digest := k.sum(id[:])
-	return TxPrefix(digest[:TxPrefixSize])
+	padded := k.TxWords(&id).bytes()
+	return TxPrefix(padded[:])
 }

@@ -43,7 +43,7 @@ func buildPages(entries *runs.Merger[runs.None], pages *store.PageLoader) (err e
 		for ; entries.Valid() && entries.Record().SameID(key) && entries.Record().Num() == key.Num(); entries.Next() {
 			roles |= entries.Record().Flags()
 		}
-		id = key.ID()
+		key.ID().Put(&id)
 		err = pages.Add(&id, key.Num(), store.Role(roles))
 	}
 	if err = errors.Join(err, entries.Close()); err != nil {
@@ -65,10 +65,11 @@ func buildCoins(records *runs.Merger[coinPayload], rows *store.CoinLoader) (err 
 		for i := 0; i < len(group) && err == nil; i++ {
 			coin := store.Coin{Num: key.Num(), Index: group[i].index, Value: group[i].value}
 			if key.Flags() == byOutpoint {
-				coin.ID, coin.Script = key.ID(), group[i].other
+				key.ID().Put((*[shortid.Size]byte)(&coin.ID))
+				group[i].other().Put((*[shortid.Size]byte)(&coin.Script))
 				err = rows.AddByOutpoint(&coin)
 			} else {
-				coin.ID, coin.Script = group[i].other, key.ID()
+				key.ID().Put((*[shortid.Size]byte)(&coin.Script))
 				err = rows.AddByScript(&coin)
 			}
 		}

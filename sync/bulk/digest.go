@@ -11,6 +11,7 @@ type records struct {
 	outputs                []coinRecord
 	spends, history, txids []keyRecord
 	places                 []uint32 // the window's scratch space
+	touched                uint64   // keeps the window's early reads from being optimised away
 }
 
 // digest is a block reduced to records. One is reused from block to block, so
@@ -32,13 +33,10 @@ func (d *digest) read(block *chain.Block, key *shortid.Key) {
 	}
 	for i := range block.Txs {
 		tx, num := &block.Txs[i], chain.TxNum(i)
-		var padded [shortid.Size]byte
-		prefix := key.Tx(tx.ID)
-		copy(padded[:], prefix[:])
-		d.txids = append(d.txids, keyRecord{Key: runs.NewKey(padded, num, 0)})
+		d.txids = append(d.txids, keyRecord{Key: runs.NewKey(key.TxWords(&tx.ID), num, 0)})
 
-		for _, in := range tx.Inputs {
-			k := runs.NewKey(key.Coin(in), num, 0)
+		for j := range tx.Inputs {
+			k := runs.NewKey(key.CoinWords(&tx.Inputs[j].TxID, tx.Inputs[j].Index), num, 0)
 			part := &d.young[partOf(k)]
 			part.spends = append(part.spends, keyRecord{Key: k})
 		}
@@ -47,14 +45,15 @@ func (d *digest) read(block *chain.Block, key *shortid.Key) {
 			if out.Unspendable() {
 				continue
 			}
-			k := runs.NewKey(key.Coin(chain.OutPoint{TxID: tx.ID, Index: index}), num, 0)
+			k := runs.NewKey(key.CoinWords(&tx.ID, index), num, 0)
 			// A coinbase bypasses the window. It may repeat an earlier one
 			// (BIP 30), and only the join sees both.
 			to := &d.outputs
 			if i > 0 {
 				to = &d.young[partOf(k)].outputs
 			}
-			*to = append(*to, coinRecord{Key: k, Payload: coinPayload{out.Value, index, key.Script(chain.HashScript(out.Script))}})
+			script := chain.HashScript(out.Script)
+			*to = append(*to, coinRecord{Key: k, Payload: newPayload(key.ScriptWords(&script), index, out.Value)})
 		}
 	}
 }

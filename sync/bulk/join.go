@@ -61,8 +61,7 @@ func (j *joiner) merge(outputs *runs.Merger[coinPayload], spends *runs.Merger[ru
 			history = append(history, historyRecord(&out, spends.Record().Key, store.Spends))
 			spends.Next()
 		case !repeated:
-			twin := coinRecord{Key: runs.NewKey(out.Payload.other, out.Num(), byScript), Payload: out.Payload}
-			twin.Payload.other = out.ID()
+			twin := coinRecord{Key: runs.NewKey(out.Payload.other(), out.Num(), byScript), Payload: newPayload(out.ID(), out.Payload.index, out.Payload.value)}
 			coins = append(coins, out, twin)
 		}
 

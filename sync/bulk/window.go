@@ -37,6 +37,8 @@ func newWindow(memory disk.Bytes) *window {
 	w := new(window)
 	for i := range w {
 		w[i].ring, w[i].table = make([]coinRecord, coins), make([]uint32, coins*slotsPerCoin)
+		adviseHugePages(w[i].ring)
+		adviseHugePages(w[i].table)
 	}
 	return w
 }
@@ -61,10 +63,13 @@ func (p *windowPart) pair(outputs []coinRecord, spends []keyRecord, out *records
 		}
 	}
 	p.used = min(p.used+len(outputs), len(p.ring))
-	// Looking all places up first lets the processor overlap their cache misses.
+	// Looking all places up first, and then reading them all, lets the processor overlap their cache misses.
 	out.places = out.places[:0]
 	for _, spend := range spends {
 		out.places = append(out.places, *p.slot(spend.Key))
+	}
+	for _, place := range out.places {
+		out.touched += p.ring[place].Lo
 	}
 	for i, spend := range spends {
 		if place := &p.ring[out.places[i]]; place.SameID(spend.Key) {
@@ -78,7 +83,7 @@ func (p *windowPart) pair(outputs []coinRecord, spends []keyRecord, out *records
 
 // historyRecord says that the transaction numbered in by has a role for output's script.
 func historyRecord(output *coinRecord, by runs.Key, role store.Role) keyRecord {
-	return keyRecord{Key: runs.NewKey(output.Payload.other, by.Num(), uint8(role))}
+	return keyRecord{Key: runs.NewKey(output.Payload.other(), by.Num(), uint8(role))}
 }
 
 // drain empties the part into w. Nothing may be pairing.

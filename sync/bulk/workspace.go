@@ -16,9 +16,18 @@ import (
 
 // coinPayload is what a record keyed by one of a coin's two IDs lacks.
 type coinPayload struct {
-	value chain.Amount
-	index chain.OutIndex
-	other [shortid.Size]byte
+	value   chain.Amount
+	otherHi uint64
+	otherLo uint32
+	index   chain.OutIndex
+}
+
+func newPayload(other shortid.Words, index chain.OutIndex, value chain.Amount) coinPayload {
+	return coinPayload{value, other.Hi, uint32(other.Lo >> 32), index}
+}
+
+func (p *coinPayload) other() shortid.Words {
+	return shortid.Words{Hi: p.otherHi, Lo: uint64(p.otherLo) << 32}
 }
 
 type (
@@ -38,12 +47,12 @@ var (
 	coinFormat = &runs.Format[coinPayload]{
 		IDSize: shortid.Size,
 		Put: func(dst []byte, p *coinPayload) int {
-			n := copy(dst, p.other[:])
-			n += binary.PutUvarint(dst[n:], uint64(p.index))
+			p.other().Put((*[shortid.Size]byte)(dst))
+			n := shortid.Size + binary.PutUvarint(dst[shortid.Size:], uint64(p.index))
 			return n + binary.PutUvarint(dst[n:], uint64(p.value))
 		},
 		Get: func(src []byte, p *coinPayload) int {
-			p.other = [shortid.Size]byte(src)
+			p.otherHi, p.otherLo = binary.BigEndian.Uint64(src), binary.BigEndian.Uint32(src[8:])&^0xff
 			index, n := binary.Uvarint(src[shortid.Size:][:binary.MaxVarintLen32])
 			value, m := binary.Uvarint(src[shortid.Size+n:][:binary.MaxVarintLen64])
 			p.index, p.value = chain.OutIndex(index), chain.Amount(value)

@@ -99,8 +99,23 @@ func (c *Client) TxCount(ctx context.Context) (chain.TxNum, error) {
 func (c *Client) UsesREST() bool { return c.rest.worthTrying() }
 
 // Block fetches a block, stale or not, into the memory of into, and checks it against its hash.
-func (c *Client) Block(ctx context.Context, hash chain.BlockHash, into *chain.Block) (err error) {
-	raw, found := into.Raw[:0], false
+func (c *Client) Block(ctx context.Context, hash chain.BlockHash, into *chain.Block) error {
+	raw, err := c.rawBlock(ctx, hash, into.Raw[:0])
+	if err != nil {
+		return err
+	}
+	if err := into.Parse(raw); err != nil {
+		return c.fail(BadReply, "sent a bad copy of block %s: %w", hash, err)
+	}
+	if into.Hash != hash {
+		return c.fail(BadReply, "sent block %s in place of %s", into.Hash, hash)
+	}
+	return nil
+}
+
+// rawBlock reads a block into raw's memory, unchecked.
+func (c *Client) rawBlock(ctx context.Context, hash chain.BlockHash, raw []byte) (_ []byte, err error) {
+	found := false
 	triedREST := c.rest.worthTrying()
 	if triedREST {
 		found, err = c.get(ctx, "block/"+hash.String()+".bin", func(resp *http.Response) (err error) {
@@ -113,19 +128,10 @@ func (c *Client) Block(ctx context.Context, hash chain.BlockHash, into *chain.Bl
 		if raw, err = c.callHex(ctx, raw, "getblock", hash, 0); err == nil && triedREST {
 			c.rest.missing()
 		} else if hasCode(err, codeMisc, codeNotFound) {
-			return c.missingBlock(ctx, hash, err)
+			return nil, c.missingBlock(ctx, hash, err)
 		}
 	}
-	if err != nil {
-		return err
-	}
-	if err := into.Parse(raw); err != nil {
-		return c.fail(BadReply, "sent a bad copy of block %s: %w", hash, err)
-	}
-	if into.Hash != hash {
-		return c.fail(BadReply, "sent block %s in place of %s", into.Hash, hash)
-	}
-	return nil
+	return raw, err
 }
 
 func (c *Client) missingBlock(ctx context.Context, hash chain.BlockHash, cause error) error {

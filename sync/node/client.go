@@ -32,7 +32,7 @@ type Client struct {
 	http    *http.Client
 	cookie  atomic.Pointer[credentials]
 
-	rest, blockPart, txIndex feature
+	rest, blockPart, restTx, txIndex feature
 }
 
 // New makes a client without contacting the node.

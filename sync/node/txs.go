@@ -35,7 +35,7 @@ func (f *TxFetcher) Tx(ctx context.Context, loc chain.TxLocation) (*chain.Tx, er
 	shortcuts := []struct {
 		*feature
 		fetch func(context.Context, chain.TxLocation) ([]byte, error)
-	}{{&f.client.blockPart, f.blockPart}, {&f.client.txIndex, f.fromIndex}}
+	}{{&f.client.blockPart, f.blockPart}, {&f.client.restTx, f.fromRESTIndex}, {&f.client.txIndex, f.fromIndex}}
 	for _, shortcut := range shortcuts {
 		if !shortcut.worthTrying() {
 			continue
@@ -52,12 +52,11 @@ func (f *TxFetcher) Tx(ctx context.Context, loc chain.TxLocation) (*chain.Tx, er
 	}
 	// The download is shared, so it must not end with the caller that began it.
 	loaded := f.loading.DoChan(string(loc.Block[:]), func() (any, error) {
-		var block chain.Block
-		err := f.client.Block(context.WithoutCancel(ctx), loc.Block, &block)
+		block, err := f.client.rawBlock(context.WithoutCancel(ctx), loc.Block, nil) // each slice of it is checked
 		if err == nil {
-			f.blocks.Add(loc.Block, block.Raw)
+			f.blocks.Add(loc.Block, block)
 		}
-		return block.Raw, err
+		return block, err
 	})
 	select {
 	case result := <-loaded:
@@ -70,13 +69,40 @@ func (f *TxFetcher) Tx(ctx context.Context, loc chain.TxLocation) (*chain.Tx, er
 	}
 }
 
-func (f *TxFetcher) blockPart(ctx context.Context, loc chain.TxLocation) (raw []byte, err error) {
-	_, err = f.client.get(ctx, fmt.Sprintf("blockpart/%s.bin?offset=%d&size=%d", loc.Block, loc.Offset, loc.Size),
-		func(resp *http.Response) (err error) {
-			raw, err = readBody(nil, resp)
-			return err
-		})
+func (f *TxFetcher) blockPart(ctx context.Context, loc chain.TxLocation) ([]byte, error) {
+	return f.fromREST(ctx, fmt.Sprintf("blockpart/%s.bin?offset=%d&size=%d", loc.Block, loc.Offset, loc.Size))
+}
+
+func (f *TxFetcher) fromRESTIndex(ctx context.Context, loc chain.TxLocation) ([]byte, error) {
+	return f.fromREST(ctx, "tx/"+loc.ID.String()+".bin")
+}
+
+func (f *TxFetcher) fromREST(ctx context.Context, path string) (raw []byte, err error) {
+	_, err = f.client.get(ctx, path, func(resp *http.Response) (err error) {
+		raw, err = readBody(nil, resp)
+		return err
+	})
 	return raw, err
+}
+
+// FromIndex fetches many transactions in one request, if the node has a txindex.
+// It leaves out whichever it cannot get that way.
+func (f *TxFetcher) FromIndex(ctx context.Context, locs []chain.TxLocation) (map[chain.TxID]*chain.Tx, error) {
+	txs := map[chain.TxID]*chain.Tx{}
+	if !f.client.txIndex.worthTrying() {
+		return txs, nil
+	}
+	err := batch(ctx, f.client, "getrawtransaction", len(locs), func(i int) []any { return []any{locs[i].ID, 0} },
+		func(i int, raw hexBytes, _ error) error {
+			if tx, _ := chain.ParseTx(raw); tx != nil && tx.ID == locs[i].ID && len(raw) == locs[i].Size {
+				txs[tx.ID] = tx
+			}
+			return nil
+		})
+	if err == nil && len(txs) == 0 {
+		f.client.txIndex.missing()
+	}
+	return txs, err
 }
 
 func (f *TxFetcher) fromIndex(ctx context.Context, loc chain.TxLocation) ([]byte, error) {

@@ -37,7 +37,7 @@ var (
 
 	// Segments split often, and the filters have room for only some of their units.
 	smallStore = store.Options{
-		Cache: disk.MiB, WriteBuffers: 4 * disk.MiB, BackgroundJobs: 1,
+		Cache: disk.MiB, TxidCache: disk.MiB, WriteBuffers: 4 * disk.MiB, BackgroundJobs: 1,
 		FilterPolicy: elastic.Elastic, FilterMemory: 3 * disk.KiB, SegmentKeys: 16,
 	}
 )

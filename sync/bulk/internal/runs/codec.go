@@ -133,7 +133,7 @@ func newDecoder[P any](format *Format[P], r run, bufSize int) *decoder[P] {
 	for i := range format.IDSize {
 		ones[i] = 0xff
 	}
-	d := &decoder[P]{run: r, format: format, idMask: NewKey(ones, 0, 0), buf: make([]byte, min(int64(bufSize), r.size)+maxRecord)}
+	d := &decoder[P]{run: r, format: format, idMask: NewKey(shortid.ToWords(ones), 0, 0), buf: make([]byte, min(int64(bufSize), r.size)+maxRecord)}
 	d.Lo = r.base
 	return d
 }

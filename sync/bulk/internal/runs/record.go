@@ -3,8 +3,6 @@
 package runs
 
 import (
-	"encoding/binary"
-
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
 	"electrod/store"
@@ -25,17 +23,12 @@ const (
 type Key struct{ Hi, Lo uint64 }
 
 // NewKey packs a key.
-func NewKey(id [shortid.Size]byte, num chain.TxNum, flags uint8) Key {
-	low := uint64(binary.BigEndian.Uint32(id[7:])) << tailBits // the shift drops id[7], which Hi has
-	return Key{binary.BigEndian.Uint64(id[:]), low | uint64(num)<<2 | uint64(flags)}
+func NewKey(id shortid.Words, num chain.TxNum, flags uint8) Key {
+	return Key{id.Hi, id.Lo | uint64(num)<<2 | uint64(flags)}
 }
 
 // ID is the key's first part.
-func (k Key) ID() (id [shortid.Size]byte) {
-	binary.BigEndian.PutUint64(id[:], k.Hi)
-	id[8], id[9], id[10] = byte(k.Lo>>56), byte(k.Lo>>48), byte(k.Lo>>40)
-	return id
-}
+func (k Key) ID() shortid.Words { return shortid.Words{Hi: k.Hi, Lo: k.Lo &^ tailMask} }
 
 // Num is the key's transaction number.
 func (k Key) Num() chain.TxNum { return chain.TxNum(k.Lo & tailMask >> 2) }

@@ -23,7 +23,7 @@ type plain struct {
 }
 
 func (p plain) record() Record[uint16] {
-	return Record[uint16]{uint16(p.num), NewKey(p.id, p.num, p.flags)}
+	return Record[uint16]{uint16(p.num), NewKey(shortid.ToWords(p.id), p.num, p.flags)}
 }
 
 func comparePlain(a, b plain) int {
@@ -83,7 +83,9 @@ func read(t *testing.T, s *Stream[uint16], memory disk.Bytes) (records []plain, 
 		m := s.Merge(t.Context(), shard, memory)
 		for fanIn = max(fanIn, len(m.heap)); m.Valid(); m.Next() {
 			r := m.Record()
-			if records = append(records, plain{r.ID(), r.Num(), r.Flags()}); r.Payload != uint16(r.Num()) {
+			p := plain{num: r.Num(), flags: r.Flags()}
+			r.ID().Put(&p.id)
+			if records = append(records, p); r.Payload != uint16(r.Num()) {
 				err = errors.New("wrong payload")
 			}
 		}

@@ -72,14 +72,13 @@ func (c *benchChain) generate(ctx context.Context, path string, shape chaingen.S
 }
 
 // startNode runs a node on the chain and waits until it is at the tip.
-func (c *benchChain) startNode(ctx context.Context, o rig.NodeOptions) (*rig.Node, error) {
+func (c *benchChain) startNode(ctx context.Context, o rig.NodeOptions) (*benchNode, error) {
 	o.Dir = filepath.Join(c.dir, "node")
-	o.Args = append(o.Args, "-checkblockindex=0", "-checkmempool=0", "-checkblocks=1") // regtest turns on debugging checks
-	node, err := rig.StartBitcoind(ctx, c.bitcoind, o)
+	node, err := startNode(ctx, c.bitcoind, o)
 	if err != nil {
 		return nil, err
 	}
-	if err := node.AwaitHeight(ctx, c.Height); err != nil {
+	if err := errors.Join(node.AwaitHeight(ctx, c.Height), node.awaitIndexes(ctx)); err != nil {
 		node.Stop()
 		return nil, err
 	}

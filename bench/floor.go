@@ -6,7 +6,9 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/http"
+	"os"
 	"runtime"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -16,9 +18,9 @@ import (
 	"electrod/internal/rig"
 )
 
-// measureFloor times what no indexer can avoid: reading every block over REST and
+// restFloor times what no indexer can avoid: reading every block over REST and
 // hashing half its bytes, which is about the share that txids cover.
-func measureFloor(ctx context.Context, node *rig.RPC, tip chain.Height) (time.Duration, error) {
+func restFloor(ctx context.Context, node *rig.RPC, tip chain.Height) (time.Duration, error) {
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
 	defer client.CloseIdleConnections()
 	return timeEachBlock(ctx, node, tip, func(ctx context.Context, hash string, buf *bytes.Buffer) error {
@@ -28,6 +30,25 @@ func measureFloor(ctx context.Context, node *rig.RPC, tip chain.Height) (time.Du
 		}
 		sha256.Sum256(buf.Bytes()[:buf.Len()/2])
 		return err
+	})
+}
+
+// rpcFloor times only the fetching of every block over RPC, without decoding the replies.
+func rpcFloor(ctx context.Context, node *rig.RPC, tip chain.Height) (time.Duration, error) {
+	cookie, err := os.ReadFile(node.CookieFile)
+	if err != nil {
+		return 0, err
+	}
+	user, password, _ := strings.Cut(string(cookie), ":")
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+	defer client.CloseIdleConnections()
+	return timeEachBlock(ctx, node, tip, func(ctx context.Context, hash string, buf *bytes.Buffer) error {
+		req, err := http.NewRequestWithContext(ctx, http.MethodPost, node.URL(), strings.NewReader(`{"id":0,"method":"getblock","params":["`+hash+`",0]}`))
+		if err != nil {
+			return err
+		}
+		req.SetBasicAuth(user, password)
+		return download(client, req, buf)
 	})
 }
 

@@ -38,9 +38,9 @@ var (
 
 const failureLogInterval = time.Minute
 
-// wireError sorts an error by who must act. The node's address and the index's
+// WireError sorts an error by who must act. The node's address and the index's
 // paths are the operator's business, and stay out of replies.
-func (s *Service) wireError(err error) *jsonrpc2.Error {
+func (s *Service) WireError(err error) *jsonrpc2.Error {
 	if e, ok := errors.AsType[*jsonrpc2.Error](err); ok {
 		return e
 	}

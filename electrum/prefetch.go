@@ -32,7 +32,7 @@ func (t *Turn) prefetch(calls []call) {
 			continue
 		}
 		t.params.bind(methods[name], c.params)
-		place, loc, err := t.locate(hashParam[chain.TxID](&t.params, 0))
+		place, loc, err := t.view.Locate(hashParam[chain.TxID](&t.params, 0))
 		if place != nil && err == nil && disk.Bytes(loc.Size) <= room {
 			locs, places, room = append(locs, loc), append(places, place), room-disk.Bytes(loc.Size)
 		}

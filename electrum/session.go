@@ -55,6 +55,9 @@ func (s *Service) NewSession(host Host) *Session {
 	return &Session{Service: s, host: host, protocol: oldestProtocol}
 }
 
+// Client is the name that the client gave, if any. It is not to be trusted.
+func (s *Session) Client() string { return s.client }
+
 // Close ends the subscriptions.
 func (s *Session) Close() {
 	for id := range s.subscriptions {
@@ -142,7 +145,7 @@ func (t *Turn) answer(c call) {
 		t.out.truncate(mark)
 	case err != nil:
 		t.out.truncate(mark)
-		t.out.failure(c.id, t.wireError(err))
+		t.out.failure(c.id, t.WireError(err))
 	default:
 		t.out.buf = appendID(t.out.buf, c.id)
 	}

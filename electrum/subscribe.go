@@ -61,7 +61,7 @@ func (t *Turn) Notify(scripts []shortid.ScriptID) (err error) {
 	defer func() {
 		if err != nil {
 			t.out.truncate(mark)
-			err = t.wireError(err)
+			err = t.WireError(err)
 		}
 	}()
 	if t.view == nil {

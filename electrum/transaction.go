@@ -31,7 +31,7 @@ func (t *Turn) findTx(id chain.TxID) (tx *chain.Tx, place *store.TxRef, err erro
 	if known := t.fetched[id]; known.tx != nil {
 		return known.tx, known.place, nil
 	}
-	place, loc, err := t.locate(id)
+	place, loc, err := t.view.Locate(id)
 	if err != nil {
 		return nil, nil, err
 	} else if place != nil {
@@ -47,19 +47,6 @@ func (t *Turn) findTx(id chain.TxID) (tx *chain.Tx, place *store.TxRef, err erro
 	}
 	tx, err = chain.ParseTx(raw)
 	return tx, nil, err
-}
-
-// locate gives a nil place for a transaction that is in no block.
-func (t *Turn) locate(id chain.TxID) (place *store.TxRef, loc chain.TxLocation, err error) {
-	if t.view.Pool.Tx(id) != nil {
-		return nil, loc, nil
-	}
-	places, err := t.view.Chain.FindTx(id)
-	if err != nil || len(places) == 0 {
-		return nil, loc, err
-	}
-	loc, err = t.view.Chain.Locate(places[0])
-	return &places[0], loc, err
 }
 
 // describe writes what Core's getrawtransaction would. The node lays out inputs

@@ -73,6 +73,7 @@ func (c *conn) serve(l Listener) {
 		c.server.log.Debug("handshake failed", "client", c.socket.RemoteAddr(), "reason", err)
 		return
 	}
+	c.account.name.Store(new(""))
 	// A client that has only stopped sending still gets its replies.
 	err := c.read()
 	if !errors.Is(err, io.EOF) {

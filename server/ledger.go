@@ -28,6 +28,7 @@ type account struct {
 	ledger  *ledger
 	trusted bool
 	evict   func()
+	name    atomic.Pointer[string] // set for Electrum clients
 	// When the client began to keep a write, or the rest of a line, waiting; in Unix nanoseconds, or 0.
 	writing, reading atomic.Int64
 

@@ -77,10 +77,8 @@ func (s *Server) Serve(ctx context.Context, l Listener) {
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
-		peer, refusal := s.peers.admit(socket.RemoteAddr(), time.Now())
+		peer := s.admit(socket)
 		if peer == nil {
-			s.notices.warn(refusal, "client", socket.RemoteAddr())
-			_ = socket.Close()
 			continue
 		}
 		clients.Go(func() {
@@ -88,6 +86,16 @@ func (s *Server) Serve(ctx context.Context, l Listener) {
 			s.newConn(ctx, socket, peer).serve(l)
 		})
 	}
+}
+
+// admit closes a socket that is over a quota, and returns nil.
+func (s *Server) admit(socket net.Conn) *peer {
+	peer, refusal := s.peers.admit(socket.RemoteAddr(), time.Now())
+	if peer == nil {
+		s.notices.warn(refusal, "client", socket.RemoteAddr())
+		_ = socket.Close()
+	}
+	return peer
 }
 
 // notices logs what clients can cause at will, each kind at most once a minute.

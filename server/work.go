@@ -92,6 +92,9 @@ func (c *conn) turn(out *electrum.Output) {
 		turn.Answer(r.message)
 	}
 	turn.End()
+	if name := c.session.Client(); name != *c.account.name.Load() {
+		c.account.name.Store(new(name))
+	}
 	if r != nil {
 		c.account.give(r.size)
 	}

@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -153,6 +154,18 @@ func (s *Store) Genesis() chain.BlockHash { return s.identity.Genesis }
 
 // Key makes the index's short IDs.
 func (s *Store) Key() *shortid.Key { return &s.identity.Key }
+
+// FamilySizes gives the size of each column family's table files.
+func (s *Store) FamilySizes() map[string]disk.Bytes {
+	s.filterFamily.RLock()
+	defer s.filterFamily.RUnlock()
+	sizes := map[string]disk.Bytes{}
+	for f, name := range familyNames {
+		size, _ := strconv.ParseInt(s.db.GetPropertyCF("rocksdb.total-sst-files-size", s.families[f]), 10, 64) // 0 if RocksDB cannot say
+		sizes[name] = disk.Bytes(size)
+	}
+	return sizes
+}
 
 // SetCache resizes the block cache.
 func (s *Store) SetCache(size disk.Bytes) { s.cache.SetCapacity(uint64(size)) }

@@ -46,6 +46,14 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		}, func(cmd *cobra.Command, c *config.Config, _ []string) error {
 			return daemon.New(c, version, cmd.ErrOrStderr()).Index(cmd.Context())
 		}),
+		statusCommand(),
+		queryCommand(),
+		configured(&cobra.Command{
+			Use: "doctor", Short: "Check the configuration, the node and this machine, and say what to change", Args: cobra.NoArgs,
+			Example: "  electrod doctor --config /etc/electrod/config.toml",
+		}, func(cmd *cobra.Command, c *config.Config, _ []string) error {
+			return daemon.New(c, version, cmd.ErrOrStderr()).Doctor(cmd.Context(), cmd.OutOrStdout())
+		}),
 		verifyCommand(),
 		versionCommand(),
 	)

@@ -82,6 +82,18 @@ func (b *Block) Parse(raw []byte) error {
 	return nil
 }
 
+// BlockSize measures a block.
+type BlockSize struct{ Txs, Bytes, Weight int }
+
+// Size measures the block.
+func (b *Block) Size() BlockSize {
+	size := BlockSize{len(b.Txs), len(b.Raw), 4 * FirstTxOffset(len(b.Txs))}
+	for i := range b.Txs {
+		size.Weight += b.Txs[i].Weight()
+	}
+	return size
+}
+
 // ParseTx reads one transaction, leaving a coinbase's null input in place. Its
 // memory is proportional to len(raw) whatever counts raw claims, so it is safe
 // on bytes from a client.

@@ -3,6 +3,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -31,8 +32,12 @@ type Config struct {
 		Timeout                      time.Duration
 	}
 	Listen struct{ TCP, TLS, WS, WSS, HTTP string }
-	TLS    struct{ CertFile, KeyFile string }
-	Index  struct {
+	HTTP   struct {
+		AllowedHosts           []string
+		Password, PasswordFile string
+	}
+	TLS   struct{ CertFile, KeyFile string }
+	Index struct {
 		UndoBlocks, BackgroundJobs int
 		FilterPolicy               string
 		FilterMemory, FoldRate     disk.Bytes
@@ -90,6 +95,10 @@ func (c *Config) Settings() []Setting {
 		{"listen.wss", "", "Electrum protocol over WebSocket and TLS", listen(&c.Listen.WSS)},
 		{"listen.http", "127.0.0.1:50080", `HTTP; "" turns it off`, listen(&c.Listen.HTTP)},
 
+		{"http.allowed_hosts", "", "names by which HTTP may be reached, besides localhost and IP addresses", into(&c.HTTP.AllowedHosts, hostNames)},
+		{"http.password", "", "password for HTTP, with any user name (default: none)", verbatim(&c.HTTP.Password)},
+		{"http.password_file", "", "a file that holds the HTTP password", path(&c.HTTP.PasswordFile)},
+
 		{"tls.cert_file", "", "certificate chain in PEM (default: self-signed, kept in data_dir)", path(&c.TLS.CertFile)},
 		{"tls.key_file", "", "the certificate's key in PEM", path(&c.TLS.KeyFile)},
 
@@ -135,7 +144,7 @@ func (c *Config) finish() error {
 	if (c.TLS.CertFile == "") != (c.TLS.KeyFile == "") {
 		return errors.New("set both tls.cert_file and tls.key_file, or neither")
 	}
-	return c.finishNode()
+	return cmp.Or(readPassword("http", &c.HTTP.Password, c.HTTP.PasswordFile), c.finishNode())
 }
 
 func (c *Config) finishNode() error {
@@ -156,13 +165,8 @@ func (c *Config) finishNode() error {
 	u.User = nil // the URL appears in logs
 	n.URL = u.String()
 
-	if n.PasswordFile != "" {
-		if n.Password != "" {
-			return errors.New("set node.password or node.password_file, not both")
-		}
-		if n.Password, err = readSecret(n.PasswordFile); err != nil {
-			return fmt.Errorf("node.password_file: %w", err)
-		}
+	if err := readPassword("node", &n.Password, n.PasswordFile); err != nil {
+		return err
 	}
 	if (n.User == "") != (n.Password == "") {
 		return errors.New("set both node.user and node.password, or neither to use the node's cookie")

@@ -30,9 +30,18 @@ func readText(path string) ([]byte, error) {
 	return text, err
 }
 
-func readSecret(path string) (string, error) {
-	text, err := readText(path)
-	return strings.TrimRight(string(text), "\r\n"), err
+// readPassword fills in a table's password from its password_file, if it has one.
+func readPassword(table string, password *string, file string) error {
+	if file == "" {
+		return nil
+	} else if *password != "" {
+		return fmt.Errorf("set %[1]s.password or %[1]s.password_file, not both", table)
+	}
+	text, err := readText(file)
+	if *password = strings.TrimRight(string(text), "\r\n"); *password == "" {
+		return fmt.Errorf("%s.password_file: %w", table, cmp.Or(err, errors.New(file+" is empty")))
+	}
+	return nil
 }
 
 func readFile(path string) ([]entry, error) {

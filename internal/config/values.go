@@ -192,3 +192,18 @@ func networks(text string) (list []netip.Prefix, err error) {
 	}
 	return list, nil
 }
+
+// hostNames also takes names with a port or a scheme.
+func hostNames(text string) (names []string, err error) {
+	for _, item := range strings.Fields(strings.ReplaceAll(text, ",", " ")) {
+		u, err := url.Parse("//" + item)
+		if _, rest, found := strings.Cut(item, "://"); found {
+			u, err = url.Parse("//" + rest)
+		}
+		if err != nil || u.Hostname() == "" {
+			return nil, fmt.Errorf(`%q is not a host name such as "node.local"`, item)
+		}
+		names = append(names, strings.ToLower(u.Hostname()))
+	}
+	return names, nil
+}

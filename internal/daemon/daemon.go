@@ -15,7 +15,10 @@ import (
 
 	"electrod/internal/config"
 	"electrod/internal/progress"
+	"electrod/server"
+	"electrod/server/certs"
 	"electrod/store"
+	"electrod/sync/live"
 	"electrod/sync/node"
 	"electrod/sync/view"
 )
@@ -34,6 +37,12 @@ type Daemon struct {
 	node    *node.Client
 	txs     *node.TxFetcher
 	monitor *node.Monitor
+
+	foldingToExit atomic.Bool // `index` has no other progress to show meanwhile
+	watchdog      watchdog
+	certificate   *certs.Keeper
+	server        *server.Server
+	follower      atomic.Pointer[live.Follower]
 
 	lock      *os.File // of the data directory
 	store     *store.Store
@@ -57,12 +66,15 @@ func New(c *config.Config, version string, stderr io.Writer) *Daemon {
 		User: c.Node.User, Password: c.Node.Password, CookieFiles: c.CookieFiles(),
 	})
 	d.txs, d.monitor = node.NewTxFetcher(d.node, d.plan.blockCache), node.NewMonitor(d.log)
+	certFile, keyFile := certificateFiles(c)
+	d.certificate = certs.NewKeeper(certFile, keyFile, d.log)
 	return d
 }
 
 // Index brings the index to the node's tip.
 func (d *Daemon) Index(ctx context.Context) error {
-	err := d.run(ctx, func(ctx context.Context, _ *sync.WaitGroup) error {
+	err := d.run(ctx, func(ctx context.Context, tasks *sync.WaitGroup) error {
+		tasks.Go(func() { d.watchdog.run(ctx, d.vitals, d.log) })
 		if err := d.open(ctx); err != nil {
 			return err
 		}
@@ -73,6 +85,7 @@ func (d *Daemon) Index(ctx context.Context) error {
 		if err := d.despiteFullDisk(ctx, follower.CatchUp); err != nil {
 			return err
 		}
+		d.foldingToExit.Store(true)
 		if err := d.despiteFullDisk(ctx, func(ctx context.Context) error { return d.foldIfDue(ctx, 0) }); err != nil {
 			return err
 		}

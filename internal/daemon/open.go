@@ -73,28 +73,53 @@ func (d *Daemon) inspect() (*chain.BlockHash, error) {
 	return found.FirstBlock, nil
 }
 
+// nodeFacts is what decides whether a node will do.
+type nodeFacts struct {
+	node.Status
+	genesis    chain.BlockHash
+	otherChain bool // than the index's, from the same genesis block
+}
+
+func (d *Daemon) lookAtNode(ctx context.Context, firstBlock *chain.BlockHash) (found nodeFacts, err error) {
+	if found.Status, err = d.node.Status(ctx); err != nil {
+		return found, err
+	}
+	hashes, err := d.node.BlockHashes(ctx, 0, 2)
+	if err != nil {
+		return found, err
+	} else if len(hashes) == 0 {
+		return found, node.NewError(node.WarmingUp, "the node at %s has no blocks yet", d.node.URL())
+	}
+	if found.genesis = hashes[0]; firstBlock != nil && len(hashes) > 1 {
+		known, err := d.node.Knows(ctx, *firstBlock)
+		found.otherChain = !known
+		return found, err
+	}
+	return found, nil
+}
+
+func (d *Daemon) wrongChain(found nodeFacts) error {
+	switch c := d.config; {
+	case found.genesis != c.Network.GenesisHash():
+		return fmt.Errorf("the node at %s is on %s, but network is %s; correct network or node.url", d.node.URL(), chain.DescribeGenesis(found.genesis), c.Network.Name)
+	case found.otherChain: // signets, and regtest chains, share a genesis block
+		return fmt.Errorf("%s holds an index of another %s chain than the node at %s has; correct node.url, or set another data_dir", c.DataDir, c.Network.Name, d.node.URL())
+	}
+	return nil
+}
+
+func (d *Daemon) prunedError() error {
+	return fmt.Errorf("the node at %s is pruned, and electrod needs every block; remove prune from bitcoin.conf and restart the node with -reindex", d.node.URL())
+}
+
 // checkNode waits for the node, and refuses one that can never do.
 func (d *Daemon) checkNode(ctx context.Context, firstBlock *chain.BlockHash) error {
-	var status node.Status
-	var hashes []chain.BlockHash
-	known := true
-	look := func() (err error) {
-		if status, err = d.node.Status(ctx); err != nil {
-			return err
-		}
-		if hashes, err = d.node.BlockHashes(ctx, 0, 2); err == nil && len(hashes) == 0 {
-			return node.NewError(node.WarmingUp, "the node at %s has no blocks yet", d.node.URL())
-		}
-		if err == nil && firstBlock != nil && len(hashes) > 1 {
-			known, err = d.node.Knows(ctx, *firstBlock)
-		}
-		return err
-	}
-	if err := d.monitor.Retry(ctx, func() error {
-		err := look()
+	var found nodeFacts
+	if err := d.monitor.Retry(ctx, func() (err error) {
+		found, err = d.lookAtNode(ctx, firstBlock)
 		// A node that is starting listens a moment before it writes its cookie.
 		if node.FaultOf(err) == node.Unauthorized && node.Sleep(ctx, 500*time.Millisecond) == nil {
-			err = look()
+			found, err = d.lookAtNode(ctx, firstBlock)
 		}
 		if node.FaultOf(err) == node.Unauthorized {
 			return errors.New(err.Error()) // no longer a fault to wait out
@@ -103,15 +128,11 @@ func (d *Daemon) checkNode(ctx context.Context, firstBlock *chain.BlockHash) err
 	}); err != nil {
 		return err
 	}
-
-	switch url := d.node.URL(); {
-	case hashes[0] != d.config.Network.GenesisHash():
-		return fmt.Errorf("the node at %s is on %s, but network is %s; correct network or node.url", url, chain.DescribeGenesis(hashes[0]), d.config.Network.Name)
-	case status.Pruned:
-		return fmt.Errorf("the node at %s is pruned, and electrod needs every block; remove prune from bitcoin.conf and restart the node with -reindex", url)
-	case !known: // signets, and regtest chains, share a genesis block
-		return fmt.Errorf("%s holds an index of another %s chain than the node at %s has; correct node.url, or set another data_dir", d.config.DataDir, d.config.Network.Name, url)
+	if err := d.wrongChain(found); err != nil {
+		return err
+	} else if found.Pruned {
+		return d.prunedError()
 	}
-	d.log.Info("connected to the node", "url", d.node.URL(), "network", d.config.Network.Name, "height", status.Height)
+	d.log.Info("connected to the node", "url", d.node.URL(), "network", d.config.Network.Name, "height", found.Height)
 	return nil
 }

@@ -50,6 +50,6 @@ func newPlan(c *config.Config) plan {
 	descriptors := int(min(limit.Cur, 1<<20))
 	reserved := min(descriptors/2, 4096)
 	p.store.OpenFiles, p.webDescriptors = max(reserved-96, reserved/2), min(descriptors/16, 256)
-	p.clientDescriptors = descriptors - reserved - p.webDescriptors
+	p.clientDescriptors = descriptors - reserved
 	return p
 }

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,10 +10,15 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"golang.org/x/net/netutil"
+
 	"electrod/electrum"
+	"electrod/internal/config"
 	"electrod/server"
 	"electrod/server/certs"
 	"electrod/server/web"
+	"electrod/server/web/esplora"
 	"electrod/sync/backend"
 )
 
@@ -33,20 +39,18 @@ func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup) error {
 		return err
 	}
 	c := d.config
-	certFile, keyFile, selfSigned := c.TLS.CertFile, c.TLS.KeyFile, c.TLS.CertFile == ""
-	if selfSigned {
-		certFile, keyFile = filepath.Join(c.DataDir, "tls", "cert.pem"), filepath.Join(c.DataDir, "tls", "key.pem")
-	}
-	keeper, usesTLS := certs.NewKeeper(certFile, keyFile, d.log), c.Listen.TLS != "" || c.Listen.WSS != ""
+	certFile, keyFile := certificateFiles(c)
+	keeper, usesTLS, selfSigned := d.certificate, d.usesTLS(), c.TLS.CertFile == ""
 	if usesTLS && !selfSigned {
 		if err := keeper.Load(); err != nil {
 			return err
 		}
 	}
 	wallets := backend.New(d.node, d.txs)
-	if err := d.listen(ctx, tasks, wallets, keeper); err != nil {
+	if err := d.listen(ctx, tasks, wallets); err != nil {
 		return err
 	}
+	tasks.Go(func() { d.watchdog.run(ctx, d.vitals, d.log) })
 
 	if err := d.open(ctx); err != nil {
 		return err
@@ -65,6 +69,7 @@ func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup) error {
 	if err != nil {
 		return err
 	}
+	d.follower.Store(follower)
 	wallets.Attach(follower, d.scratch)
 	tasks.Go(func() { _, _ = wallets.RelayFees(ctx) }) // to have an answer should the node go away
 	tasks.Go(func() { d.store.RunFilters(ctx, d.log) })
@@ -74,9 +79,11 @@ func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup) error {
 }
 
 // listen binds every port before it serves any, so that a busy one is the only thing said.
-func (d *Daemon) listen(ctx context.Context, tasks *sync.WaitGroup, wallets *backend.Backend, keeper *certs.Keeper) error {
-	c := d.config
-	srv := server.New(d.newService(wallets), d.serverLimits(), d.log)
+func (d *Daemon) listen(ctx context.Context, tasks *sync.WaitGroup, wallets *backend.Backend) error {
+	c, keeper, service := d.config, d.certificate, d.newService(wallets)
+	srv := server.New(service, d.serverLimits(), d.log)
+	d.server = srv
+	d.metrics.MustRegister(statusMetrics(d.status), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	wallet := func(l server.Listener) func(net.Listener) {
 		return func(socket net.Listener) {
 			l.Listener = socket
@@ -93,7 +100,7 @@ func (d *Daemon) listen(ctx context.Context, tasks *sync.WaitGroup, wallets *bac
 		{name: "ws", address: c.Listen.WS, serve: wallet(server.Listener{WebSocket: true})},
 		{name: "wss", address: c.Listen.WSS, serve: wallet(server.Listener{TLS: keeper.Config(), WebSocket: true})},
 		{name: "http", address: c.Listen.HTTP, serve: func(socket net.Listener) {
-			if err := web.Serve(ctx, socket, web.Config{Ready: d.ready, Metrics: d.metrics, Connections: d.plan.webDescriptors, Log: d.log}); err != nil {
+			if err := web.Serve(ctx, srv.Guard(ctx, netutil.LimitListener(socket, d.plan.webDescriptors)), d.webConfig(service, wallets)); err != nil {
 				d.log.Error("the HTTP listener has failed", "reason", err)
 			}
 		}},
@@ -140,18 +147,21 @@ func (d *Daemon) serverLimits() server.Limits {
 	}
 }
 
-// ready says why wallets would not get current answers, or returns nil.
-func (d *Daemon) ready() error {
-	v := d.feed.Acquire()
-	defer v.Release()
-	if err := d.diskError.Load(); err != nil {
-		return *err
+func (d *Daemon) usesTLS() bool { return d.config.Listen.TLS != "" || d.config.Listen.WSS != "" }
+
+// certificateFiles are the configured ones, or where the self-signed pair is kept.
+func certificateFiles(c *config.Config) (certFile, keyFile string) {
+	dir := filepath.Join(c.DataDir, "tls")
+	return cmp.Or(c.TLS.CertFile, filepath.Join(dir, "cert.pem")), cmp.Or(c.TLS.KeyFile, filepath.Join(dir, "key.pem"))
+}
+
+func (d *Daemon) webConfig(service *electrum.Service, wallets *backend.Backend) web.Config {
+	c := d.config
+	own, _, _ := net.SplitHostPort(c.Listen.HTTP)
+	return web.Config{
+		Ready: d.ready, Status: d.status, Metrics: d.metrics, Log: d.log,
+		API:       &esplora.API{Service: service, Blocks: wallets, MaxBody: c.Limits.MaxLine},
+		Access:    web.Access{Hosts: append([]string{own}, c.HTTP.AllowedHosts...), Password: c.HTTP.Password},
+		Handshake: c.Limits.HandshakeTimeout, Idle: c.Limits.IdleTimeout, Write: c.Limits.WriteTimeout,
 	}
-	if err := d.monitor.Problem(); err != nil {
-		return err
-	}
-	if v == nil || !v.Ready {
-		return errors.New(d.progress.Report().String())
-	}
-	return nil
 }

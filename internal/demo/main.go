@@ -6,14 +6,14 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"net"
 	"os"
+	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
-	"electrod/internal/model"
 	"electrod/internal/rig"
 )
 
@@ -57,7 +57,7 @@ func run(ctx context.Context, program string, length time.Duration) (err error) 
 	if err := server.AwaitReady(ctx); err != nil {
 		return err
 	}
-	if err := explain(server); err != nil {
+	if err := explain(ctx, server); err != nil {
 		return err
 	}
 	return town.live(ctx, length)
@@ -72,35 +72,28 @@ func startNode(ctx context.Context, dir string) (*rig.Node, error) {
 	return rig.StartBtcd(ctx, rig.NodeOptions{Dir: dir})
 }
 
-func explain(server *rig.Electrod) error {
-	client, err := rig.Dial(server.TCP)
+func explain(ctx context.Context, server *rig.Electrod) error {
+	query := []string{server.Program, "query", "--network", "regtest", "--listen.tcp", server.TCP, walletAddress}
+	answer, err := exec.CommandContext(ctx, query[0], query[1:]...).CombinedOutput()
 	if err != nil {
-		return err
+		return fmt.Errorf("%w: %s", err, answer)
 	}
-	defer client.Close()
-	script, err := walletScript()
-	if err != nil {
-		return err
-	}
-	request := fmt.Sprintf(`{"id":1,"method":"blockchain.scripthash.get_balance","params":["%s"]}`, model.ScriptHash(script))
-	reply, err := client.Exchange([]byte(request))
-	if err != nil {
-		return err
-	}
-	host, port, _ := net.SplitHostPort(server.TCP)
+	balance, _, _ := strings.Cut(string(answer), "\n\n")
 	fmt.Printf(`
 electrod is serving the chain on %[1]s (plain) and %[2]s (TLS).
+Its dashboard is at http://%[4]s
 
-Connect a wallet. The demo's address is %[3]s
-  electrum --regtest restore -w /tmp/demo-wallet --offline %[3]s
-  electrum --regtest -w /tmp/demo-wallet --oneserver --server %[2]s:s
+Connect a wallet, to watch the demo's address:
+  electrum --regtest restore -w demo-wallet --offline %[3]s
+  electrum --regtest -w demo-wallet --oneserver --server %[2]s:s
   Sparrow: start it with -n regtest, and set a private Electrum server at %[1]s
 
-Or ask for the address's balance, in another terminal:
-  bash -c 'exec 3<>/dev/tcp/%[4]s/%[5]s; cat >&3; head -n 1 <&3' <<<'%[6]s'
-which now answers
-  %[7]s
-A payment or a block arrives every %[8]s. Ctrl-C stops the demo and deletes its files.
-`, server.TCP, server.TLS, walletAddress, host, port, request, reply, beat)
+Or ask about that address in another terminal:
+  %[5]s
+which now begins
+%[6]s
+
+A payment or a block arrives every %[7]s. Ctrl-C stops the demo and deletes its files.
+`, server.TCP, server.TLS, walletAddress, server.HTTP, strings.Join(query, " "), balance, beat)
 	return nil
 }

@@ -18,6 +18,9 @@ func FindElectrum() (string, error) { return findProgram("ELECTRUM", "electrum")
 // FindOldElectrum looks in $ELECTRUM_1_4 for an Electrum that speaks only protocol 1.4.
 func FindOldElectrum() (string, error) { return findProgram("ELECTRUM_1_4", "electrum-1.4") }
 
+// FindChromium looks in $CHROMIUM, then on the PATH.
+func FindChromium() (string, error) { return findProgram("CHROMIUM", "chromium") }
+
 // Wallet is a real Electrum, run as a daemon on regtest.
 type Wallet struct {
 	*Process

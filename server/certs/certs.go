@@ -92,6 +92,15 @@ func (k *Keeper) Fingerprint() string {
 	return fingerprint(cert)
 }
 
+// Expiry is when the certificate ends; the zero time if there is none yet.
+func (k *Keeper) Expiry() time.Time {
+	cert, err := k.get(nil)
+	if err != nil {
+		return time.Time{}
+	}
+	return cert.Leaf.NotAfter
+}
+
 func fingerprint(cert *tls.Certificate) string {
 	return fmt.Sprintf("%x", sha256.Sum256(cert.Certificate[0]))
 }

@@ -1,52 +1,118 @@
-// Package web is electrod's HTTP listener.
+// Package web is electrod's HTTP listener: the dashboard, the Esplora API, and the routes for monitoring.
 package web
 
 import (
 	"context"
+	"embed"
+	"encoding/json"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"golang.org/x/net/netutil"
+	"github.com/skip2/go-qrcode"
+
+	"electrod/internal/status"
+	"electrod/server/web/esplora"
 )
 
-// Config is what the routes report on.
+//go:embed dashboard
+var dashboard embed.FS
+
+// Config is what the routes report on, and who may see them.
 type Config struct {
 	// Ready says why wallets should not be sent here, or returns nil.
-	Ready       func() error
-	Metrics     prometheus.Gatherer
-	Connections int // at once; more wait in the kernel's queue
-	Log         *slog.Logger
+	Ready   func() error
+	Status  func() status.Status
+	Metrics prometheus.Gatherer
+	API     *esplora.API
+	Access  Access
+
+	Handshake, Idle, Write time.Duration
+	Log                    *slog.Logger
 }
 
-// Handler serves every route.
-func Handler(c Config) http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if err := c.Ready(); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+func (c Config) handler() http.Handler {
+	private := http.NewServeMux()
+	files, _ := fs.Sub(dashboard, "dashboard") // the name is valid
+	private.Handle("GET /", http.FileServerFS(files))
+	private.Handle("GET /metrics", promhttp.HandlerFor(c.Metrics, promhttp.HandlerOpts{}))
+	private.HandleFunc("GET /status", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(c.statusFor(r))
+	})
+	private.HandleFunc("GET /connect.png", func(w http.ResponseWriter, r *http.Request) {
+		image, err := qrcode.Encode(c.statusFor(r).Listen.Connect, qrcode.Medium, -6)
+		if err != nil {
+			http.Error(w, "no Electrum port is open", http.StatusNotFound)
 			return
 		}
-		_, _ = fmt.Fprintln(w, "ready")
+		_, _ = w.Write(image)
 	})
-	mux.Handle("GET /metrics", promhttp.HandlerFor(c.Metrics, promhttp.HandlerOpts{}))
-	return mux
+	c.API.Register(private)
+
+	// Health checks seldom carry a password, so without one they get the verdict and not the reason.
+	mux := http.NewServeMux()
+	mux.Handle("/", c.Access.requirePassword(private))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		switch err := c.Ready(); {
+		case err == nil:
+			_, _ = fmt.Fprintln(w, "ready")
+		case c.Access.knowsPassword(r):
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		default:
+			http.Error(w, "not ready", http.StatusServiceUnavailable)
+		}
+	})
+	return c.Access.refuseOtherSites(mux)
 }
 
-// Serve answers on l until ctx ends.
+// statusFor works out the connection string. A port that listens on every address
+// is reachable by the name that the browser used.
+func (c Config) statusFor(r *http.Request) status.Status {
+	s := c.Status()
+	address, kind := s.Listen.TLS, ":s"
+	if address == "" {
+		address, kind = s.Listen.TCP, ":t"
+	}
+	if host, port, err := net.SplitHostPort(address); err == nil {
+		if host == "" || net.ParseIP(host).IsUnspecified() {
+			host = hostName(r.Host)
+		}
+		s.Listen.Connect = net.JoinHostPort(host, port) + kind
+	}
+	return s
+}
+
+// Serve answers on l, which must come from server.Guard, until ctx ends.
 func Serve(ctx context.Context, l net.Listener, c Config) error {
+	var requests sync.RWMutex // held shared by each handler, so that none outlives the index
+	handler := c.handler()
 	server := &http.Server{
-		Handler: Handler(c), ErrorLog: slog.NewLogLogger(c.Log.Handler(), slog.LevelDebug),
-		ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: time.Minute, MaxHeaderBytes: 16 << 10,
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			requests.RLock()
+			defer requests.RUnlock()
+			if ctx.Err() == nil {
+				handler.ServeHTTP(w, r)
+			}
+		}),
+		BaseContext: func(net.Listener) context.Context { return ctx }, ConnContext: esplora.WithConn,
+		ErrorLog:          slog.NewLogLogger(c.Log.Handler(), slog.LevelDebug),
+		ReadHeaderTimeout: c.Handshake, ReadTimeout: c.Handshake + c.Write, WriteTimeout: esplora.TimeLimit + c.Write,
+		IdleTimeout: min(c.Idle, time.Minute), MaxHeaderBytes: 16 << 10,
 	}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.Serve(netutil.LimitListener(l, c.Connections)); ctx.Err() == nil {
-		return err
+	err := server.Serve(l)
+	_ = server.Close()
+	if ctx.Err() != nil {
+		err = nil
 	}
-	return nil
+	requests.Lock()
+	defer requests.Unlock()
+	return err
 }

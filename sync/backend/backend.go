@@ -35,6 +35,7 @@ type Backend struct {
 	live  atomic.Pointer[liveParts]
 
 	estimates *lru.Cache[estimateKey, cached[node.FeeRate]]
+	sizes     *lru.Cache[chain.BlockHash, chain.BlockSize]
 	relayMu   sync.Mutex
 	relay     cached[node.RelayFees]
 }
@@ -58,7 +59,8 @@ type cached[T any] struct {
 // New makes a Backend.
 func New(client *node.Client, txs *node.TxFetcher) *Backend {
 	estimates, _ := lru.New[estimateKey, cached[node.FeeRate]](256) // fails only for size 0
-	return &Backend{node: client, txs: txs, calls: semaphore.NewWeighted(callsAtOnce), estimates: estimates}
+	sizes, _ := lru.New[chain.BlockHash, chain.BlockSize](1024)
+	return &Backend{sizes: sizes, node: client, txs: txs, calls: semaphore.NewWeighted(callsAtOnce), estimates: estimates}
 }
 
 // Attach supplies what the mempool's methods need. It must precede the first view that is ready.
@@ -155,6 +157,26 @@ func (b *Backend) admit(ctx context.Context, ids ...chain.TxID) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	b.live.Load().follower.Admit(ctx, ids...)
+}
+
+// BlockHeight implements esplora.Blocks.
+func (b *Backend) BlockHeight(ctx context.Context, hash chain.BlockHash) (chain.Height, error) {
+	return ask(ctx, b, func(ctx context.Context) (chain.Height, error) { return b.node.BlockHeight(ctx, hash) })
+}
+
+// BlockSize implements esplora.Blocks.
+func (b *Backend) BlockSize(ctx context.Context, hash chain.BlockHash) (chain.BlockSize, error) {
+	if size, ok := b.sizes.Get(hash); ok {
+		return size, nil
+	}
+	return ask(ctx, b, func(ctx context.Context) (chain.BlockSize, error) {
+		var block chain.Block
+		err := b.node.Block(ctx, hash, &block)
+		if err == nil {
+			b.sizes.Add(hash, block.Size())
+		}
+		return block.Size(), err
+	})
 }
 
 // EstimateFee implements electrum.Backend.

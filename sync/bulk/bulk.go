@@ -54,6 +54,23 @@ func NewBudget(heap disk.Bytes) Budget {
 	}
 }
 
+// PeakDisk estimates the most that the first sync takes, from the size of the node's
+// block files. On the benchmark chain it is about a sixth.
+func PeakDisk(nodeSize disk.Bytes) disk.Bytes { return nodeSize / 5 }
+
+const runsDir = "runs"
+
+// DiskUse is the size of the sync's own files, passing over any that vanish while it looks.
+func DiskUse(dataDir string) (total disk.Bytes) {
+	entries, _ := os.ReadDir(filepath.Join(dataDir, runsDir))
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			total += disk.Bytes(info.Size())
+		}
+	}
+	return total
+}
+
 // Sync is one run of the first sync.
 type Sync struct {
 	Store      *store.Store
@@ -71,7 +88,7 @@ type Sync struct {
 // Run takes the index from wherever the first sync stands to its end. After any
 // error, calling it again resumes from the last commit.
 func (s *Sync) Run(ctx context.Context) error {
-	dir := filepath.Join(s.DataDir, "runs")
+	dir := filepath.Join(s.DataDir, runsDir)
 	for {
 		snap := s.Store.Snapshot()
 		saved := snap.Progress()

@@ -133,7 +133,7 @@ func (c *collector) advise(status node.Status, height chain.Height) {
 	}
 	if height == 0 && !c.warnedOfSpace {
 		c.warnedOfSpace = true
-		need := status.Size / 4 // the sync's peak, as measured on the benchmark chain
+		need := PeakDisk(status.Size)
 		if free, err := disk.Free(c.DataDir); err == nil && free < need {
 			c.Log.Warn("the first sync will probably fill the disk and then wait for room; free some space or move data_dir", "free", free, "needed", need)
 		}

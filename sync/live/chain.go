@@ -32,7 +32,7 @@ const (
 // followChain moves one step toward the node's tip.
 func (f *Follower) followChain(ctx context.Context) (position, error) {
 	tip := f.Store.Tip()
-	if f.ready && !f.behind {
+	if f.blocksToGo = 0; f.ready && !f.behind {
 		if best, err := f.Node.BestHash(ctx); best == tip.Hash || err != nil {
 			return atTip, err
 		}
@@ -66,7 +66,9 @@ func (f *Follower) followChain(ctx context.Context) (position, error) {
 	case err != nil:
 		return moved, err
 	case len(hashes) > 0 && hashes[0] == tip.Hash:
-		return moved, f.connect(ctx, hashes[1:])
+		err = f.connect(ctx, hashes[1:])
+		f.blocksToGo = status.Height - f.Store.Tip().Height
+		return moved, err
 	}
 	return moved, f.reorganise(ctx, min(tip.Height, status.Height))
 }

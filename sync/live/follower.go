@@ -5,6 +5,7 @@ package live
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"electrod/internal/chain"
@@ -62,8 +63,10 @@ type Follower struct {
 	ready   bool
 	// holding keeps the last view up during a reorg, until the new branch and
 	// the transactions that it returned to the mempool can be shown together.
-	holding bool
-	behind  bool // the node is; logged once
+	holding    bool
+	health     atomic.Pointer[Health]
+	blocksToGo chain.Height
+	behind     bool // the node is; logged once
 }
 
 // New makes a Follower.
@@ -124,6 +127,7 @@ func (f *Follower) CatchUp(ctx context.Context) error {
 // Step does a bounded amount of work, and reports whether more is due at once.
 // After an error nothing is lost, and the next Step carries on.
 func (f *Follower) Step(ctx context.Context) (more bool, err error) {
+	defer f.noteHealth()
 	// Events are taken before the tip is checked, so a block is always applied
 	// before the removals that it caused.
 	f.collectMail()

@@ -21,10 +21,11 @@ type admission struct {
 
 // mail is what other goroutines have to tell the follower.
 type mail struct {
-	events     []node.Event
-	admissions []*admission
-	subscribed bool      // to a ZMQ topic that covers the mempool
-	heard      time.Time // the last message on it
+	events          []node.Event
+	admissions      []*admission
+	subscribed      bool // to a ZMQ topic that covers the mempool
+	announcesBlocks bool
+	heard           time.Time // the last message on it
 }
 
 type inbox struct {
@@ -48,6 +49,7 @@ func (f *Follower) Deliver(e node.Event) {
 	if in.subscribed = e.Complete; e.Complete && e.Kind != node.Subscribed {
 		in.heard = time.Now()
 	}
+	in.announcesBlocks = e.Kind != node.Subscribed
 	if len(in.events) >= maxEvents {
 		in.events = []node.Event{{Kind: node.Gap}}
 	}

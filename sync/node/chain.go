@@ -86,6 +86,15 @@ func (c *Client) Knows(ctx context.Context, hash chain.BlockHash) (bool, error) 
 	return err == nil, err
 }
 
+// BlockHeight is -1 for a block that the node does not know.
+func (c *Client) BlockHeight(ctx context.Context, hash chain.BlockHash) (chain.Height, error) {
+	header, err := call[struct{ Height chain.Height }](ctx, c, "getblockheader", hash, true)
+	if hasCode(err, codeNotFound) {
+		return -1, nil
+	}
+	return header.Height, err
+}
+
 // TxCount is the number of transactions in the node's chain, or 0 if it will not say.
 func (c *Client) TxCount(ctx context.Context) (chain.TxNum, error) {
 	stats, err := call[struct{ TxCount chain.TxNum }](ctx, c, "getchaintxstats", 0)
@@ -95,8 +104,16 @@ func (c *Client) TxCount(ctx context.Context) (chain.TxNum, error) {
 	return stats.TxCount, err
 }
 
-// UsesREST reports whether blocks are being fetched over REST, which is known once one has been.
-func (c *Client) UsesREST() bool { return c.rest.worthTrying() }
+// UsesREST reports whether the last block came over REST.
+func (c *Client) UsesREST() bool { return c.BlockSource() == "REST" }
+
+// BlockSource says how the last block came.
+func (c *Client) BlockSource() string {
+	if source := c.source.Load(); source != nil {
+		return *source
+	}
+	return "REST if the node offers it; none has been fetched yet"
+}
 
 // Block fetches a block, stale or not, into the memory of into, and checks it against its hash.
 func (c *Client) Block(ctx context.Context, hash chain.BlockHash, into *chain.Block) error {
@@ -130,6 +147,9 @@ func (c *Client) rawBlock(ctx context.Context, hash chain.BlockHash, raw []byte)
 		} else if hasCode(err, codeMisc, codeNotFound) {
 			return nil, c.missingBlock(ctx, hash, err)
 		}
+	}
+	if err == nil {
+		c.source.Store(new(map[bool]string{true: "REST", false: "RPC"}[found]))
 	}
 	return raw, err
 }

@@ -30,6 +30,7 @@ type Client struct {
 	options Options
 	url     string
 	http    *http.Client
+	source  atomic.Pointer[string]
 	cookie  atomic.Pointer[credentials]
 
 	rest, blockPart, restTx, txIndex feature

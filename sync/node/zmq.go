@@ -77,6 +77,12 @@ func (c *Client) Watch(ctx context.Context, address string, log *slog.Logger, de
 	}
 }
 
+// ZMQEndpoint says where Watch would listen, and whether the mempool is announced there.
+func (c *Client) ZMQEndpoint(ctx context.Context, configured string) (address string, complete bool, err error) {
+	found, err := c.findEndpoint(ctx, configured)
+	return found.address, found.topic == sequenceTopic, err
+}
+
 func (c *Client) findEndpoint(ctx context.Context, configured string) (endpoint, error) {
 	type notifier struct{ Type, Address string }
 	notifiers, err := call[[]notifier](ctx, c, "getzmqnotifications")

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"sync"
 	"testing"
 
 	"electrod/internal/chaingen"
@@ -16,9 +17,13 @@ import (
 	"electrod/internal/rig/rigtest"
 )
 
+var building sync.Mutex
+
 // buildClient copies a project from testdata to the cache, runs its tool there, and returns the directory.
 func buildClient(t *testing.T, name, tool string, args ...string) string {
 	t.Helper()
+	building.Lock()
+	defer building.Unlock()
 	_, err := exec.LookPath(tool)
 	rigtest.Need(t, tool, err)
 	dir, err := filepath.Abs(filepath.Join("..", "..", ".cache", "clients", name))

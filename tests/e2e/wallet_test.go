@@ -92,9 +92,8 @@ func TestElectrumReceivesVerifiesAndSpends(t *testing.T) {
 	w.awaitBalance(map[string]string{"confirmed": "1.5"})
 	w.awaitVerified(payment.TxHash().String(), 1)
 
-	var described struct{ Address string }
-	check(t, node.Call(t.Context(), &described, "decodescript", fmt.Sprintf("%x", chaingen.Owner(5000).Script())))
-	signed := w.text("payto", map[string]any{"destination": described.Address, "amount": "0.4", "fee": "0.0001"})
+	destination := addressOf(t, &node.RPC, 5000)
+	signed := w.text("payto", map[string]any{"destination": destination, "amount": "0.4", "fee": "0.0001"})
 	spendID := w.text("broadcast", map[string]any{"tx": signed})
 	mempool, err := node.Mempool(t.Context())
 	if check(t, err); len(mempool) != 1 || mempool[0].TxHash().String() != spendID {
@@ -117,7 +116,7 @@ func TestElectrumReceivesVerifiesAndSpends(t *testing.T) {
 			t.Errorf("want one connection, at protocol 1.4:\n%s", log)
 		}
 	})
-	if log := s.Log(); strings.Contains(log, described.Address) || strings.Contains(log, spendID) {
+	if log := s.Log(); strings.Contains(log, destination) || strings.Contains(log, spendID) {
 		t.Errorf("the log names an address or a transaction of the wallet:\n%s", log)
 	}
 }

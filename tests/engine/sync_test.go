@@ -81,26 +81,11 @@ func expectTransactions(t *testing.T, c *rig.Client, blocks []*wire.MsgBlock) {
 			if raws[i] != hex.EncodeToString(chaingen.Bytes(tx)) {
 				t.Fatalf("block %d, transaction %d: wrong bytes", height, i)
 			}
-			if p := proofs[i]; p.Height != height || p.Pos != i || climb(t, tx.TxHash(), p.Pos, p.Merkle) != block.Header.MerkleRoot {
+			if p := proofs[i]; p.Height != height || p.Pos != i || rigtest.Climb(t, tx.TxHash(), p.Pos, p.Merkle) != block.Header.MerkleRoot {
 				t.Fatalf("block %d, transaction %d: bad proof %+v", height, i, p)
 			}
 		}
 	}
-}
-
-// climb follows a merkle branch to its root.
-func climb(t *testing.T, hash chainhash.Hash, pos int, branch []string) chainhash.Hash {
-	t.Helper()
-	for _, text := range branch {
-		sibling, err := chainhash.NewHashFromStr(text)
-		check(t, err)
-		pair := slices.Concat(hash[:], sibling[:])
-		if pos%2 == 1 {
-			pair = slices.Concat(sibling[:], hash[:])
-		}
-		hash, pos = chainhash.DoubleHashH(pair), pos/2
-	}
-	return hash
 }
 
 func TestEarlyMainnetMatchesTheModel(t *testing.T) {

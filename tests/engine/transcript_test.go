@@ -91,7 +91,7 @@ func TestCheckpointProofsAcrossChunksAndAReorg(t *testing.T) {
 					Root   string
 				}
 				check(t, c.Call(&proof, "blockchain.block.header", height, checkpoint))
-				if proof.Root != root.String() || climb(t, blocks[height].BlockHash(), height, proof.Branch) != root {
+				if proof.Root != root.String() || rigtest.Climb(t, blocks[height].BlockHash(), height, proof.Branch) != root {
 					t.Fatalf("height %d under %d: %+v", height, checkpoint, proof)
 				}
 			}

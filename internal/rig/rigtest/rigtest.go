@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"electrod/internal/chain"
@@ -195,4 +196,19 @@ func (l *Log) Says(text string) func() error {
 		}
 		return nil
 	}
+}
+
+// Climb follows a merkle branch to its root.
+func Climb(t testing.TB, hash chainhash.Hash, pos int, branch []string) chainhash.Hash {
+	t.Helper()
+	for _, text := range branch {
+		sibling, err := chainhash.NewHashFromStr(text)
+		Check(t, err)
+		pair := slices.Concat(hash[:], sibling[:])
+		if pos%2 == 1 {
+			pair = slices.Concat(sibling[:], hash[:])
+		}
+		hash, pos = chainhash.DoubleHashH(pair), pos/2
+	}
+	return hash
 }

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"electrod/internal/config"
+	"electrod/internal/disk"
+	"electrod/internal/progress"
+	"electrod/internal/status"
+)
+
+func statusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "status", Short: "Show what the running server is doing", Args: cobra.NoArgs,
+		Long:    "Ask the running server, at listen.http, what it is doing. The exit code is 0 only if it is ready for wallets.",
+		Example: "  electrod status\n  electrod status --json | jq .sync.height",
+	}
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	return configured(cmd, func(cmd *cobra.Command, c *config.Config, _ []string) error {
+		s, err := fetchStatus(cmd.Context(), c)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			err = printJSON(cmd.OutOrStdout(), s)
+		} else {
+			err = printStatus(cmd.OutOrStdout(), s)
+		}
+		if err == nil && !s.Ready {
+			err = errors.New("not ready: " + s.Problem)
+		}
+		return err
+	})
+}
+
+// local is where a listener on this machine can be reached.
+func local(listen string) string {
+	if host, port, _ := net.SplitHostPort(listen); host == "" || net.ParseIP(host).IsUnspecified() {
+		return net.JoinHostPort("127.0.0.1", port)
+	}
+	return listen
+}
+
+func notRunning(err error) error {
+	return fmt.Errorf("%w; start `electrod serve`, and give this command the same configuration", err)
+}
+
+func fetchStatus(ctx context.Context, c *config.Config) (s status.Status, err error) {
+	if c.Listen.HTTP == "" {
+		return s, errors.New("status needs the HTTP listener; set listen.http")
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+local(c.Listen.HTTP)+"/status", http.NoBody)
+	if err != nil {
+		return s, err
+	}
+	req.SetBasicAuth("status", c.HTTP.Password)
+	resp, err := (&http.Client{Transport: new(http.Transport), Timeout: 10 * time.Second}).Do(req)
+	if err != nil {
+		return s, notRunning(err)
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		reason, _ := io.ReadAll(io.LimitReader(resp.Body, 200))
+		return s, fmt.Errorf("%s answered %s: %q", req.URL, resp.Status, reason)
+	}
+	err = json.NewDecoder(resp.Body).Decode(&s)
+	return s, err
+}
+
+func printJSON(out io.Writer, value any) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+// table lines up the cells of rows, which end in tabs.
+type table struct{ *tabwriter.Writer }
+
+func newTable(out io.Writer) table { return table{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)} }
+
+func (t table) row(format string, args ...any) { _, _ = fmt.Fprintf(t, format+"\n", args...) } // Flush reports a failure
+
+func printStatus(out io.Writer, s status.Status) error {
+	t := newTable(out)
+	t.row("electrod\t%s on %s, %s", s.Version, s.Network, map[bool]string{true: "ready", false: "not ready"}[s.Ready])
+	if y := s.Sync; y.Phase == progress.Serving {
+		t.row("Sync\tserving, at block %d", y.Height)
+	} else {
+		t.row("Sync\t%s: block %d of %d, %.1f%%, %.0f %s/s, %s left", y.Phase, y.Height, y.Target, y.Percent, y.Rate, y.Unit, time.Duration(y.SecondsLeft)*time.Second)
+	}
+	t.row("Node\t%s; blocks over %s; ZMQ %s", s.Node.URL, s.Node.BlockSource, s.Node.ZMQ)
+	t.row("Mempool\t%d transactions, %d vB", s.Mempool.Count, s.Mempool.VSize)
+	t.row("Clients\t%d", s.Clients.Count)
+	for _, name := range slices.Sorted(maps.Keys(s.Clients.Names)) {
+		t.row("\t%d × %q", s.Clients.Names[name], name)
+	}
+	var used disk.Bytes
+	for _, size := range s.Disk.Families {
+		used += size
+	}
+	t.row("Disk\t%s used, %s free", used, s.Disk.Free)
+	t.row("Memory\t%s of %s", s.Memory.Used, s.Memory.Limit)
+	t.row("Wallets\t%s", s.Listen.Connect)
+	for _, warning := range s.Warnings {
+		t.row("Warning\t%s", warning)
+	}
+	return t.Flush()
+}

@@ -1,0 +1,87 @@
+// Package status is what a running electrod says about itself, to the dashboard and to `electrod status`.
+package status
+
+import (
+	"electrod/internal/chain"
+	"electrod/internal/disk"
+	"electrod/internal/progress"
+)
+
+// Status is the body of GET /status.
+type Status struct {
+	Version  string   `json:"version"`
+	Network  string   `json:"network"`
+	Ready    bool     `json:"ready"`
+	Problem  string   `json:"problem,omitempty"` // why it is not ready
+	Warnings []string `json:"warnings"`
+
+	Sync    Sync    `json:"sync"`
+	Node    Node    `json:"node"`
+	Mempool Mempool `json:"mempool"`
+	Clients Clients `json:"clients"`
+	Disk    Disk    `json:"disk"`
+	Memory  Memory  `json:"memory"`
+	Filters Filters `json:"filters"`
+	Listen  Listen  `json:"listen"`
+}
+
+// Sync is the current phase.
+type Sync struct {
+	Phase       progress.Phase `json:"phase"`
+	Height      chain.Height   `json:"height"`
+	Target      chain.Height   `json:"target"`
+	Percent     float64        `json:"percent"`
+	Rate        float64        `json:"rate"` // units a second
+	Unit        string         `json:"unit"`
+	SecondsLeft int64          `json:"seconds_left"` // 0 if unknown
+}
+
+// Node is how the node is reached.
+type Node struct {
+	URL         string `json:"url"`
+	Reachable   bool   `json:"reachable"`
+	BlockSource string `json:"block_source"`
+	ZMQ         string `json:"zmq"`
+}
+
+// Mempool is the current view's.
+type Mempool struct {
+	Count     int          `json:"count"`
+	VSize     int64        `json:"vsize"`
+	Histogram [][2]float64 `json:"fee_histogram"`
+}
+
+// Clients are the Electrum connections.
+type Clients struct {
+	Count int            `json:"count"`
+	Names map[string]int `json:"names"` // as the clients gave them, so not to be trusted
+}
+
+// Disk is the index's size.
+type Disk struct {
+	Families map[string]disk.Bytes `json:"families"`
+	Free     disk.Bytes            `json:"free"`
+}
+
+// Memory is the process's.
+type Memory struct {
+	Used  disk.Bytes `json:"used"`
+	Limit disk.Bytes `json:"limit"`
+}
+
+// Filters is their effect so far.
+type Filters struct {
+	Policy  string     `json:"policy"`
+	Lookups int64      `json:"lookups"`
+	Wasted  int64      `json:"wasted_reads"`
+	Memory  disk.Bytes `json:"memory"`
+}
+
+// Listen is where wallets connect.
+type Listen struct {
+	TCP         string `json:"tcp,omitempty"`
+	TLS         string `json:"tls,omitempty"`
+	Fingerprint string `json:"certificate_sha256,omitempty"`
+	// Connect is Electrum's connection string, for the host by which this was asked for.
+	Connect string `json:"connect,omitempty"`
+}

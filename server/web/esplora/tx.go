@@ -1,0 +1,91 @@
+package esplora
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"io"
+	"net/http"
+
+	"electrod/internal/chain"
+	"electrod/internal/disk"
+	"electrod/sync/node"
+)
+
+func (r *request) tx() (any, error) {
+	id, err := hashIn[chain.TxID](r, "txid")
+	if err != nil {
+		return nil, err
+	}
+	txs, err := r.detail([]chain.TxID{id})
+	if err != nil {
+		return nil, err
+	}
+	return txs[0], nil
+}
+
+func (r *request) placeInPath() (tx placedTx, err error) {
+	id, err := hashIn[chain.TxID](r, "txid")
+	if err == nil {
+		tx.place, _, err = r.place(id)
+	}
+	return tx, err
+}
+
+// txStatus calls an unknown transaction unconfirmed, as Esplora does and BDK expects.
+func (r *request) txStatus() (any, error) {
+	tx, err := r.placeInPath()
+	if err != nil && !errors.Is(err, errNoTx) {
+		return nil, err
+	}
+	return r.statusOf(tx)
+}
+
+func (r *request) txRaw() (any, error) {
+	tx, err := r.txInPath()
+	if err != nil {
+		return nil, err
+	}
+	return tx.Raw, nil
+}
+
+func (r *request) txHex() (any, error) {
+	tx, err := r.txInPath()
+	if err != nil {
+		return nil, err
+	}
+	return text(hex.EncodeToString(tx.Raw)), nil
+}
+
+func (r *request) merkleProof() (any, error) {
+	tx, err := r.placeInPath()
+	if err != nil {
+		return nil, err
+	} else if tx.place == nil {
+		return nil, refuse(http.StatusNotFound, "Transaction not found or is unconfirmed")
+	}
+	branch, err := r.MerkleBranch(r.view.Chain, *tx.place)
+	return map[string]any{"block_height": tx.place.Height, "merkle": branch, "pos": tx.place.Pos}, err
+}
+
+func (r *request) broadcast() (any, error) {
+	size := disk.Bytes(r.http.ContentLength)
+	if size < 0 {
+		size = r.MaxBody
+	}
+	if size > r.MaxBody || !r.meter.Hold(2*size) {
+		return nil, refuse(http.StatusRequestEntityTooLarge, "request too large (over %s)", r.MaxBody)
+	}
+	r.meter.Rest()
+	body, err := io.ReadAll(io.LimitReader(r.http.Body, int64(size)))
+	raw, hexErr := hex.AppendDecode(nil, bytes.TrimSpace(body))
+	tx, txErr := chain.ParseTx(raw)
+	if err != nil || hexErr != nil || txErr != nil {
+		return nil, refuse(http.StatusBadRequest, "the body must be a transaction in hexadecimal")
+	}
+	err = r.Backend.Broadcast(r.ctx, tx)
+	if reason, refused := node.Rejection(err); refused {
+		return nil, refuse(http.StatusBadRequest, "sendrawtransaction RPC error: %s", reason)
+	}
+	return text(tx.ID.String()), err
+}

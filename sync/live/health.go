@@ -1,0 +1,59 @@
+package live
+
+import "errors"
+
+// ZMQState says how changes reach the follower.
+type ZMQState string
+
+// The states.
+const (
+	ZMQOff        ZMQState = "not offered, so the node is polled"
+	ZMQBlocksOnly ZMQState = "blocks only, so the mempool is polled"
+	ZMQQuiet      ZMQState = "subscribed, with nothing announced yet"
+	ZMQWorking    ZMQState = "working"
+	ZMQSilent     ZMQState = "silent, so the node is polled"
+)
+
+// Health is the follower as of its last step.
+type Health struct {
+	Steps int64
+	ZMQ   ZMQState
+	Lag   error // why views that are marked ready are not current, or nil
+}
+
+var (
+	errNodeBehind  = errors.New("the node is behind the index")
+	errReorganised = errors.New("following a reorganisation of the chain")
+	errCatchingUp  = errors.New("applying blocks that the node has")
+)
+
+// Health is safe for concurrent use.
+func (f *Follower) Health() Health {
+	if h := f.health.Load(); h != nil {
+		return *h
+	}
+	return Health{ZMQ: ZMQOff}
+}
+
+func (f *Follower) noteHealth() {
+	h := Health{Steps: f.Health().Steps + 1, ZMQ: ZMQOff}
+	switch {
+	case f.lister.warned:
+		h.ZMQ = ZMQSilent
+	case f.mail.subscribed && f.mail.heard.IsZero():
+		h.ZMQ = ZMQQuiet
+	case f.mail.subscribed:
+		h.ZMQ = ZMQWorking
+	case f.mail.announcesBlocks:
+		h.ZMQ = ZMQBlocksOnly
+	}
+	switch {
+	case f.behind:
+		h.Lag = errNodeBehind
+	case f.holding:
+		h.Lag = errReorganised
+	case f.ready && f.blocksToGo > 1:
+		h.Lag = errCatchingUp
+	}
+	f.health.Store(&h)
+}

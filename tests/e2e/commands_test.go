@@ -1,0 +1,70 @@
+package e2e_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"electrod/internal/chaingen"
+	"electrod/internal/rig"
+	"electrod/internal/rig/rigtest"
+)
+
+// says runs a command that must succeed or fail as given, and print the texts.
+func (s server) says(ok bool, command string, texts ...string) {
+	s.t.Helper()
+	words := append([]string{"--listen.tcp", s.TCP, "--listen.tls", s.TLS, "--listen.http", s.HTTP}, strings.Fields(command)[1:]...)
+	out, err := s.command(strings.Fields(command)[0], words...)
+	out = strings.Join(strings.Fields(out), " ")
+	for _, text := range texts {
+		if (err == nil) != ok || !strings.Contains(out, text) {
+			s.t.Errorf("%s: want %q; got %v: %s", command, text, err, out)
+		}
+	}
+}
+
+func TestStatusAndQuery(t *testing.T) {
+	t.Parallel()
+	blocks := smallChain()
+	payment := pay(coinbaseCoin(t, blocks, 20), 5000, 1000)
+	blocks = extend(blocks, 0, payment)
+	node := rigtest.Bitcoind(t, rig.NodeOptions{}, blocks)
+	s, address := newServer(t, &node.RPC, "--http.password", "secret"), addressOf(t, &node.RPC, 5000)
+	s.says(false, "status", "start `electrod serve`")
+	s.says(false, "query "+address, "start `electrod serve`")
+
+	s.serve()
+	check(t, s.dial().Call(nil, "server.version", "\x1b[2Jwallet", "1.4"))
+	s.says(true, "status", "regtest, ready", "serving, at block 208", "blocks over RPC", `1 × "\x1b[2Jwallet"`, s.TLS+":s")
+	s.says(true, "status --json", `"ready": true`, `"height": 208`)
+	s.says(false, "status --http.password wrong", "401")
+	s.says(true, "query "+address, "Confirmed 49.99999000 BTC", "Coins: 1 block 208 "+payment.TxHash().String()+":0 49.99999000 BTC", "Transactions: 1")
+	s.says(true, "query --listen.tcp= blockchain.block.header 7", fmt.Sprintf(`"%x"`, chaingen.Bytes(&blocks[7].Header)))
+	s.says(true, "query -- blockchain.scripthash.get_history "+strings.Repeat("1", 64)+" 0 -1", "[]")
+	s.says(false, "query blockchain.block.header 999", "height 999 is not in the chain")
+	s.says(false, "query 1A1zP1eP5QGefi2DMPTfTL5SLmv7DivfNa", "not a regtest address")
+
+	node.Stop()
+	s.awaitLog("cannot be reached")
+	s.says(false, "status", "not ready: the node at "+node.URL()+" cannot be reached")
+	if status, body := s.get("/readyz"); status != 503 || body != "not ready\n" {
+		t.Errorf("/readyz without the password: %d %s", status, body)
+	}
+}
+
+func TestDoctorGivesTheLinesToAdd(t *testing.T) {
+	t.Parallel()
+	bare := rigtest.Bitcoind(t, rig.NodeOptions{Args: []string{"-prune=550"}}, nil)
+	s := newServer(t, &rigtest.Bitcoind(t, rig.NodeOptions{REST: true, ZMQ: true}, nil).RPC)
+	s.says(true, "doctor", "ok config", "ok node", "ok credentials", "ok network", "ok pruning", "ok REST", "ok ZMQ", "disk space", "file limit", "ok certificate")
+	s.says(false, "doctor "+strings.Join(bare.Flags(), " "), "FAIL pruning", "prune=0", "rest=1", "zmqpubsequence=tcp://127.0.0.1:28332", "1 of the checks failed")
+	s.says(false, "doctor --node.url "+rig.FreeAddr(), "FAIL node", "server=1")
+	s.says(false, "doctor --node.user a --node.password b", "FAIL credentials")
+	s.says(false, "doctor --network signet", "FAIL network", "is on regtest")
+	s.says(false, "doctor --tls.cert-file /no/cert --tls.key-file /no/key", "FAIL certificate")
+	s.says(true, "doctor --node.zmq "+rig.FreeAddr(), "warn ZMQ", "cannot be reached")
+	if _, err := os.Stat(s.DataDir); err == nil {
+		t.Error("doctor made the data directory")
+	}
+}

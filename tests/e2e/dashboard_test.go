@@ -1,0 +1,136 @@
+package e2e_test
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"electrod/internal/chain"
+	"electrod/internal/chaingen"
+	"electrod/internal/rig"
+	"electrod/internal/rig/rigtest"
+)
+
+// browse renders the dashboard in Chromium, and checks that it holds the texts. With
+// $SCREENSHOTS set to a directory, it also saves a wide and a dark, narrow picture there.
+func (s server) browse(state, fragment string, texts ...string) string {
+	s.t.Helper()
+	chromium, err := rig.FindChromium()
+	rigtest.Need(s.t, "Chromium", err)
+	run := func(args ...string) string {
+		args = append(args, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
+			"--disable-sync", "--hide-scrollbars", "--virtual-time-budget=1500", "--user-data-dir="+s.t.TempDir(), "http://"+s.HTTP+"/"+fragment)
+		if os.Geteuid() == 0 {
+			args = append(args, "--no-sandbox")
+		}
+		return string(output(s.t, exec.CommandContext(rigtest.Context(s.t), chromium, args...)))
+	}
+	page := run("--dump-dom")
+	for _, text := range texts {
+		if !strings.Contains(page, text) {
+			s.t.Errorf("when %s, the page lacks %q:\n%s", state, text, page)
+		}
+	}
+	if dir := os.Getenv("SCREENSHOTS"); dir != "" {
+		run("--window-size=1100,1300", "--screenshot="+filepath.Join(dir, state+".png"))
+		run("--window-size=500,1500", "--blink-settings=preferredColorScheme=0", "--screenshot="+filepath.Join(dir, state+"-phone.png"))
+	}
+	return page
+}
+
+func TestDashboardWhileSyncingReadyAndWithTheNodeDown(t *testing.T) {
+	t.Parallel()
+	blocks := smallChain()
+	node := rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true, REST: true}, blocks[:130])
+	for _, block := range blocks[130:] {
+		check(t, node.Call(t.Context(), nil, "submitheader", fmt.Sprintf("%x", chaingen.Bytes(&block.Header))))
+	}
+	s := newServer(t, &node.RPC, "--index.undo-blocks", "20")
+	check(t, s.Start("serve"))
+	s.awaitLog("the node is still syncing")
+	s.browse("syncing", "", `class="badge warn" role="status">Syncing`, `<li class="now">collecting</li>`, "Block 109 of 207")
+
+	rigtest.Submit(t, &node.RPC, blocks[130:]...)
+	check(t, s.AwaitReady(rigtest.Context(t)))
+	s.awaitLog("following the node's ZMQ")
+	for i, fee := range []chain.Amount{150, 160, 170, 300, 310, 600, 1200, 1300, 2500, 6000} {
+		check(t, node.Send(t.Context(), pay(coinbaseCoin(t, blocks, 20+i), 5000+chaingen.Owner(i/2), fee)))
+	}
+	s.reach(truth(t, &node.RPC, blocks))
+	check(t, s.dial().Call(nil, "server.version", "Sparrow", "1.4"))
+	page := s.browse("ready", "#"+addressOf(t, &node.RPC, 5000), "Ready</span>", "At block 207", s.TLS+":s", "10 transactions, 990 vB", "<dd class=\"\">REST</dd>",
+		"Sparrow</dd>", "99.99999690 BTC", "Coins: 2", `src="connect.png"`)
+	if regexp.MustCompile(`(src|href)="(https?:)?//`).MatchString(page) {
+		t.Error("the page loads something from outside")
+	}
+
+	check(t, s.dial().Call(nil, "server.version", "<img src=x>", "1.4"))
+	node.Stop()
+	s.awaitLog("cannot be reached")
+	s.browse("down", "#nonsense", "Node down</span>", node.URL()+" cannot be reached", "&lt;img src=x&gt;", "not a regtest address")
+}
+
+func TestHTTPRefusesOtherSitesAndStrangers(t *testing.T) {
+	t.Parallel()
+	s := serve(t, &rigtest.Bitcoind(t, rig.NodeOptions{}, nil).RPC, "--http.password", "p#ss w@rd", "--http.allowed-hosts", "Node.local", "--limits.max-line", "1KiB")
+	const post = "/api/tx"
+	for _, c := range []struct {
+		path, body string
+		header     []string
+		want       string
+	}{
+		{"/status", "", nil, `200 {"version"`},
+		{"/connect.png", "", nil, "200 \x89PNG"},
+		{"/metrics", "", nil, "electrod_filter_wasted_reads_total 0"},
+		{"/status", "", []string{"Host", "node.LOCAL:80", "Origin", "http://node.local:80"}, "200"},
+		{"/", "", []string{"Sec-Fetch-Site", "cross-site", "Sec-Fetch-Mode", "navigate"}, "200 <!doctype"},
+		{"/healthz", "", []string{"Authorization", ""}, "200 ok"},
+		{"/readyz", "", []string{"Authorization", ""}, "200 ready"},
+		{"/status", "", []string{"Authorization", ""}, "401"},
+		{"/api/blocks/tip/height", "", []string{"Authorization", "Basic eDp4"}, "401"},
+		{"/status", "", []string{"Host", "rebound.example"}, "403 electrod does not know itself by this name"},
+		{"/api/blocks/tip/height", "", []string{"Sec-Fetch-Site", "cross-site"}, "403"},
+		{post, "00", []string{"Origin", "https://other.example"}, "403"},
+		{post, "00", []string{"Origin", "null"}, "403"},
+		{post, "00", nil, "400 the body must be a transaction"},
+		{post, strings.Repeat("00", 1000), nil, "413"},
+		{"/status", "x", nil, "405"},
+	} {
+		req, err := http.NewRequest(map[bool]string{true: http.MethodGet, false: http.MethodPost}[c.body == ""], "http://"+s.HTTP+c.path, strings.NewReader(c.body))
+		check(t, err)
+		req.SetBasicAuth("anyone", "p#ss w@rd")
+		for i := 0; i < len(c.header); i += 2 {
+			req.Header.Set(c.header[i], c.header[i+1])
+		}
+		req.Host = req.Header.Get("Host")
+		resp, err := http.DefaultClient.Do(req)
+		check(t, err)
+		body, err := io.ReadAll(resp.Body)
+		check(t, errors.Join(err, resp.Body.Close()))
+		if got := fmt.Sprint(resp.StatusCode, " ", string(body)); !strings.Contains(got, c.want) || (c.want[0] < 'a' && !strings.HasPrefix(got, c.want)) {
+			t.Errorf("%s %v: got %.200q, want %q", c.path, c.header, got, c.want)
+		}
+	}
+}
+
+// The manual and the sample alerts may name only metrics that exist, and the manual must name them all.
+func TestDocumentedMetricsExist(t *testing.T) {
+	t.Parallel()
+	_, served := serve(t, &rigtest.Bitcoind(t, rig.NodeOptions{}, nil).RPC).get("/metrics")
+	manual, err := os.ReadFile("../../docs/monitoring.md")
+	check(t, err)
+	alerts, err := os.ReadFile("../../deploy/alerts.yaml")
+	check(t, err)
+	for _, name := range regexp.MustCompile(`\b(electrod|process)_\w+`).FindAllString(string(manual)+string(alerts)+served, -1) {
+		if !strings.Contains(served, "\n"+name) || (name[0] == 'e' && !strings.Contains(string(manual), name)) {
+			t.Errorf("%s is not both served and documented", name)
+		}
+	}
+}

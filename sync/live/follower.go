@@ -152,7 +152,7 @@ func (f *Follower) Step(ctx context.Context) (more bool, err error) {
 		f.Progress.Set(progress.Work{Phase: progress.Mempool, Height: height, Target: height, Done: have, Total: have + int64(f.mirror.Wanted()), Unit: "tx"})
 	}
 	f.publish()
-	return f.releaseAdmissions(loaded) || f.mirror.Wanted() > 0, nil
+	return f.releaseAdmissions(loaded) || f.mirror.Wanted() > 0 || f.mirror.Unsure(), nil
 }
 
 func (f *Follower) collectMail() {

@@ -48,7 +48,7 @@ func (f *Follower) followMempool(ctx context.Context) (stale bool, err error) {
 			f.mirror.Announced(id)
 		}
 	}
-	if f.lister.needed || (f.mirror.Wanted() == 0 && f.lister.due(f.mail.heard)) {
+	if f.lister.needed || f.mirror.Unsure() || (f.mirror.Wanted() == 0 && f.lister.due(f.mail.heard)) {
 		if stale, err := f.list(ctx); stale || err != nil {
 			return stale, err
 		}

@@ -120,6 +120,22 @@ func TestChildrenWaitForTheirParents(t *testing.T) {
 	}
 }
 
+// rawNode returns any transaction, as a node with a txindex does for those of stale blocks.
+func TestOnlyListingsSayWhatIsInTheMempool(t *testing.T) {
+	m, n := newMirror(t)
+	old, replacement, stale := n.add(payment(0, 100)), n.add(payment(0, 500)), n.add(payment(1, 100))
+	load(t, m, n, old)
+	m.Announced(replacement)
+	_, err := m.Fetch(t.Context(), n)
+	if snap, _ := m.Snapshot(); err != nil || snap.Tx(old) != nil || snap.Tx(replacement) == nil || m.Wanted() > 0 {
+		t.Errorf("the rivals would take turns: %d wanted, %v", m.Wanted(), err)
+	}
+	m.Announced(stale)
+	if snap := load(t, m, n, replacement); snap.Len() != 1 {
+		t.Errorf("%d transactions, and the node lists one", snap.Len())
+	}
+}
+
 func TestBytesOutlastATransactionForAWhile(t *testing.T) {
 	m, n := newMirror(t)
 	gone, back := n.add(payment(0, 100)), n.add(payment(1, 100))

@@ -40,6 +40,8 @@ type Mirror struct {
 	orphans map[chain.TxID]*chain.Tx
 	waiting map[chain.TxID][]chain.TxID // orphans, by the parent they lack
 
+	unsure bool
+
 	departed   map[chain.TxID]time.Time
 	departures []chain.TxID // oldest first
 }
@@ -71,8 +73,7 @@ func (m *Mirror) Announced(id chain.TxID) {
 // Withdrawn notes that the node has dropped a transaction without mining it.
 func (m *Mirror) Withdrawn(id chain.TxID) {
 	m.forget(id)
-	m.doubt(m.pool.evict(m.pool.Tx(id), nil))
-	delete(m.wanted, id)
+	m.depart(m.pool.evict(m.pool.Tx(id), nil)...)
 }
 
 func (m *Mirror) forget(id chain.TxID) {
@@ -80,23 +81,22 @@ func (m *Mirror) forget(id chain.TxID) {
 	delete(m.orphans, id)
 }
 
-// doubt handles transactions that left the pool by inference: the node is asked
-// whether it still has them, unless it says so first.
-func (m *Mirror) doubt(evicted []chain.TxID) {
-	for _, id := range evicted {
-		m.depart(id)
-		m.Announced(id)
+func (m *Mirror) depart(ids ...chain.TxID) {
+	for _, id := range ids {
+		m.departed[id], m.departures = time.Now(), append(m.departures, id)
 	}
 }
 
-func (m *Mirror) depart(id chain.TxID) {
-	m.departed[id], m.departures = time.Now(), append(m.departures, id)
-}
+// Unsure reports whether only a listing can say which of two rivals the node has.
+// Fetching them again would not: a node with a txindex also returns what was once
+// in a block, even a stale one.
+func (m *Mirror) Unsure() bool { return m.unsure }
 
 // Reconcile makes the mirror agree with a listing taken at the index's tip, and
 // reports whether it differed.
 func (m *Mirror) Reconcile(list node.Listing) (differed bool) {
 	before := len(m.wanted)
+	m.unsure = false
 	for _, id := range slices.Backward(list.TxIDs) { // the node lists parents first
 		if _, known := m.wanted[id]; !known {
 			m.Announced(id)
@@ -121,11 +121,11 @@ func (m *Mirror) Reconcile(list node.Listing) (differed bool) {
 	for id := range m.orphans {
 		check(id)
 	}
-	for _, id := range gone {
-		m.Withdrawn(id)
+	for id := range m.wanted {
+		check(id)
 	}
 	for _, id := range gone {
-		delete(m.wanted, id) // a child is doubted again when its parent follows it out
+		m.Withdrawn(id)
 	}
 	return differed
 }
@@ -183,7 +183,10 @@ func (m *Mirror) admit(first *chain.Tx, coins Coins) error {
 			continue
 		}
 		delete(m.departed, raw.ID)
-		m.doubt(m.pool.add(tx))
+		// What was just fetched is newer than anything that it evicts. An orphan may not be.
+		evicted := m.pool.add(tx)
+		m.depart(evicted...)
+		m.unsure = m.unsure || (len(evicted) > 0 && raw != first)
 		for _, id := range m.waiting[raw.ID] {
 			if child := m.orphans[id]; child != nil {
 				queue = append(queue, child)
@@ -222,19 +225,17 @@ func (m *Mirror) Connected(block *chain.Block) {
 			m.depart(tx.ID)
 		} else if m.pool.Len() > 0 {
 			for _, in := range mined.Inputs {
-				for _, id := range m.pool.evict(m.pool.spender(m.pool.key.Coin(in)), nil) {
-					m.depart(id)
-				}
+				m.depart(m.pool.evict(m.pool.spender(m.pool.key.Coin(in)), nil)...)
 			}
 		}
 	}
 	m.refetchOrphans()
 }
 
-// Disconnected takes out what spends the coins of a block that was rolled back.
+// Disconnected takes out what spends the coins of a block that was rolled back. A listing must follow.
 func (m *Mirror) Disconnected(effect *store.Effect) {
 	for _, coin := range effect.Created {
-		m.doubt(m.pool.evict(m.pool.spender(coin.ID), nil))
+		m.depart(m.pool.evict(m.pool.spender(coin.ID), nil)...)
 	}
 	m.refetchOrphans()
 }

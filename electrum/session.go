@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
-	"slices"
 
 	"github.com/sourcegraph/jsonrpc2"
 	"github.com/tidwall/gjson"
@@ -105,21 +104,18 @@ func (t *Turn) Answer(m Message) {
 
 // answerBatch writes one array with a reply for every id.
 func (t *Turn) answerBatch(batch gjson.Result) {
-	var calls []call
-	batch.ForEach(func(_, member gjson.Result) bool {
-		calls = append(calls, decodeCall(member))
-		return len(calls) <= t.Limits.Batch
-	})
-	switch {
-	case len(calls) == 0:
+	// Even the shortest member gets a reply, which is never refused, so room for those is found first.
+	const leastReply = 256
+	switch size := int(batch.Get("#").Num); {
+	case size == 0:
 		t.out.failure("null", newError(jsonrpc2.CodeInvalidRequest, "an empty batch"))
 		return
-	case len(calls) > t.Limits.Batch:
+	case size > t.Limits.Batch || !t.host.Hold(t.out.Len()+disk.Bytes(size)*leastReply):
 		t.out.failure("null", errBatchTooLarge)
 		return
 	}
-	replies := t.out.list()
-	for group := range slices.Chunk(calls, prefetchCalls) {
+	replies, group := t.out.list(), make([]call, 0, 8)
+	answerGroup := func() {
 		t.prefetch(group)
 		for _, c := range group {
 			if c.id != "" {
@@ -127,7 +123,15 @@ func (t *Turn) answerBatch(batch gjson.Result) {
 			}
 			t.answer(c)
 		}
+		group = group[:0]
 	}
+	batch.ForEach(func(_, member gjson.Result) bool {
+		if group = append(group, decodeCall(member)); len(group) == prefetchCalls {
+			answerGroup()
+		}
+		return true
+	})
+	answerGroup()
 	if replies.end(); !replies.started {
 		t.out.truncate(t.start)
 	}
@@ -162,6 +166,9 @@ func (t *Turn) dispatch(c call) (err error) {
 			err = fmt.Errorf("panic in %s: %v\n%s", c.method, r, debug.Stack())
 		}
 	}()
+	if err := t.host.Pace(); err != nil {
+		return err
+	}
 	m := methods[c.method]
 	switch {
 	case c.invalid != nil:
@@ -173,9 +180,6 @@ func (t *Turn) dispatch(c call) (err error) {
 	}
 	if t.params.bind(m, c.params); t.params.err != nil {
 		return t.params.err
-	}
-	if err := t.host.Pace(); err != nil {
-		return err
 	}
 	return m.run(t, &t.params)
 }

@@ -250,6 +250,7 @@ func TestStalledClientsGiveWayWhenMemoryIsShort(t *testing.T) {
 	check(t, err)
 	c, requests := st.dial(), slices.Repeat([]rig.Request{{Method: "blockchain.scripthash.get_history", Params: []any{busyScript}}}, 30)
 	rigtest.Eventually(t, func() error { return errors.Join(c.Batch(requests), log.Says("memory for clients is short")()) })
+	expectReply(t, c, "["+strings.Repeat("1,", 45_000)+"1]", "Batch limit exceeded") // short, but its errors would not be
 	if err := c.Batch(slices.Repeat(requests, 4)); err == nil || !strings.Contains(err.Error(), "response too large") {
 		t.Errorf("a trusted client went over the bound on memory: %v", err)
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"electrod/internal/rig"
@@ -18,8 +19,8 @@ type contender struct {
 
 func electrodContender(program, memory string, wrapper ...string) contender {
 	return contender{"electrod", func(dir, addr string, node *benchNode) ([]string, error) {
-		command := append(wrapper[:len(wrapper):len(wrapper)], program, "serve", "--data-dir", dir, "--memory", memory, "--listen.tcp", addr, "--listen.tls=", "--listen.http=")
-		return append(command, node.Flags()...), nil
+		command := []string{program, "serve", "--data-dir", dir, "--memory", memory, "--listen.tcp", addr, "--listen.tls=", "--listen.http="}
+		return slices.Concat(wrapper, command, node.Flags()), nil
 	}}
 }
 

@@ -34,7 +34,8 @@ func (c *rawConn) timeNotices(count int, cause func() error) (sinceTaken, sinceS
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		for line := []byte(nil); count > 0 && err == nil; heard = time.Now() {
+		for ; count > 0 && err == nil; heard = time.Now() {
+			var line []byte
 			if line, err = c.in.ReadSlice('\n'); bytes.Contains(line, []byte(subscribe)) {
 				count--
 			}

@@ -69,11 +69,12 @@ func scriptTxs(fromMempool, fromChain bool) route {
 		if r.http.PathValue("txid") != "" {
 			// An empty page would pass for the end of the history.
 			last, err := r.placeInPath()
-			if err != nil && !errors.Is(err, errNoTx) {
-				return nil, err
-			} else if last.place == nil && r.view.Pool.Tx(lastSeen(r)) == nil {
+			switch {
+			case errors.Is(err, errNoTx):
 				return nil, refuse(http.StatusUnprocessableEntity, "the last txid seen is no longer in the chain; start again from the first page")
-			} else if last.place != nil {
+			case err != nil:
+				return nil, err
+			case last.place != nil: // after an unconfirmed one, the chain starts from its top
 				end = *last.place
 			}
 		}
@@ -88,11 +89,6 @@ func scriptTxs(fromMempool, fromChain bool) route {
 		}
 		return r.detail(ids)
 	}
-}
-
-func lastSeen(r *request) chain.TxID {
-	id, _ := hashIn[chain.TxID](r, "txid") // checked by the caller
-	return id
 }
 
 type utxoJSON struct {

@@ -89,7 +89,7 @@ func (b *bench) withstandHogs(ctx context.Context, c contender, t *town, busy ch
 		return err
 	}
 	defer s.Kill()
-	s.settle(ctx)
+	s.settle(ctx, 5*time.Second)
 	before, peak := s.memory("VmRSS"), disk.Bytes(0)
 	requests := bytes.Repeat(newLoad("", getHistory, 1, quoted([]string{scriptOf(busy)})).lines[0], 5000)
 	slowest, err := bystand(s.addr, func() error {
@@ -123,7 +123,7 @@ func (b *bench) holdIdlers(ctx context.Context, t *town) error {
 			return err
 		}
 		defer s.Kill()
-		s.settle(ctx)
+		s.settle(ctx, 5*time.Second)
 		before := s.memory("VmRSS")
 		conns := make([]net.Conn, 0, idlers)
 		for len(conns) < idlers && err == nil {
@@ -138,7 +138,7 @@ func (b *bench) holdIdlers(ctx context.Context, t *town) error {
 				err = (&rawConn{conn, bufio.NewReader(conn)}).exchange([]byte(greeting))
 			}
 		}
-		s.settle(ctx)
+		s.settle(ctx, 5*time.Second)
 		if err == nil {
 			b.results.note("%d idle connections, tls=%v: %.1f kB each.", idlers, secure, float64(s.memory("VmRSS")-before)/1000/idlers)
 		}

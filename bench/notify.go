@@ -3,9 +3,12 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
+
+	"electrod/internal/rig"
 
 	"github.com/btcsuite/btcd/wire/v2"
 )
@@ -99,7 +102,7 @@ func (b *bench) timeSmallEvents(ctx context.Context, c contender, t *town) error
 		return err
 	}
 	defer s.Stop()
-	s.settle(ctx)
+	s.settle(ctx, 5*time.Second)
 	wallet, err := dialRaw(s.addr)
 	if err != nil {
 		return err
@@ -126,13 +129,33 @@ func (b *bench) timeSmallEvents(ctx context.Context, c contender, t *town) error
 	return nil
 }
 
+// awaitUnconfirmed waits until the server has loaded the mempool, which alone pays script.
+func (s *server) awaitUnconfirmed(ctx context.Context, script string) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*notifyPatience)
+	defer cancel()
+	c, err := rig.Dial(s.addr)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	return s.Await(ctx, func() error {
+		var history []any
+		if err := c.Call(&history, getHistory, script); err != nil || len(history) > 0 {
+			return err
+		}
+		return errors.New("the mempool is not loaded")
+	})
+}
+
 func (b *bench) timeFullBlock(ctx context.Context, c contender, t *town, txs []*wire.MsgTx, scripts []string) (mined bool, err error) {
 	s, err := b.launch(ctx, c, t.benchNode)
 	if err != nil {
 		return false, err
 	}
 	defer s.Kill()
-	s.settle(ctx) // the mempool is loaded
+	if err := s.awaitUnconfirmed(ctx, scripts[len(scripts)-1]); err != nil {
+		return false, err
+	}
 	wallet, err := dialRaw(s.addr)
 	if err != nil {
 		return false, err
@@ -141,7 +164,7 @@ func (b *bench) timeFullBlock(ctx context.Context, c contender, t *town, txs []*
 	if err := wallet.subscribe(scripts); err != nil {
 		return false, err
 	}
-	s.settle(ctx)
+	s.settle(ctx, 5*time.Second)
 	block := t.next(txs)
 	took, _, err := wallet.timeNotices(2*len(txs), func() error { return t.Submit(ctx, block) })
 	if err != nil {

@@ -85,7 +85,7 @@ func (b *bench) examine(ctx context.Context, c contender, node *benchNode, e *ex
 	}
 	defer s.Stop()
 	b.results.add(s.name, "First sync", "s", s.syncTime.Seconds())
-	s.settle(ctx)
+	s.settle(ctx, time.Hour)
 	b.results.add(s.name, "Index size", "MiB", mib(diskUse(s.dir)))
 	if e.loads == nil {
 		if err := e.prepare(s.addr, b, tip); err != nil {

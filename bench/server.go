@@ -100,8 +100,11 @@ func (s *server) memory(figure string) disk.Bytes {
 	return kiB * disk.KiB
 }
 
-// settle waits until background work such as compaction is over: a second with next to no CPU time.
-func (s *server) settle(ctx context.Context) {
+// settle waits until background work such as compaction is over: a second with
+// next to no CPU time. A server that polls a large mempool never has one.
+func (s *server) settle(ctx context.Context, atMost time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, atMost)
+	defer cancel()
 	ticks := func() (total int) {
 		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.PID()))
 		if fields := strings.Fields(string(stat)); len(fields) > 14 {

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"net"
 	"net/netip"
-	"slices"
 	"sync"
 	"time"
 )
@@ -35,9 +34,8 @@ const trustedSpare = 8
 
 // admit counts a new connection, or says why not.
 func (ps *peers) admit(remote net.Addr, now time.Time) (p *peer, refusal string) {
-	addrPort, _ := netip.ParseAddrPort(remote.String())
-	addr := addrPort.Addr().Unmap().WithZone("")
-	trusted := slices.ContainsFunc(ps.limits.Trusted, func(n netip.Prefix) bool { return n.Contains(addr) })
+	addr := addressOf(remote)
+	trusted := within(ps.limits.Trusted, addr)
 	network := netip.PrefixFrom(addr, addr.BitLen())
 	if addr.Is6() && !trusted {
 		network = netip.PrefixFrom(addr, 64).Masked()

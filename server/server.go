@@ -29,7 +29,7 @@ type Limits struct {
 	ConnectionsPerAddress int     // quota
 	WorkShare             float64 // quota: seconds of work an address earns each second
 	WorkBurst             time.Duration
-	Trusted               []netip.Prefix
+	Trusted, Proxies      []netip.Prefix
 
 	Handshake, Idle, Write time.Duration
 }
@@ -77,10 +77,22 @@ func (s *Server) Serve(ctx context.Context, l Listener) {
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
-		peer := s.admit(socket)
-		if peer == nil {
+		// A direct client is counted before the next is accepted, so a flood holds no descriptors.
+		if !within(s.limits.Proxies, addressOf(socket.RemoteAddr())) {
+			s.start(ctx, socket, l, &clients)
 			continue
 		}
+		clients.Go(func() {
+			defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
+			if client := s.behindProxy(socket); client != nil {
+				s.start(ctx, client, l, &clients)
+			}
+		})
+	}
+}
+
+func (s *Server) start(ctx context.Context, socket net.Conn, l Listener, clients *sync.WaitGroup) {
+	if peer := s.admit(socket); peer != nil {
 		clients.Go(func() {
 			defer s.peers.leave(peer)
 			s.newConn(ctx, socket, peer).serve(l)

@@ -14,6 +14,7 @@ type Found struct {
 	Genesis chain.BlockHash
 	// FirstBlock tells apart chains with one genesis block, such as signets. It is nil until there is a block 1.
 	FirstBlock *chain.BlockHash
+	Tip        Tip
 }
 
 // Inspect checks that this build can use the index in dataDir, without changing
@@ -39,7 +40,12 @@ func Inspect(dataDir string) (found Found, err error) {
 			return err
 		}
 		id, err := r.readIdentity(dir)
-		found.Genesis = id.Genesis
+		if err != nil {
+			return err
+		}
+		var st state
+		err = r.getFixed(stateKey, &st)
+		found.Genesis, found.Tip = id.Genesis, st.Tip
 		return err
 	})
 	if err != nil {

@@ -55,6 +55,18 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 			return daemon.New(c, version, cmd.ErrOrStderr()).Doctor(cmd.Context(), cmd.OutOrStdout())
 		}),
 		verifyCommand(),
+		configured(&cobra.Command{
+			Use: "snapshot DIR", Short: "Copy the index of a running or stopped server into DIR", Args: cobra.ExactArgs(1),
+			Example: "  electrod snapshot /backup/electrod",
+		}, func(cmd *cobra.Command, c *config.Config, args []string) error {
+			return daemon.New(c, version, cmd.ErrOrStderr()).Snapshot(cmd.Context(), args[0])
+		}),
+		configured(&cobra.Command{
+			Use: "restore DIR", Short: "Check the snapshot in DIR, make it the index, and catch up", Args: cobra.ExactArgs(1),
+			Example: "  electrod restore /backup/electrod --data-dir /srv/electrod",
+		}, func(cmd *cobra.Command, c *config.Config, args []string) error {
+			return daemon.New(c, version, cmd.ErrOrStderr()).Restore(cmd.Context(), args[0])
+		}),
 		versionCommand(),
 	)
 	root.SetGlobalNormalizationFunc(config.NormalizeFlag)

@@ -31,8 +31,11 @@ type Config struct {
 		ZMQ                          string
 		Timeout                      time.Duration
 	}
-	Listen struct{ TCP, TLS, WS, WSS, HTTP string }
-	HTTP   struct {
+	Listen struct {
+		TCP, TLS, WS, WSS, HTTP string
+		Drain                   time.Duration
+	}
+	HTTP struct {
 		AllowedHosts           []string
 		Password, PasswordFile string
 	}
@@ -50,7 +53,7 @@ type Config struct {
 		HandshakeTimeout, IdleTimeout, WriteTimeout time.Duration
 		WorkShare                                   float64
 		WorkBurst                                   time.Duration
-		Trusted                                     []netip.Prefix
+		Trusted, Proxies                            []netip.Prefix
 	}
 	Log struct {
 		Level  slog.Level
@@ -94,6 +97,7 @@ func (c *Config) Settings() []Setting {
 		{"listen.ws", "", "Electrum protocol over WebSocket", listen(&c.Listen.WS)},
 		{"listen.wss", "", "Electrum protocol over WebSocket and TLS", listen(&c.Listen.WSS)},
 		{"listen.http", "127.0.0.1:50080", `HTTP; "" turns it off`, listen(&c.Listen.HTTP)},
+		{"listen.drain", "", "how long to go on serving after SIGTERM, while /readyz fails (default: not at all)", optional(duration(&c.Listen.Drain))},
 
 		{"http.allowed_hosts", "", "names by which HTTP may be reached, besides localhost and IP addresses", into(&c.HTTP.AllowedHosts, hostNames)},
 		{"http.password", "", "password for HTTP, with any user name (default: none)", verbatim(&c.HTTP.Password)},
@@ -121,6 +125,7 @@ func (c *Config) Settings() []Setting {
 		{"limits.work_share", "0.25", "seconds of work that an untrusted address earns each second", trimmed(into(&l.WorkShare, positiveNumber))},
 		{"limits.work_burst", "2m", "work that an untrusted address can save up", duration(&l.WorkBurst)},
 		{"limits.trusted", "127.0.0.0/8,::1", "networks exempt from the connection and work quotas", into(&l.Trusted, networks)},
+		{"limits.proxies", "", "networks whose Electrum connections start with a PROXY header", into(&l.Proxies, networks)},
 
 		{"log.level", "info", "debug, info, warn or error", trimmed(into(&c.Log.Level, logLevel))},
 		{"log.format", "text", "text or json", oneOf(&c.Log.Format, "text", "json")},

@@ -50,7 +50,7 @@ func TestDefaultsFindALocalNode(t *testing.T) {
 	c := mustLoad(t, "", nil, "--network", "signet")
 	got := fmt.Sprint(c.Node.URL, " ", c.CookieFiles()[0], " ", c.DataDir, " ", c.Memory, " ", c.Listen, c.Index.UndoBlocks, c.Index.BackgroundJobs)
 	want := "http://127.0.0.1:38332 /home/satoshi/.bitcoin/signet/.cookie /home/satoshi/.local/share/electrod/signet 1.0 GiB " +
-		"{127.0.0.1:50001 127.0.0.1:50002   127.0.0.1:50080} 100 1"
+		"{127.0.0.1:50001 127.0.0.1:50002   127.0.0.1:50080 0s} 100 1"
 	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}

@@ -39,6 +39,7 @@ type Daemon struct {
 	monitor *node.Monitor
 
 	foldingToExit atomic.Bool // `index` has no other progress to show meanwhile
+	draining      atomic.Bool
 	watchdog      watchdog
 	certificate   *certs.Keeper
 	server        *server.Server
@@ -73,7 +74,14 @@ func New(c *config.Config, version string, stderr io.Writer) *Daemon {
 
 // Index brings the index to the node's tip.
 func (d *Daemon) Index(ctx context.Context) error {
+	return d.index(ctx, func(context.Context) error { return nil })
+}
+
+func (d *Daemon) index(ctx context.Context, prepare func(context.Context) error) error {
 	err := d.run(ctx, func(ctx context.Context, tasks *sync.WaitGroup) error {
+		if err := prepare(ctx); err != nil {
+			return err
+		}
 		tasks.Go(func() { d.watchdog.run(ctx, d.vitals, d.log) })
 		if err := d.open(ctx); err != nil {
 			return err
@@ -94,7 +102,7 @@ func (d *Daemon) Index(ctx context.Context) error {
 		return nil
 	})
 	if errors.Is(err, context.Canceled) {
-		return errors.New("stopped before the tip; run it again to resume")
+		return errors.New("stopped before the tip; run electrod index to resume")
 	}
 	return err
 }
@@ -120,7 +128,7 @@ func (d *Daemon) run(ctx context.Context, main func(context.Context, *sync.WaitG
 	}
 	d.node.Close()
 	if errors.Is(err, store.ErrDamaged) {
-		return fmt.Errorf("%w; check the disk, then restore %s from a backup or delete it to index again", err, store.Dir(d.config.DataDir))
+		return fmt.Errorf("%w; check the disk, then delete %s, and restore a snapshot or let it sync again", err, store.Dir(d.config.DataDir))
 	}
 	return err
 }

@@ -20,11 +20,22 @@ import (
 	"electrod/server/web"
 	"electrod/server/web/esplora"
 	"electrod/sync/backend"
+	"electrod/sync/node"
 )
 
 // Serve indexes, follows the node and answers wallets until ctx ends. The ports
 // are open from the start, so that a wallet is told what electrod is waiting for.
-func (d *Daemon) Serve(ctx context.Context) error {
+func (d *Daemon) Serve(signalled context.Context) error {
+	ctx, stop := context.WithCancel(context.WithoutCancel(signalled))
+	defer stop()
+	defer context.AfterFunc(signalled, func() {
+		defer stop()
+		if drain := d.config.Listen.Drain; drain > 0 && d.ready() == nil {
+			d.draining.Store(true)
+			d.log.Info("draining before stopping", "for", drain)
+			_ = node.Sleep(ctx, drain)
+		}
+	})()
 	err := d.run(ctx, d.serve)
 	if errors.Is(err, context.Canceled) {
 		d.log.Info("stopped")
@@ -73,6 +84,7 @@ func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup) error {
 	wallets.Attach(follower, d.scratch)
 	tasks.Go(func() { _, _ = wallets.RelayFees(ctx) }) // to have an answer should the node go away
 	tasks.Go(func() { d.store.RunFilters(ctx, d.log) })
+	tasks.Go(func() { d.serveCheckpoints(ctx) })
 	tasks.Go(func() { d.keepFolding(ctx) })
 	tasks.Go(func() { d.node.Watch(ctx, c.Node.ZMQ, d.log, follower.Deliver) })
 	return d.despiteFullDisk(ctx, follower.Run)
@@ -142,7 +154,7 @@ func (d *Daemon) serverLimits() server.Limits {
 	return server.Limits{
 		Line: l.MaxLine, Memory: d.plan.clients, Descriptors: d.plan.clientDescriptors,
 		Connections: l.MaxConnections, ConnectionsPerAddress: l.MaxConnectionsPerAddress,
-		WorkShare: l.WorkShare, WorkBurst: l.WorkBurst, Trusted: l.Trusted,
+		WorkShare: l.WorkShare, WorkBurst: l.WorkBurst, Trusted: l.Trusted, Proxies: l.Proxies,
 		Handshake: l.HandshakeTimeout, Idle: l.IdleTimeout, Write: l.WriteTimeout,
 	}
 }

@@ -14,6 +14,9 @@ import (
 
 // ready says why wallets would not get current answers, or returns nil.
 func (d *Daemon) ready() error {
+	if d.draining.Load() {
+		return errors.New("stopping")
+	}
 	if err := d.diskError.Load(); err != nil {
 		return *err
 	}

@@ -2,10 +2,8 @@ package daemon
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"math/rand/v2"
 	"sync"
 
@@ -21,8 +19,8 @@ const maxPreview = 50
 // Verify checks the index against itself, against the node's coins, and against a sample of its blocks.
 func (d *Daemon) Verify(ctx context.Context, sample int, out io.Writer) error {
 	return d.run(ctx, func(ctx context.Context, _ *sync.WaitGroup) error {
-		if _, err := store.Inspect(d.config.DataDir); errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("there is no index in %s; correct data_dir, or run electrod index", d.config.DataDir)
+		if err := d.needIndex(); err != nil {
+			return err
 		}
 		if err := d.checkChain(ctx); err != nil {
 			return err

@@ -20,7 +20,7 @@ const (
 )
 
 // donorsPerQueue is how far into each queue a donor is sought.
-const donorsPerQueue = 4
+const donorsPerQueue = 8
 
 // frequencyLocked adds one to every segment's heat, so that two or three misses do not outweigh none.
 func (f *Filters) frequencyLocked(s *Segment) float64 {
@@ -50,23 +50,8 @@ func (f *Filters) growLocked(s *Segment) bool {
 	if level == Units || s.broken || s.Keys == 0 || s.next == nil {
 		return false
 	}
-	var donors []*Segment
-	short, gain := f.used+s.unitCost()-f.budget, f.worthLocked(s, level)
-	for n := Units; n > 0 && short > 0; n-- {
-		tried := 0
-		for donor := range f.queues[n].all {
-			if tried++; tried > donorsPerQueue || short <= 0 {
-				break
-			}
-			if donor == s || !f.expiredLocked(donor) {
-				continue
-			}
-			if loss := f.worthLocked(donor, n-1); loss < gain {
-				donors, gain, short = append(donors, donor), gain-loss, short-donor.unitCost()
-			}
-		}
-	}
-	if short > 0 {
+	donors, found := f.donorsLocked(s)
+	if !found {
 		return false
 	}
 	unit, err := f.load(s, level)
@@ -78,6 +63,30 @@ func (f *Filters) growLocked(s *Segment) bool {
 	}
 	f.setUnitsLocked(s, append(slices.Clip(s.loaded()), unit), (*queue).pushNewest)
 	return true
+}
+
+// donorsLocked finds room for another unit of s, from the fullest queue down and
+// from the oldest end of each. An expired segment that has been weighed goes to
+// the back, or a few that are too small to help would hide all the rest.
+func (f *Filters) donorsLocked(s *Segment) (donors []*Segment, found bool) {
+	short, gain := f.used+s.unitCost()-f.budget, f.worthLocked(s, s.level())
+	perByte := gain / float64(s.unitCost())
+	for n := Units; n > 0 && short > 0; n-- {
+		q := &f.queues[n]
+		donor := q.head.next
+		for tries := min(q.len, donorsPerQueue); tries > 0 && short > 0; tries-- {
+			next := donor.next
+			if donor != s && f.expiredLocked(donor) {
+				if loss := f.worthLocked(donor, n-1); loss < gain && loss < perByte*float64(donor.unitCost()) {
+					donors, gain, short = append(donors, donor), gain-loss, short-donor.unitCost()
+				}
+				q.remove(donor)
+				q.pushNewest(donor)
+			}
+			donor = next
+		}
+	}
+	return donors, short <= 0
 }
 
 // setUnitsLocked takes a slice that nobody else has, as lookups may still be reading the old one.

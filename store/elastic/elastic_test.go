@@ -102,6 +102,20 @@ func TestUnitsFollowTheHotSegments(t *testing.T) {
 	}
 }
 
+// The last segment of each shard can be tiny, and those are loaded first.
+func TestSmallSegmentsDoNotHideTheDonors(t *testing.T) {
+	r := newRig(t, Elastic, 0, 102)
+	for i := range 140 {
+		r.all = append(r.all, &Segment{Start: Prefix(i), Keys: map[bool]uint32{true: 2, false: testKeys}[i < 40]})
+	}
+	r.Replace(nil, r.all)
+	r.Fill(t.Context())
+	hot := r.all[100:110]
+	if r.ask(t, 3000, hot...); slices.Min(levels(hot)) < 3 {
+		t.Errorf("the hot segments have %v units", levels(hot))
+	}
+}
+
 func TestAUnitMovesOnlyIfWasteFalls(t *testing.T) {
 	// A second unit saves 0.147 of what a first does, so it needs 6.8 times the misses.
 	for busier, want := range map[int][]int{5: {1, 1}, 10: {2, 0}} {

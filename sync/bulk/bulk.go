@@ -55,8 +55,8 @@ func NewBudget(heap disk.Bytes) Budget {
 }
 
 // PeakDisk estimates the most that the first sync takes, from the size of the node's
-// block files. On the benchmark chain it is about a sixth.
-func PeakDisk(nodeSize disk.Bytes) disk.Bytes { return nodeSize / 5 }
+// block files. On the benchmark chains it is a sixth to a fifth.
+func PeakDisk(nodeSize disk.Bytes) disk.Bytes { return nodeSize / 4 }
 
 const runsDir = "runs"
 

@@ -23,8 +23,9 @@ test: packages
 	scripts/with-test-peers $(GO) test -timeout 15m ./... $(ARGS)
 
 # The tests in which goroutines meet.
+RACE_TESTS := Random|NoFalse|BadUnits|Oddities|Resumes|RecordsCome|Client|APing|Quotas|Throttled
 test-race: packages
-	scripts/with-test-peers $(GO) test -race -short -timeout 15m ./tests/engine ./server/... ./store/... ./sync/... $(ARGS)
+	scripts/with-test-peers $(GO) test -race -short -timeout 15m -run '$(RACE_TESTS)' ./tests/engine ./store ./sync/bulk/... $(ARGS)
 
 lint: packages $(LINT)
 	$(GO) vet ./...

@@ -149,7 +149,8 @@ func TestNoFalseNegativesWhileEverythingMoves(t *testing.T) {
 			}
 			cancel()
 			tasks.Wait()
-			if round == 3 {
+			// A resumed sweep goes only as far as the chain was when it began, so it takes two to fold everything.
+			for round == 3 && s.FoldDue(FoldOptions{}) {
 				check(t, s.Fold(t.Context(), FoldOptions{}))
 			}
 			snap := s.Snapshot()

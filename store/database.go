@@ -6,7 +6,11 @@ import (
 	"github.com/linxGnu/grocksdb"
 
 	"electrod/internal/disk"
+	"electrod/store/internal/rocksversion"
 )
+
+// RocksDBVersion is that of the library in use.
+func RocksDBVersion() string { return rocksversion.String() }
 
 // database owns the RocksDB handles, none of which Go's collector would free.
 type database struct {

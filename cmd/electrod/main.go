@@ -68,6 +68,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 			return daemon.New(c, version, cmd.ErrOrStderr()).Restore(cmd.Context(), args[0])
 		}),
 		versionCommand(),
+		manualCommand(),
 	)
 	root.SetGlobalNormalizationFunc(config.NormalizeFlag)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
@@ -83,7 +84,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 func configured(cmd *cobra.Command, run func(*cobra.Command, *config.Config, []string) error) *cobra.Command {
 	config.AddFlags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c, err := config.Load(cmd.Flags(), os.Environ())
+		c, err := config.Load(cmd.Flags(), config.ThisMachine())
 		if err != nil {
 			return err
 		}

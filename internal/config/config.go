@@ -80,7 +80,7 @@ func (c *Config) Settings() []Setting {
 	l := &c.Limits
 	return []Setting{
 		{"network", "mainnet", "mainnet, testnet3, testnet4, signet or regtest", trimmed(into(&c.Network, chain.NetworkNamed))},
-		{"data_dir", "", "where the index is kept (default ~/.local/share/electrod/NETWORK)", path(&c.DataDir)},
+		{"data_dir", "", "where the index is kept (default: ~/.local/share/electrod/NETWORK)", path(&c.DataDir)},
 		{"memory", "1GiB", "memory for the whole process, RocksDB included", size(&c.Memory, MinMemory)},
 		{"banner", "", "text that wallets show (default: the version and network)", verbatim(&c.Banner)},
 

@@ -15,18 +15,23 @@ import (
 
 func load(t *testing.T, file string, env []string, args ...string) (*Config, error) {
 	t.Helper()
-	t.Setenv("HOME", "/home/satoshi")
+	t.Setenv("HOME", "/home/user")
 	path := filepath.Join(t.TempDir(), "config.toml")
 	if err := os.WriteFile(path, []byte(file), 0o600); err != nil {
 		t.Fatal(err)
 	}
+	return loadOn(t, Machine{Environ: env}, append(args, "--config", path)...)
+}
+
+func loadOn(t *testing.T, m Machine, args ...string) (*Config, error) {
+	t.Helper()
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	AddFlags(flags)
 	flags.SetNormalizeFunc(NormalizeFlag)
-	if err := flags.Parse(append(args, "--config", path)); err != nil {
+	if err := flags.Parse(args); err != nil {
 		t.Fatal(err)
 	}
-	return Load(flags, env)
+	return Load(flags, m)
 }
 
 func mustLoad(t *testing.T, file string, env []string, args ...string) *Config {
@@ -49,7 +54,7 @@ func readProjectFile(t *testing.T, name string) string {
 func TestDefaultsFindALocalNode(t *testing.T) {
 	c := mustLoad(t, "", nil, "--network", "signet")
 	got := fmt.Sprint(c.Node.URL, " ", c.CookieFiles()[0], " ", c.DataDir, " ", c.Memory, " ", c.Listen, c.Index.UndoBlocks, c.Index.BackgroundJobs)
-	want := "http://127.0.0.1:38332 /home/satoshi/.bitcoin/signet/.cookie /home/satoshi/.local/share/electrod/signet 1.0 GiB " +
+	want := "http://127.0.0.1:38332 /home/user/.bitcoin/signet/.cookie /home/user/.local/share/electrod/signet 1.0 GiB " +
 		"{127.0.0.1:50001 127.0.0.1:50002   127.0.0.1:50080 0s} 100 1"
 	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
@@ -82,7 +87,7 @@ func TestSettingsAsPeopleWriteThem(t *testing.T) {
 		"memory = '2GiB'\n[index]\nundo_blocks = 7": {
 			"\ufeffmemory = '2GiB'\r\n[index]\r\nundo_blocks = '7'\r\n", "memory = '2g'\nindex = { undo_blocks = 7 }",
 			"\xff\xfe" + strings.Join(strings.Split("memory='2G'\r\nindex.undo_blocks=7", ""), "\x00") + "\x00"},
-		`data_dir = "/home/satoshi/x"`:       {`data_dir = "~/x"`},
+		`data_dir = "/home/user/x"`:          {`data_dir = "~/x"`},
 		`node.zmq = "tcp://127.0.0.1:28332"`: {`node.zmq = "127.0.0.1:28332"`, "node.zmq = 28332"},
 		"[node]\nuser = 'me'\npassword = ' p#ss w@rd'": {
 			"[node]\nuser = 'me'\npassword_file = '" + secret + "'", `node.url = "me:%20p%23ss%20w@rd@127.0.0.1"`},

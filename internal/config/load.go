@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -27,7 +28,7 @@ func (s Setting) Env() string {
 // AddFlags defines --config and a flag for every setting.
 func AddFlags(flags *pflag.FlagSet) {
 	flags.SortFlags = false
-	flags.String(configFlag, "", "read settings from this TOML `FILE`")
+	flags.String(configFlag, "", "read settings from this TOML `FILE` (default "+SystemFile+`, if it exists; "" for none)`)
 	for _, s := range new(Config).Settings() {
 		flags.String(s.Flag(), s.Default, s.Help)
 	}
@@ -45,47 +46,37 @@ type given struct {
 }
 
 // Load combines the defaults, the file, the environment and flags from AddFlags.
-func Load(flags *pflag.FlagSet, environ []string) (*Config, error) {
+func Load(flags *pflag.FlagSet, m Machine) (*Config, error) {
 	c := new(Config)
 	settings := c.Settings()
 	env := map[string]string{}
-	for _, pair := range environ {
+	for _, pair := range m.Environ {
 		if name, text, _ := strings.Cut(pair, "="); strings.HasPrefix(name, envPrefix) {
 			env[name] = text
 		}
 	}
 
-	file := env[configEnv]
-	if delete(env, configEnv); flags.Changed(configFlag) {
+	file, named := env[configEnv]
+	delete(env, configEnv)
+	if flags.Changed(configFlag) {
 		file = flags.Lookup(configFlag).Value.String()
+	} else if !named {
+		file = c.systemFile(m)
 	}
-	values := map[string]given{}
-	if file != "" {
-		entries, err := readFile(file)
-		if err != nil {
-			return nil, err
-		}
-		for _, e := range entries {
-			origin := fmt.Sprintf("%s, line %d: %s", file, e.line, e.key)
-			if !slices.ContainsFunc(settings, func(s Setting) bool { return s.Key == e.key }) {
-				return nil, fmt.Errorf("%s is not a setting; did you mean %s?", origin, nearest(e.key, settings, func(s Setting) string { return s.Key }))
-			}
-			values[e.key] = given{value{e.text, filepath.Dir(file)}, origin}
-		}
+	values, err := fileValues(file, settings)
+	if err != nil {
+		return nil, err
 	}
 
 	for _, s := range settings {
-		v, ok := values[s.Key]
-		if !ok {
-			v = given{value{text: s.Default}, s.Key}
-		}
 		if text, ok := env[s.Env()]; ok {
-			v = given{value{text: text}, s.Env()}
+			values[s.Key] = given{value{text: text}, s.Env()}
 			delete(env, s.Env())
 		}
 		if flags.Changed(s.Flag()) {
-			v = given{value{text: flags.Lookup(s.Flag()).Value.String()}, "--" + s.Flag()}
+			values[s.Key] = given{value{text: flags.Lookup(s.Flag()).Value.String()}, "--" + s.Flag()}
 		}
+		v := cmp.Or(values[s.Key], given{value{text: s.Default}, s.Key})
 		if err := s.parse(v.value); err != nil {
 			return nil, fmt.Errorf("%s: %w", v.origin, err)
 		}
@@ -95,7 +86,28 @@ func Load(flags *pflag.FlagSet, environ []string) (*Config, error) {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("%s is not a setting; did you mean %s?", name, nearest(name, settings, Setting.Env)))
 	}
 	slices.Sort(c.Warnings)
+	_, memoryChosen := values["memory"]
+	if err := c.fitMemory(m.MemoryLimit, memoryChosen); err != nil {
+		return nil, err
+	}
 	return c, c.finish()
+}
+
+// fileValues is empty if file is "".
+func fileValues(file string, settings []Setting) (map[string]given, error) {
+	values := map[string]given{}
+	if file == "" {
+		return values, nil
+	}
+	entries, err := readFile(file)
+	for _, e := range entries {
+		origin := fmt.Sprintf("%s, line %d: %s", file, e.line, e.key)
+		if !slices.ContainsFunc(settings, func(s Setting) bool { return s.Key == e.key }) {
+			return nil, fmt.Errorf("%s is not a setting; did you mean %s?", origin, nearest(e.key, settings, func(s Setting) string { return s.Key }))
+		}
+		values[e.key] = given{value{e.text, filepath.Dir(file)}, origin}
+	}
+	return values, err
 }
 
 // nearest also finds a key that is right but under the wrong table.

@@ -60,7 +60,7 @@ func New(c *config.Config, version string, stderr io.Writer) *Daemon {
 		d.log = slog.New(slog.NewJSONHandler(d.display, options))
 	}
 	for _, warning := range c.Warnings {
-		d.log.Warn("ignoring a variable", "reason", warning)
+		d.log.Warn(warning)
 	}
 	d.node = node.New(node.Options{
 		URL: c.Node.URL, Network: c.Network, Timeout: c.Node.Timeout,

@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"time"
 
 	"electrod/internal/chain"
-	"electrod/internal/disk"
 	"electrod/store"
 	"electrod/sync/node"
 )
@@ -29,8 +27,8 @@ func (d *Daemon) open(ctx context.Context) error {
 		return err
 	}
 	return d.despiteFullDisk(ctx, func(context.Context) (err error) {
-		if err := os.MkdirAll(c.DataDir, 0o700); err != nil {
-			return fmt.Errorf("%w; set data_dir to a directory that this user can write to", err)
+		if err := d.makeDataDir(); err != nil {
+			return err
 		}
 		if err := d.lockIfPresent(); err != nil {
 			return err
@@ -38,15 +36,6 @@ func (d *Daemon) open(ctx context.Context) error {
 		d.store, err = store.Open(c.DataDir, genesis, d.plan.store)
 		return err
 	})
-}
-
-func (d *Daemon) lockIfPresent() (err error) {
-	if d.lock == nil {
-		if d.lock, err = disk.Lock(d.config.DataDir); errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
-	}
-	return err
 }
 
 // checkChain makes sure that the configuration, any index and the node are of one chain.

@@ -62,6 +62,7 @@ func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup) error {
 		return err
 	}
 	tasks.Go(func() { d.watchdog.run(ctx, d.vitals, d.log) })
+	tasks.Go(func() { d.notifySystemd(ctx) })
 
 	if err := d.open(ctx); err != nil {
 		return err

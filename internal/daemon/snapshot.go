@@ -128,7 +128,7 @@ func (d *Daemon) Restore(ctx context.Context, dir string) error {
 		}
 
 		draft := filepath.Join(c.DataDir, "restoring")
-		if err := os.MkdirAll(c.DataDir, 0o700); err != nil {
+		if err := d.makeDataDir(); err != nil {
 			return err
 		}
 		if err := d.needNoIndex(); err != nil { // now under the lock

@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"context"
-	"path/filepath"
 	"runtime/debug"
 	"time"
 
@@ -91,14 +90,5 @@ func (d *Daemon) despiteFullDisk(ctx context.Context, job func(context.Context) 
 			d.log.Info("there is room on the disk again", "free", d.freeSpace())
 		}
 		d.diskError.Store(nil)
-	}
-}
-
-// freeSpace looks at the nearest directory that exists, as a full disk may have no room for data_dir itself.
-func (d *Daemon) freeSpace() disk.Bytes {
-	for dir := d.config.DataDir; ; dir = filepath.Dir(dir) {
-		if free, err := disk.Free(dir); err == nil || dir == filepath.Dir(dir) {
-			return free
-		}
 	}
 }

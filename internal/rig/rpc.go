@@ -29,9 +29,9 @@ type RPC struct {
 // URL is where the node serves RPC and REST.
 func (n *RPC) URL() string { return "http://" + n.Addr }
 
-// Flags point electrod at the node.
+// Flags point electrod at the node, and away from the settings of any that is installed.
 func (n *RPC) Flags() []string {
-	return []string{"--network", n.Network.Name, "--node.url", n.URL(), "--node.cookie-file", n.CookieFile}
+	return []string{"--config=", "--network", n.Network.Name, "--node.url", n.URL(), "--node.cookie-file", n.CookieFile}
 }
 
 // Call makes one RPC call, sharing no code with electrod's client. result may be nil.

@@ -117,6 +117,12 @@ func TestBadInputChangesNothing(t *testing.T) {
 		}
 		s.reach(rigtest.Model(t, blocks))
 	})
+	t.Run("root in a service's directory", func(t *testing.T) {
+		s := newServer(t, &node.RPC)
+		check(t, os.Mkdir(s.DataDir, 0o700))
+		rigtest.Need(t, "root", os.Chown(s.DataDir, 54321, 54321))
+		s.refuses([]string{"sudo -u '#54321'"}, "index")
+	})
 	t.Run("someone else's files", func(t *testing.T) {
 		s := newServer(t, &node.RPC)
 		check(t, os.MkdirAll(filepath.Join(s.DataDir, "index", "photos"), 0o700))

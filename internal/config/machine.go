@@ -1,0 +1,58 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+
+	"electrod/internal/disk"
+)
+
+// SystemFile is read if it exists and no other file is named.
+const SystemFile = "/etc/electrod/config.toml"
+
+// Machine is what the settings depend on, besides flags.
+type Machine struct {
+	Environ     []string
+	SystemFile  string
+	MemoryLimit disk.Bytes // of the container or service; 0 for none
+}
+
+// ThisMachine looks at the running process's surroundings.
+func ThisMachine() Machine {
+	limit, _ := memlimit.FromCgroup() // 0 with any error, such as there being no limit
+	return Machine{Environ: os.Environ(), SystemFile: SystemFile, MemoryLimit: disk.Bytes(limit)}
+}
+
+// systemFile passes over a file that belongs to a service which this user has no part in.
+func (c *Config) systemFile(m Machine) string {
+	f, err := os.Open(m.SystemFile)
+	if err == nil {
+		_ = f.Close()
+		return m.SystemFile
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
+		c.Warnings = append(c.Warnings, fmt.Sprintf(`%v, so its settings are not used; run this as the service's user, or pass --config ""`, err))
+	}
+	return ""
+}
+
+// fitMemory keeps memory inside a container's limit. That also has to cover what
+// the kernel holds for sockets and unwritten files, and the health check's process.
+func (c *Config) fitMemory(limit disk.Bytes, chosen bool) error {
+	const leastSpare = 32 * disk.MiB
+	room := (limit - max(limit/5, leastSpare)) / disk.MiB * disk.MiB
+	switch {
+	case limit == 0 || c.Memory <= room:
+		return nil
+	case room < MinMemory:
+		return fmt.Errorf("this container or service is limited to %s of memory; raise that to at least %s", limit, MinMemory+leastSpare)
+	case chosen:
+		c.Warnings = append(c.Warnings, fmt.Sprintf("memory is %s, but this container or service is limited to %s, so %s is used; lower memory, or raise the limit", c.Memory, limit, room))
+	}
+	c.Memory = room
+	return nil
+}

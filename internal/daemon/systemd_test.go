@@ -1,0 +1,23 @@
+package daemon
+
+import (
+	"errors"
+	"testing"
+
+	"electrod/sync/live"
+)
+
+func TestSystemdsWatchdogIsStarvedOnlyByAStallWhileFollowing(t *testing.T) {
+	var d Daemon
+	expect := func(want string) {
+		t.Helper()
+		if got := systemdState(d.watchdog.stall(), d.hung()); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	expect("STATUS=serving\nWATCHDOG=1")
+	d.watchdog.stalled = errors.New("stalled\nMAINPID=1")
+	expect("STATUS=stalled MAINPID=1\nWATCHDOG=1")
+	d.follower.Store(new(live.Follower))
+	expect("STATUS=stalled MAINPID=1")
+}

@@ -7,10 +7,32 @@ LINT := .cache/bin/golangci-lint-$(LINT_VERSION)
 ARGS ?=
 CONFIG ?= config.toml
 
-.PHONY: build run demo test test-race lint bench clean packages
+# Where `make install` writes.
+PREFIX ?= /usr/local
+DESTDIR ?=
+
+COMMIT ?= $(shell git describe --always --dirty --abbrev=12 --exclude='*' 2>/dev/null)
+
+.PHONY: build run demo install install-service uninstall deb test test-race test-newest-rocksdb test-image lint bench clean packages
 
 build: packages
-	$(GO) build -trimpath -o bin/electrod ./cmd/electrod
+	$(GO) build -trimpath -buildvcs=false -ldflags '-X main.commit=$(COMMIT)' -o bin/electrod ./cmd/electrod
+
+# After `make build` this is up to date, so `sudo make install` needs no Go.
+bin/electrod: go.mod $(shell find cmd electrum internal server store sync -type f)
+	$(MAKE) build
+
+install: bin/electrod
+	scripts/install program '$(PREFIX)' '$(DESTDIR)'
+
+install-service: install
+	scripts/install service '$(PREFIX)' '$(DESTDIR)'
+
+uninstall:
+	scripts/install remove '$(PREFIX)' '$(DESTDIR)'
+
+deb: build
+	scripts/build-deb
 
 run: build
 	bin/electrod serve --config $(CONFIG) $(ARGS)
@@ -27,7 +49,18 @@ RACE_TESTS := Random|NoFalse|BadUnits|Oddities|Resumes|RecordsCome|Client|APing|
 test-race: packages
 	scripts/with-test-peers $(GO) test -race -short -timeout 15m -run '$(RACE_TESTS)' ./tests/engine ./store ./sync/bulk/... $(ARGS)
 
+test-newest-rocksdb: packages
+	scripts/with-newest-rocksdb scripts/with-test-peers $(GO) test -short ./store/... $(ARGS)
+	scripts/with-newest-rocksdb scripts/with-test-peers $(GO) test -run 'ReleasedFormat' ./tests/e2e $(ARGS)
+
+# As root. It needs no Docker and no registry.
+test-image: packages
+	scripts/build-local-image electrod-test $(ARCH)
+	IMAGE=electrod-test scripts/with-test-peers $(GO) test -count 1 -v -run TheImage ./tests/e2e
+
 lint: packages $(LINT)
+	@scripts/need-packages shellcheck
+	shellcheck .ci/run scripts/* deploy/debian/p* deploy/umbrel/exports.sh
 	$(GO) vet ./...
 	scripts/with-rocksdb $(LINT) run
 

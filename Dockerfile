@@ -1,0 +1,49 @@
+# Both bases must be the same Debian release, since the program is linked to its RocksDB.
+ARG BUILD_IMAGE=golang:1.26-trixie
+ARG BASE_IMAGE=debian:trixie-slim
+
+# This stage cross-compiles, so that an image for another architecture is not built under emulation.
+FROM --platform=$BUILDPLATFORM $BUILD_IMAGE AS build
+ARG TARGETARCH
+ARG DEBIAN_FRONTEND=noninteractive
+RUN dpkg --add-architecture "$TARGETARCH" && apt-get update \
+ && if [ "$TARGETARCH" = "$(dpkg --print-architecture)" ]; then compiler=build-essential; else compiler="crossbuild-essential-$TARGETARCH"; fi \
+ && apt-get install -y --no-install-recommends "$compiler" ca-certificates git make \
+      "pkgconf:$TARGETARCH" "librocksdb-dev:$TARGETARCH" "libzmq3-dev:$TARGETARCH"
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+RUN gnu=$(dpkg-architecture -a "$TARGETARCH" -q DEB_HOST_GNU_TYPE) \
+ && CGO_ENABLED=1 GOARCH="$TARGETARCH" CC="$gnu-gcc" CXX="$gnu-g++" PKG_CONFIG="$gnu-pkg-config" make --assume-old=packages build \
+ && "$gnu-strip" bin/electrod \
+ && dpkg-query -W -f '${Depends}' "librocksdb-dev:$TARGETARCH" | grep -o 'librocksdb[0-9.]*' >bin/rocksdb-package
+
+# An onion service, for deploy/compose.yaml.
+FROM $BASE_IMAGE AS tor
+RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends tor && rm -rf /var/lib/apt/lists/*
+USER debian-tor
+VOLUME /var/lib/tor
+ENTRYPOINT ["tor"]
+
+FROM $BASE_IMAGE
+COPY --from=build /src/bin/rocksdb-package /tmp/
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends ca-certificates libzmq5 "$(cat /tmp/rocksdb-package)" \
+ && rm -rf /var/lib/apt/lists/* /tmp/rocksdb-package \
+ && useradd --uid 1000 --user-group --home-dir /data --shell /usr/sbin/nologin electrod \
+ && install -d -o electrod -g electrod -m 700 /data
+COPY --from=build /src/bin/electrod /usr/bin/
+COPY LICENSE /usr/share/doc/electrod/copyright
+
+ENV ELECTROD_DATA_DIR=/data \
+    ELECTROD_LISTEN_TCP=0.0.0.0:50001 \
+    ELECTROD_LISTEN_TLS=0.0.0.0:50002 \
+    ELECTROD_LISTEN_HTTP=0.0.0.0:50080
+USER 1000:1000
+VOLUME /data
+EXPOSE 50001 50002 50080
+# The container is "starting" for as long as the first sync takes, and then healthy while wallets get current answers.
+HEALTHCHECK --interval=30s --timeout=15s --start-period=168h CMD ["electrod", "status"]
+ENTRYPOINT ["electrod"]
+CMD ["serve"]

@@ -1,0 +1,44 @@
+services:
+  app_proxy:
+    environment:
+      APP_HOST: ${APP_ELECTROD_IP}
+      APP_PORT: 50080
+
+  server:
+    image: electrod:0.1.0 # Umbrel pulls this, so name your own registry: see docs/docker.md
+    user: "1000:1000"
+    restart: on-failure
+    environment:
+      ELECTROD_NETWORK: ${APP_BITCOIN_NETWORK}
+      ELECTROD_NODE_URL: http://${APP_BITCOIN_NODE_IP}:${APP_BITCOIN_RPC_PORT}
+      ELECTROD_NODE_USER: ${APP_BITCOIN_RPC_USER}
+      ELECTROD_NODE_PASSWORD: ${APP_BITCOIN_RPC_PASS}
+      ELECTROD_LISTEN_TCP: 0.0.0.0:${APP_ELECTROD_PORT}
+      ELECTROD_LISTEN_TLS: ""
+      ELECTROD_HTTP_ALLOWED_HOSTS: ${DEVICE_HOSTNAME},${DEVICE_DOMAIN_NAME},${APP_HIDDEN_SERVICE}
+      # Other apps, the home network and Tailscale.
+      ELECTROD_LIMITS_TRUSTED: 127.0.0.1,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,100.64.0.0/10
+    volumes:
+      - ${APP_DATA_DIR}/data/electrod:/data
+    ports:
+      - ${APP_ELECTROD_PORT}:${APP_ELECTROD_PORT}
+    networks:
+      default:
+        ipv4_address: ${APP_ELECTROD_IP}
+
+  tor:
+    image: getumbrel/tor:0.4.7.8
+    user: "1000:1000"
+    restart: on-failure
+    entrypoint: [tor]
+    command:
+      - --DataDirectory
+      - /tmp/tor
+      - --SocksPort
+      - "0"
+      - --HiddenServiceDir
+      - /data/app-${APP_ID}-rpc
+      - --HiddenServicePort
+      - ${APP_ELECTROD_PORT} ${APP_ELECTROD_IP}:${APP_ELECTROD_PORT}
+    volumes:
+      - ${TOR_DATA_DIR}:/data

@@ -1,0 +1,10 @@
+# shellcheck shell=bash
+# Umbrel sources this for electrod, and for each app that uses electrod in place of electrs.
+
+export APP_ELECTROD_IP=10.21.21.210
+# The other Electrum servers have 50001 to 50003, and may keep running during the first sync.
+export APP_ELECTROD_PORT=50004
+
+export APP_ELECTRS_IP=$APP_ELECTROD_IP
+export APP_ELECTRS_NODE_IP=$APP_ELECTROD_IP
+export APP_ELECTRS_NODE_PORT=$APP_ELECTROD_PORT

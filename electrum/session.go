@@ -74,7 +74,7 @@ type Turn struct {
 	start   disk.Bytes // of the line being written
 	inBatch bool
 	params  params
-	fetched map[chain.TxID]fetchedTx // ahead of the calls of a batch
+	txs     *Fetcher
 	steps   uint
 }
 
@@ -126,7 +126,7 @@ func (t *Turn) answerBatch(batch gjson.Result) {
 		group = group[:0]
 	}
 	batch.ForEach(func(_, member gjson.Result) bool {
-		if group = append(group, decodeCall(member)); len(group) == prefetchCalls {
+		if group = append(group, decodeCall(member)); len(group) == PrefetchCount {
 			answerGroup()
 		}
 		return true
@@ -207,6 +207,6 @@ func (t *Turn) step() error {
 // refresh moves the turn to the current view.
 func (t *Turn) refresh() {
 	old := t.view
-	t.view, t.fetched = t.Feed.Acquire(), nil
+	t.view, t.txs = t.Feed.Acquire(), nil
 	old.Release()
 }

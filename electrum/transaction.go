@@ -14,45 +14,49 @@ func (t *Turn) transaction(p *params) error {
 	if p.err != nil {
 		return p.err
 	}
-	tx, place, err := t.findTx(id)
-	if err != nil {
+	tx, err := t.fetcher().Tx(t.ctx, id)
+	switch {
+	case err != nil:
 		return err
-	}
-	if verbose {
-		return t.describe(tx, place)
+	case tx.Tx == nil:
+		return errUnknownTx
+	case verbose:
+		return t.describe(tx)
 	}
 	t.out.hex("", tx.Raw)
 	return nil
 }
 
-// findTx gives a nil place for an unconfirmed transaction. A confirmed one comes
-// from its block, whose witness may differ from the one that the mempool had.
-func (t *Turn) findTx(id chain.TxID) (tx *chain.Tx, place *store.TxRef, err error) {
-	if known := t.fetched[id]; known.tx != nil {
-		return known.tx, known.place, nil
+// fetcher is made on demand, as most turns fetch nothing.
+func (t *Turn) fetcher() *Fetcher {
+	if t.txs == nil {
+		t.txs = &Fetcher{View: t.view, Backend: t.Backend, Rest: t.host.Rest}
 	}
-	place, loc, err := t.view.Locate(id)
-	if err != nil {
-		return nil, nil, err
-	} else if place != nil {
-		t.host.Rest()
-		tx, err = t.Backend.ConfirmedTx(t.ctx, loc)
-		return tx, place, err
+	return t.txs
+}
+
+// prefetch gets the transactions that calls will ask for.
+func (t *Turn) prefetch(calls []call) {
+	const name = "blockchain.transaction.get"
+	if t.view == nil || !t.view.Ready {
+		return
 	}
-	raw, err := t.Backend.UnconfirmedTx(id)
-	if err != nil {
-		return nil, nil, err
-	} else if raw == nil {
-		return nil, nil, errUnknownTx
-	}
-	tx, err = chain.ParseTx(raw)
-	return tx, nil, err
+	t.fetcher().Prefetch(t.ctx, func(yield func(chain.TxID) bool) {
+		for _, c := range calls {
+			if c.method != name || t.host.Pace() != nil {
+				continue
+			}
+			if t.params.bind(methods[name], c.params); !yield(hashParam[chain.TxID](&t.params, 0)) {
+				return
+			}
+		}
+	})
 }
 
 // describe writes what Core's getrawtransaction would. The node lays out inputs
 // and outputs; the rest is from the view, so that confirmations agree with the
 // tip that the client was told.
-func (t *Turn) describe(tx *chain.Tx, place *store.TxRef) error {
+func (t *Turn) describe(tx PlacedTx) error {
 	t.host.Rest()
 	decoded, err := t.Backend.Describe(t.ctx, tx.Raw)
 	if err != nil {
@@ -65,7 +69,7 @@ func (t *Turn) describe(tx *chain.Tx, place *store.TxRef) error {
 	for name, value := range decoded {
 		fields[name] = value
 	}
-	if place != nil {
+	if place := tx.Place; place != nil {
 		header, err := t.view.Chain.Header(place.Height)
 		if err != nil {
 			return err

@@ -5,61 +5,39 @@ import (
 	"net/http"
 	"slices"
 
+	"electrod/electrum"
 	"electrod/internal/chain"
 	"electrod/internal/disk"
 	"electrod/store"
 )
 
-// placedTx has a nil place while it is unconfirmed.
-type placedTx struct {
-	*chain.Tx
-	place *store.TxRef
-}
-
 var errNoTx = refuse(http.StatusNotFound, "Transaction not found")
 
 // place finds a transaction of the view, without fetching it.
-func (r *request) place(id chain.TxID) (*store.TxRef, chain.TxLocation, error) {
-	place, loc, err := r.view.Locate(id)
+func (r *request) place(id chain.TxID) (*store.TxRef, error) {
+	place, _, err := r.view.Locate(id)
 	if err == nil && place == nil && r.view.Pool.Tx(id) == nil {
 		err = errNoTx
 	}
-	return place, loc, err
+	return place, err
 }
 
-// each fetches transactions, some at a time, and visits them in order.
-func (r *request) each(ids []chain.TxID, visit func(placedTx) error) error {
-	const atOnce, smallTx = 50, 10_000 // larger ones are fetched alone, which bounds the memory
-	for group := range slices.Chunk(ids, atOnce) {
-		places, locs := make([]*store.TxRef, len(group)), make([]chain.TxLocation, len(group))
-		var small []chain.TxLocation
-		for i, id := range group {
-			var err error
-			if places[i], locs[i], err = r.place(id); err != nil {
-				return err
-			} else if places[i] != nil && locs[i].Size <= smallTx {
-				small = append(small, locs[i])
-			}
-		}
+// each fetches transactions of the view, some at a time, and visits them in order.
+func (r *request) each(ids []chain.TxID, visit func(electrum.PlacedTx) error) error {
+	fetcher := electrum.Fetcher{View: r.view, Backend: r.Backend, Rest: r.meter.Rest}
+	for group := range slices.Chunk(ids, electrum.PrefetchCount) {
 		if err := errors.Join(r.ctx.Err(), r.meter.Pace()); err != nil {
 			return err
 		}
-		r.meter.Rest()
-		var fetched map[chain.TxID]*chain.Tx
-		if len(small) > 1 {
-			fetched = r.Backend.ConfirmedTxs(r.ctx, small)
-		}
-		for i, id := range group {
-			tx, err := fetched[id], error(nil)
-			if places[i] == nil {
-				tx, err = r.unconfirmed(id)
-			} else if tx == nil {
-				tx, err = r.Backend.ConfirmedTx(r.ctx, locs[i])
-			}
-			if err == nil {
-				err = visit(placedTx{tx, places[i]})
-			}
+		fetcher.Prefetch(r.ctx, slices.Values(group))
+		for _, id := range group {
+			tx, err := fetcher.Tx(r.ctx, id)
 			if err != nil {
+				return err
+			} else if tx.Tx == nil || (tx.Place == nil && r.view.Pool.Tx(id) == nil) {
+				return errNoTx
+			}
+			if err := visit(tx); err != nil {
 				return err
 			}
 		}
@@ -67,19 +45,11 @@ func (r *request) each(ids []chain.TxID, visit func(placedTx) error) error {
 	return nil
 }
 
-func (r *request) unconfirmed(id chain.TxID) (*chain.Tx, error) {
-	raw, err := r.Backend.UnconfirmedTx(id)
-	if err != nil {
-		return nil, err
-	}
-	return chain.ParseTx(raw)
-}
-
 // txInPath fetches the transaction that the path names.
-func (r *request) txInPath() (tx placedTx, err error) {
+func (r *request) txInPath() (tx electrum.PlacedTx, err error) {
 	id, err := hashIn[chain.TxID](r, "txid")
 	if err == nil {
-		err = r.each([]chain.TxID{id}, func(found placedTx) error {
+		err = r.each([]chain.TxID{id}, func(found electrum.PlacedTx) error {
 			tx = found
 			return nil
 		})
@@ -97,7 +67,7 @@ func (r *request) detail(ids []chain.TxID) ([]*txJSON, error) {
 	var parents []chain.TxID
 	var inputs int
 	var held disk.Bytes
-	err := r.each(ids, func(tx placedTx) error {
+	err := r.each(ids, func(tx electrum.PlacedTx) error {
 		const expansion = 12 // from raw bytes to the parsed form and its JSON
 		if held += expansion * disk.Bytes(len(tx.Raw)); !r.meter.Hold(held) {
 			return errTooLarge
@@ -123,7 +93,7 @@ func (r *request) detail(ids []chain.TxID) ([]*txJSON, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.each(parents, func(parent placedTx) error {
+	if err := r.each(parents, func(parent electrum.PlacedTx) error {
 		for _, in := range wanted[parent.ID] {
 			in.Prevout = r.output(parent.Outputs[in.Vout])
 		}

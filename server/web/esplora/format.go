@@ -10,6 +10,7 @@ import (
 	"github.com/btcsuite/btcd/txscript/v2"
 	"github.com/btcsuite/btcd/wire/v2"
 
+	"electrod/electrum"
 	"electrod/internal/chain"
 )
 
@@ -25,11 +26,11 @@ func (r *request) confirmedAt(height chain.Height) (statusJSON, error) {
 	return statusJSON{true, &height, new(header.Hash()), header.UnixTime()}, err
 }
 
-func (r *request) statusOf(tx placedTx) (statusJSON, error) {
-	if tx.place == nil {
+func (r *request) statusOf(tx electrum.PlacedTx) (statusJSON, error) {
+	if tx.Place == nil {
 		return statusJSON{}, nil
 	}
-	return r.confirmedAt(tx.place.Height)
+	return r.confirmedAt(tx.Place.Height)
 }
 
 type outputJSON struct {
@@ -110,7 +111,7 @@ type txJSON struct {
 }
 
 // layOut leaves the prevouts and the fee to be filled in. btcd's decoder is safe here, since the node has accepted the bytes.
-func (r *request) layOut(tx placedTx) (*txJSON, error) {
+func (r *request) layOut(tx electrum.PlacedTx) (*txJSON, error) {
 	var full wire.MsgTx
 	if err := full.Deserialize(bytes.NewReader(tx.Raw)); err != nil {
 		return nil, err
@@ -120,7 +121,7 @@ func (r *request) layOut(tx placedTx) (*txJSON, error) {
 	for i, in := range full.TxIn {
 		out.Vin = append(out.Vin, &inputJSON{
 			TxID: tx.Inputs[i].TxID, Vout: tx.Inputs[i].Index, Script: hex.EncodeToString(in.SignatureScript), Asm: asm(in.SignatureScript),
-			Witness: in.Witness.ToHexStrings(), IsCoinbase: tx.place != nil && tx.place.Pos == 0, Sequence: in.Sequence,
+			Witness: in.Witness.ToHexStrings(), IsCoinbase: tx.Place != nil && tx.Place.Pos == 0, Sequence: in.Sequence,
 		})
 	}
 	for _, output := range tx.Outputs {

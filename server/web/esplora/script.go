@@ -74,8 +74,8 @@ func scriptTxs(fromMempool, fromChain bool) route {
 				return nil, refuse(http.StatusUnprocessableEntity, "the last txid seen is no longer in the chain; start again from the first page")
 			case err != nil:
 				return nil, err
-			case last.place != nil: // after an unconfirmed one, the chain starts from its top
-				end = *last.place
+			case last.Place != nil: // after an unconfirmed one, the chain starts from its top
+				end = *last.Place
 			}
 		}
 		if fromChain {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 
+	"electrod/electrum"
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
 	"electrod/store"
@@ -48,16 +49,16 @@ func (r *request) outspends() (any, error) {
 
 var errEnough = errors.New("enough")
 
-func (r *request) spendOf(tx placedTx, index int, allowance *int) (spend spendJSON, err error) {
+func (r *request) spendOf(tx electrum.PlacedTx, index int, allowance *int) (spend spendJSON, err error) {
 	out, key := chain.OutPoint{TxID: tx.ID, Index: chain.OutIndex(index)}, r.view.Chain.Key()
-	if tx.Outputs[index].Unspendable() || (tx.place != nil && tx.place.Height == 0) {
+	if tx.Outputs[index].Unspendable() || (tx.Place != nil && tx.Place.Height == 0) {
 		return spend, r.meter.Pace()
 	}
 	candidates, err := r.candidates(tx, key.Script(chain.HashScript(tx.Outputs[index].Script)), key.Coin(out), *allowance)
 	if err != nil || len(candidates) == 0 {
 		return spend, err
 	}
-	err = r.each(candidates, func(spender placedTx) error {
+	err = r.each(candidates, func(spender electrum.PlacedTx) error {
 		vin := slices.Index(spender.Inputs, out)
 		if *allowance--; vin < 0 {
 			return nil
@@ -74,7 +75,7 @@ func (r *request) spendOf(tx placedTx, index int, allowance *int) (spend spendJS
 }
 
 // candidates lists transactions of which the spender is one, unless there are too many. None means unspent.
-func (r *request) candidates(tx placedTx, script shortid.ScriptID, coin shortid.CoinID, most int) (ids []chain.TxID, err error) {
+func (r *request) candidates(tx electrum.PlacedTx, script shortid.ScriptID, coin shortid.CoinID, most int) (ids []chain.TxID, err error) {
 	for _, unconfirmed := range r.view.Pool.History(script) {
 		unconfirmed.EachSpent(script, func(spent shortid.CoinID) {
 			if spent == coin {
@@ -82,14 +83,14 @@ func (r *request) candidates(tx placedTx, script shortid.ScriptID, coin shortid.
 			}
 		})
 	}
-	if len(ids) > 0 || tx.place == nil {
+	if len(ids) > 0 || tx.Place == nil {
 		return ids, r.meter.Pace()
 	}
 	if unspent, err := r.view.Chain.Coin(coin); unspent != nil || err != nil {
 		return nil, cmp.Or(err, r.meter.Pace())
 	}
-	err = r.view.Chain.History(script, tx.place.Height, r.view.Chain.Tip().Height+1, func(e store.HistoryEntry) error {
-		if e.Role&store.Spends != 0 && e.Num > tx.place.Num {
+	err = r.view.Chain.History(script, tx.Place.Height, r.view.Chain.Tip().Height+1, func(e store.HistoryEntry) error {
+		if e.Role&store.Spends != 0 && e.Num > tx.Place.Num {
 			if ids = append(ids, e.ID); len(ids) >= most {
 				return errEnough
 			}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 
+	"electrod/electrum"
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
 	"electrod/store"
@@ -36,7 +37,7 @@ func (r *request) scriptStats() (any, error) {
 	}); err != nil {
 		return nil, err
 	}
-	if err := r.each(funding, func(tx placedTx) error {
+	if err := r.each(funding, func(tx electrum.PlacedTx) error {
 		for _, out := range tx.Outputs {
 			if chain.HashScript(out.Script) == hash {
 				confirmed.FundedCount, confirmed.FundedSum = confirmed.FundedCount+1, confirmed.FundedSum+out.Value

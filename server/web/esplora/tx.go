@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 
+	"electrod/electrum"
 	"electrod/internal/chain"
 	"electrod/internal/disk"
 	"electrod/sync/node"
@@ -24,10 +25,10 @@ func (r *request) tx() (any, error) {
 	return txs[0], nil
 }
 
-func (r *request) placeInPath() (tx placedTx, err error) {
+func (r *request) placeInPath() (tx electrum.PlacedTx, err error) {
 	id, err := hashIn[chain.TxID](r, "txid")
 	if err == nil {
-		tx.place, _, err = r.place(id)
+		tx.Place, err = r.place(id)
 	}
 	return tx, err
 }
@@ -61,11 +62,11 @@ func (r *request) merkleProof() (any, error) {
 	tx, err := r.placeInPath()
 	if err != nil {
 		return nil, err
-	} else if tx.place == nil {
+	} else if tx.Place == nil {
 		return nil, refuse(http.StatusNotFound, "Transaction not found or is unconfirmed")
 	}
-	branch, err := r.MerkleBranch(r.view.Chain, *tx.place)
-	return map[string]any{"block_height": tx.place.Height, "merkle": branch, "pos": tx.place.Pos}, err
+	branch, err := r.MerkleBranch(r.view.Chain, *tx.Place)
+	return map[string]any{"block_height": tx.Place.Height, "merkle": branch, "pos": tx.Place.Pos}, err
 }
 
 func (r *request) broadcast() (any, error) {

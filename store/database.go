@@ -30,6 +30,9 @@ const (
 	create
 )
 
+// lastFamilyRead has the modes that change no file.
+var lastFamilyRead = map[openMode]family{metaOnly: metaFamily, metaAndChain: chainFamily, readOnly: familyCount - 1}
+
 func openDatabase(dir string, o Options, mode openMode) (d *database, err error) {
 	if mode == readWrite || mode == create {
 		if err := disk.Need(filepath.Dir(dir), reserve); err != nil {
@@ -46,7 +49,7 @@ func openDatabase(dir string, o Options, mode openMode) (d *database, err error)
 	opts := d.options[metaFamily]
 	opts.SetCreateIfMissing(mode == create)
 	opts.SetCreateIfMissingColumnFamilies(true) // a kill can fall between dropping filters and making it again
-	if last, ok := map[openMode]family{metaOnly: metaFamily, metaAndChain: chainFamily, readOnly: familyCount - 1}[mode]; ok {
+	if last, ok := lastFamilyRead[mode]; ok {
 		d.db, d.families, err = grocksdb.OpenDbForReadOnlyColumnFamilies(opts, dir, familyNames[:last+1], d.options[:last+1], false)
 	} else {
 		d.db, d.families, err = grocksdb.OpenDbColumnFamilies(opts, dir, familyNames[:], d.options[:])

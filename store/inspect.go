@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
+	"time"
 
 	"electrod/internal/chain"
 	"electrod/internal/disk"
@@ -17,10 +19,53 @@ type Found struct {
 	Tip        Tip
 }
 
+// OpenReadOnly opens the index as it stands, without its lock and without changing
+// any file. It holds every file open, so that a running server can go on beside it.
+func OpenReadOnly(dataDir string, o Options) (*Store, error) {
+	o.OpenFiles = 0
+	return undisturbed(Dir(dataDir), func() (*Store, error) { return open(dataDir, o, readOnly) }, (*Store).Close)
+}
+
 // Inspect checks that this build can use the index in dataDir, without changing
 // any file. The error is fs.ErrNotExist if there is no index.
-func Inspect(dataDir string) (found Found, err error) {
+func Inspect(dataDir string) (Found, error) {
 	dir := Dir(dataDir)
+	return undisturbed(dir, func() (Found, error) { return inspect(dir) }, func(Found) {})
+}
+
+// undisturbed repeats read until no server has flushed or compacted during it.
+// Otherwise it may miss a table or a log that was deleted, and find a sound index damaged.
+func undisturbed[T any](dir string, read func() (T, error), discard func(T)) (result T, err error) {
+	const patience = 2 * time.Minute
+	for start := time.Now(); time.Since(start) < patience; time.Sleep(20 * time.Millisecond) {
+		before := generation(dir)
+		attempt, err := read()
+		if generation(dir) == before {
+			return attempt, err
+		} else if err == nil {
+			discard(attempt)
+		}
+	}
+	return result, fmt.Errorf("a running electrod keeps rewriting %s; try again once its first sync or fold is over", dir)
+}
+
+// generation changes whenever RocksDB replaces files: it names the logs, and the manifests with their sizes.
+func generation(dir string) string {
+	var text strings.Builder
+	entries, _ := os.ReadDir(dir) // a failure is for the reading to report
+	for _, entry := range entries {
+		if name := entry.Name(); strings.HasSuffix(name, ".log") {
+			fmt.Fprintln(&text, name)
+		} else if strings.HasPrefix(name, "MANIFEST-") {
+			if info, err := entry.Info(); err == nil {
+				fmt.Fprintln(&text, name, info.Size())
+			}
+		}
+	}
+	return text.String()
+}
+
+func inspect(dir string) (found Found, err error) {
 	if _, err := os.Stat(dir); err != nil {
 		return found, err
 	}

@@ -13,7 +13,7 @@ import (
 	"electrod/store/internal/page"
 )
 
-// Shards is the number of equal ranges of IDs that no segment or page crosses.
+// IDs are cut by their first ShardBits into Shards equal ranges, which no segment or page crosses.
 const (
 	ShardBits = 5
 	Shards    = 1 << ShardBits

@@ -80,18 +80,6 @@ func Open(dataDir string, genesis *chain.Block, o Options) (*Store, error) {
 	return open(dataDir, o, readWrite)
 }
 
-// OpenReadOnly opens the index as it stands, without its lock and without changing
-// any file. It holds every file open, so that a running server can go on beside it.
-func OpenReadOnly(dataDir string, o Options) (s *Store, err error) {
-	o.OpenFiles = 0
-	for range 3 { // the server may replace a file between the listing and the opening
-		if s, err = open(dataDir, o, readOnly); err == nil {
-			break
-		}
-	}
-	return s, err
-}
-
 func initialise(dir string, genesis *chain.Block, o Options) error {
 	d, err := openDatabase(dir, o, create)
 	if err != nil {
@@ -118,7 +106,10 @@ func open(dataDir string, o Options, mode openMode) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the index in %s: %w", dir, err)
 	}
-	s := &Store{database: d, dataDir: dataDir, txids: newTxidCache(o.TxidCache), segmentKeys: cmp.Or(o.SegmentKeys, usualSegmentKeys), repairs: repairs{wake: make(chan struct{}, 1), logging: rate.Sometimes{Interval: time.Minute}}}
+	s := &Store{
+		database: d, dataDir: dataDir, txids: newTxidCache(o.TxidCache), segmentKeys: cmp.Or(o.SegmentKeys, usualSegmentKeys),
+		repairs: repairs{wake: make(chan struct{}, 1), logging: rate.Sometimes{Interval: time.Minute}},
+	}
 	s.filters = elastic.New(cmp.Or(o.FilterPolicy, elastic.Off), o.FilterMemory, s.loadUnit)
 	r := d.newReader()
 	var first contents

@@ -104,7 +104,10 @@ func run(ctx context.Context) (err error) {
 func usage() {
 	var text strings.Builder
 	for _, suite := range suites {
-		fmt.Fprintf(&text, "  %-7s %s%s\n", suite.name, suite.about, map[bool]string{false: " (only if named)"}[suite.usual])
+		if !suite.usual {
+			suite.about += " (only if named)"
+		}
+		fmt.Fprintf(&text, "  %-7s %s\n", suite.name, suite.about)
 	}
 	fmt.Fprintf(os.Stderr, "usage: bench [flags] [suite...]\n\n%s\n", &text)
 	flag.PrintDefaults()

@@ -94,7 +94,11 @@ func (t table) row(format string, args ...any) { _, _ = fmt.Fprintf(t, format+"\
 
 func printStatus(out io.Writer, s status.Status) error {
 	t := newTable(out)
-	t.row("electrod\t%s on %s, %s", s.Version, s.Network, map[bool]string{true: "ready", false: "not ready"}[s.Ready])
+	state := "not ready"
+	if s.Ready {
+		state = "ready"
+	}
+	t.row("electrod\t%s on %s, %s", s.Version, s.Network, state)
 	if y := s.Sync; y.Phase == progress.Serving {
 		t.row("Sync\tserving, at block %d", y.Height)
 	} else {

@@ -137,8 +137,9 @@ func (d *Daemon) examineMachine(c *checkup, nodeSize disk.Bytes) {
 		c.ok("disk space", "%s is free", free)
 	}
 
-	if clients := d.plan.clientDescriptors; d.plan.store.OpenFiles < 1500 {
-		c.warn("file limit", "it leaves %d files for the index and %d for clients; raise it with `ulimit -n 65536` or LimitNOFILE=65536", d.plan.store.OpenFiles, clients)
+	const mainnetFiles = 1500 // with room to grow
+	if clients := d.plan.clientDescriptors; d.plan.store.OpenFiles < mainnetFiles {
+		c.warn("file limit", "this process may keep only %d of the index's files open, and %d clients; raise the limit with `ulimit -n 65536` or LimitNOFILE=65536", d.plan.store.OpenFiles, clients)
 	} else {
 		c.ok("file limit", "room for %d clients", clients)
 	}

@@ -41,9 +41,8 @@ func (m statusMetrics) Collect(out chan<- prometheus.Metric) {
 	gauge := func(name, help string, value float64, labels prometheus.Labels) {
 		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("electrod_"+name, help, nil, labels), prometheus.GaugeValue, value)
 	}
-	one := map[bool]float64{true: 1}
-	gauge("ready", "1 when caught up with a reachable node.", one[s.Ready], nil)
-	gauge("node_up", "1 when the node answers.", one[s.Node.Reachable], nil)
+	gauge("ready", "1 when caught up with a reachable node.", oneIf(s.Ready), nil)
+	gauge("node_up", "1 when the node answers.", oneIf(s.Node.Reachable), nil)
 	gauge("warnings", "Warnings that electrod status shows.", float64(len(s.Warnings)), nil)
 	gauge("height", "The block that the index has reached.", float64(s.Sync.Height), nil)
 	gauge("sync_progress_ratio", "How far the current phase has come.", s.Sync.Percent/100, prometheus.Labels{"phase": string(s.Sync.Phase)})
@@ -54,4 +53,11 @@ func (m statusMetrics) Collect(out chan<- prometheus.Metric) {
 	for family, size := range s.Disk.Families {
 		gauge("index_bytes", "Size of the index, by column family.", float64(size), prometheus.Labels{"family": family})
 	}
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
 }

@@ -45,7 +45,7 @@ func (d *Daemon) status() status.Status {
 			Phase: report.Phase, Height: report.Height, Target: report.Target, Percent: report.Percent(),
 			Rate: report.Rate, Unit: report.Unit, SecondsLeft: int64(report.Left.Seconds()),
 		},
-		Node:    status.Node{URL: d.node.URL(), Reachable: fault == 0 || fault > node.Unauthorized, BlockSource: d.node.BlockSource(), ZMQ: "not used until the first sync is over"},
+		Node:    status.Node{URL: d.node.URL(), Reachable: fault.Answers(), BlockSource: d.node.BlockSource(), ZMQ: "not used until the first sync is over"},
 		Mempool: status.Mempool{Histogram: [][2]float64{}},
 		Disk:    status.Disk{Families: map[string]disk.Bytes{}, Free: d.freeSpace()},
 		Memory:  status.Memory{Used: residentMemory(), Limit: c.Memory},

@@ -18,7 +18,7 @@ import (
 
 const (
 	sampleEvery = 30 * time.Second
-	// stallAfter is well above the longest step, a group of mainnet's shards on a small machine.
+	// stallAfter is well above the longest step, merging one of mainnet's shards on a small machine.
 	stallAfter = 20 * time.Minute
 )
 

@@ -3,6 +3,7 @@ package bulk
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -29,7 +30,8 @@ type pass struct {
 // both what a kill loses and the disk that inputs and outputs take together.
 func (w *workspace) run(parent context.Context, p pass) error {
 	for stage := w.Stage; w.Stage == stage; {
-		w.report()
+		work := w.work()
+		w.Progress.Set(work)
 		first, end := int(w.Shard), min(int(w.Shard)+max(4, w.Budget.Mergers), runs.Shards)
 		var size disk.Bytes
 		for _, in := range p.inputs {
@@ -44,12 +46,21 @@ func (w *workspace) run(parent context.Context, p pass) error {
 
 		group, ctx := errgroup.WithContext(parent)
 		group.SetLimit(w.Budget.Mergers)
+		// On a slow disk a group takes long enough to pass for a stall, so each task reports its share.
+		var reporting sync.Mutex
+		advance := func() {
+			reporting.Lock()
+			defer reporting.Unlock()
+			work.Done += int64(size) / int64(len(p.tasks)*(end-first))
+			w.Progress.Set(work)
+		}
 		for _, task := range p.tasks {
 			for shard := first; shard < end; shard++ {
 				group.Go(func() error {
 					if err := ctx.Err(); err != nil {
 						return err
 					}
+					defer advance()
 					return task(ctx, shard)
 				})
 			}
@@ -93,12 +104,12 @@ func (w *workspace) retire(inputs []input, first, end int, size disk.Bytes) erro
 	return err
 }
 
-func (w *workspace) report() {
+func (w *workspace) work() progress.Work {
 	// The join writes about half as much as it reads, to be read again.
 	left := (w.Outputs.Total()+w.Spends.Total())*3/2 + w.History.Total() + w.Txids.Total() + w.Coins.Total()
 	height := w.Store.Tip().Height
-	w.Progress.Set(progress.Work{
+	return progress.Work{
 		Phase: progress.Indexing, Height: height, Target: height,
 		Done: int64(w.Merged), Total: int64(w.Merged + left), Unit: "B",
-	})
+	}
 }

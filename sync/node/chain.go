@@ -148,8 +148,10 @@ func (c *Client) rawBlock(ctx context.Context, hash chain.BlockHash, raw []byte)
 			return nil, c.missingBlock(ctx, hash, err)
 		}
 	}
-	if err == nil {
-		c.source.Store(new(map[bool]string{true: "REST", false: "RPC"}[found]))
+	if err == nil && found {
+		c.source.Store(new("REST"))
+	} else if err == nil {
+		c.source.Store(new("RPC"))
 	}
 	return raw, err
 }

@@ -22,6 +22,11 @@ const (
 	Refused            // answered a call with an error
 )
 
+// Answers reports whether the node is taking calls in spite of the fault, which may be none.
+func (f Fault) Answers() bool {
+	return f == 0 || f == BadReply || f == MissingBlock || f == Refused
+}
+
 // Error is a failure of the node. Its text never holds a credential.
 type Error struct {
 	Fault Fault

@@ -1,0 +1,99 @@
+package e2e_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/btcsuite/btcd/wire/v2"
+
+	"electrod/internal/model"
+	"electrod/internal/rig"
+	"electrod/internal/rig/rigtest"
+	"electrod/store"
+)
+
+// fixture is what a release wrote: data directories in several states, and a
+// snapshot, with their chain and the answers that they must give.
+type fixture struct {
+	dir     string
+	blocks  []*wire.MsgBlock
+	Tip     rig.Tip
+	Scripts map[string]model.Answers
+}
+
+func openFixture(t *testing.T, format uint32) *fixture {
+	f := &fixture{dir: t.TempDir()}
+	check(t, exec.Command("tar", "-xzf", fmt.Sprintf("testdata/format-%d.tar.gz", format), "--no-same-owner", "-C", f.dir).Run())
+	answers, err := os.ReadFile(filepath.Join(f.dir, "answers.json"))
+	check(t, err)
+	check(t, json.Unmarshal(answers, f))
+	raw, err := os.ReadFile(filepath.Join(f.dir, "blocks"))
+	check(t, err)
+	for in := bytes.NewReader(raw); in.Len() > 0; {
+		f.blocks = append(f.blocks, new(wire.MsgBlock))
+		check(t, f.blocks[len(f.blocks)-1].Deserialize(in))
+	}
+	return f
+}
+
+func (f *fixture) expect(t *testing.T, s server) {
+	t.Helper()
+	scripts := slices.Sorted(maps.Keys(f.Scripts))
+	tip, answers, err := s.dial().Survey(scripts)
+	if check(t, err); tip != f.Tip || len(scripts) == 0 {
+		t.Fatalf("the tip is %v, want %v; %d scripts", tip, f.Tip, len(scripts))
+	}
+	for i, script := range scripts {
+		if want := f.Scripts[script]; !reflect.DeepEqual(answers[i], want) {
+			t.Fatalf("script %s:\n got %.600s\nwant %.600s", script, fmt.Sprint(answers[i]), fmt.Sprint(want))
+		}
+	}
+	s.verifies()
+}
+
+// No release may need a resync. If this fails, mend the code or add a migration; never write a fixture again.
+func TestReleasedFormats(t *testing.T) {
+	t.Parallel()
+	for format := uint32(1); format <= store.FormatVersion; format++ {
+		f := openFixture(t, format)
+		node := rigtest.Bitcoind(t, rig.NodeOptions{REST: true}, f.blocks)
+		var s server
+		for _, state := range []string{"collecting", "joining", "building", "snapshot", "serving"} {
+			s = newServer(t, &node.RPC, "--index.undo-blocks", "4")
+			if dir := filepath.Join(f.dir, state); state == "snapshot" {
+				s.says(true, "restore "+dir, fmt.Sprint("height=", f.Tip.Height))
+			} else {
+				check(t, os.Rename(dir, s.DataDir))
+			}
+			s.serve()
+			f.expect(t, s)
+			if log := s.Log(); strings.Contains(log, "from_height=0") || strings.Contains(log, "level=WARN") {
+				t.Errorf("format %d, %s: it began again, or complained:\n%s", format, state, log)
+			}
+			if state != "serving" {
+				s.stop()
+			}
+		}
+
+		// The old index must also take changes: the rest of its fold, and a reorg through its undo records into its pages.
+		s.awaitLog("the fold is done")
+		f.expect(t, s)
+		const depth = 21
+		fork := f.blocks[:len(f.blocks)-depth]
+		for range depth + 1 {
+			fork = extend(fork, 1)
+		}
+		rigtest.Submit(t, &node.RPC, fork[len(f.blocks)-depth:]...)
+		s.reach(truth(t, &node.RPC, fork), slices.Collect(maps.Keys(f.Scripts))...)
+		s.verifies()
+	}
+}

@@ -54,9 +54,10 @@ test-newest-rocksdb: packages
 	scripts/with-newest-rocksdb scripts/with-test-peers $(GO) test -run 'ReleasedFormat' ./tests/e2e $(ARGS)
 
 # As root. It needs no Docker and no registry.
+BUILDAH := BUILDAH_ISOLATION=chroot BUILDAH_FORMAT=docker STORAGE_DRIVER=vfs
 test-image: packages
-	scripts/build-local-image electrod-test $(ARCH)
-	IMAGE=electrod-test scripts/with-test-peers $(GO) test -count 1 -v -run TheImage ./tests/e2e
+	$(BUILDAH) scripts/build-local-image electrod-test $(ARCH)
+	$(BUILDAH) IMAGE=electrod-test scripts/with-test-peers $(GO) test -count 1 -v -run TheImage ./tests/e2e
 
 lint: packages $(LINT)
 	@scripts/need-packages shellcheck

@@ -9,6 +9,7 @@ import (
 // Electrod is the real program, on ports of its own.
 type Electrod struct {
 	*Process
+	Wrapper        []string // a command that runs the program, such as env
 	Program        string
 	DataDir        string
 	TCP, TLS, HTTP string
@@ -38,7 +39,8 @@ func (e *Electrod) Prefer(tcp, tls, http string) {
 
 // Start runs a subcommand.
 func (e *Electrod) Start(subcommand string, args ...string) (err error) {
-	e.Process, err = StartProcess(e.logFile, e.Program, slices.Concat([]string{subcommand, "--listen.tcp", e.TCP, "--listen.tls", e.TLS, "--listen.http", e.HTTP}, e.Args, args)...)
+	command := slices.Concat(e.Wrapper, []string{e.Program, subcommand, "--listen.tcp", e.TCP, "--listen.tls", e.TLS, "--listen.http", e.HTTP}, e.Args, args)
+	e.Process, err = StartProcess(e.logFile, command[0], command[1:]...)
 	return err
 }
 

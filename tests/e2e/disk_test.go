@@ -22,7 +22,7 @@ import (
 
 // command runs a subcommand to its end, beside any server.
 func (s server) command(name string, args ...string) (output string, err error) {
-	out, err := exec.CommandContext(rigtest.Context(s.t), program, slices.Concat([]string{name}, s.Args, args)...).CombinedOutput()
+	out, err := exec.CommandContext(rigtest.Context(s.t), s.Program, slices.Concat([]string{name}, s.Args, args)...).CombinedOutput()
 	return string(out), err
 }
 

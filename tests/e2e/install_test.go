@@ -1,0 +1,172 @@
+package e2e_test
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/btcsuite/btcd/wire/v2"
+
+	"electrod/internal/rig"
+	"electrod/internal/rig/rigtest"
+)
+
+// run fails the test unless the command succeeds.
+func run(t *testing.T, program string, args ...string) string {
+	t.Helper()
+	out, err := exec.Command(program, args...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s %v: %v\n%s", program, args, err, out)
+	}
+	return string(out)
+}
+
+func needPrograms(t *testing.T, names ...string) {
+	t.Helper()
+	for _, name := range names {
+		_, err := exec.LookPath(name)
+		rigtest.Need(t, name, err)
+	}
+}
+
+// copyOfTheProject spares the checkout's bin directory.
+func copyOfTheProject(t *testing.T) string {
+	dir := t.TempDir()
+	run(t, "bash", "-o", "pipefail", "-c", `tar -C ../.. --exclude=./.cache --exclude=./bin -c . | tar -C "$0" --no-same-owner -x`, dir)
+	return dir
+}
+
+func TestInstalledPrograms(t *testing.T) {
+	t.Parallel()
+	needPrograms(t, "dpkg-shlibdeps", "man")
+	blocks, source := smallChain(), copyOfTheProject(t)
+	node := rigtest.Bitcoind(t, rig.NodeOptions{REST: true}, blocks)
+	works := func(prefix, manual string, args ...string) {
+		t.Helper()
+		s := newServer(t, &node.RPC, args...)
+		s.Program = filepath.Join(prefix, "bin", "electrod")
+		s.serve()
+		check(t, s.dial().Compare(rigtest.Model(t, blocks)))
+		s.stop()
+		if version := run(t, s.Program, "version"); !regexp.MustCompile(`^electrod [\d.]+\ncommit 1234abcd\nindex format \d+\nRocksDB \d+\.\d+\.\d+\n$`).MatchString(version) {
+			t.Errorf("version: %s", version)
+		}
+		page := run(t, "man", "--warnings", "-l", filepath.Join(prefix, "share/man/man1", manual))
+		if !strings.Contains(page, "restore DIR") || !strings.Contains(page, "ELECTROD_NODE_URL") || strings.Contains(page, "warning:") {
+			t.Errorf("the man page:\n%s", page)
+		}
+	}
+
+	prefix := t.TempDir()
+	run(t, "make", "-C", source, "install", "PREFIX="+prefix, "COMMIT=1234abcd")
+	works(prefix, "electrod.1")
+	run(t, "make", "-C", source, "uninstall", "PREFIX="+prefix)
+	if left := run(t, "find", prefix, "-type", "f"); left != "" {
+		t.Errorf("uninstall left %s", left)
+	}
+
+	root := t.TempDir()
+	run(t, "make", "-C", source, "deb", "COMMIT=1234abcd")
+	packages, _ := filepath.Glob(filepath.Join(source, "bin", "*.deb"))
+	run(t, "dpkg-deb", slices.Concat([]string{"--extract"}, packages, []string{root})...)
+	config := filepath.Join(root, "etc/electrod/config.toml")
+	works(filepath.Join(root, "usr"), "electrod.1.gz", "--config", config)
+	if depends := run(t, "dpkg-deb", "--field", packages[0], "Depends"); !strings.Contains(depends, "librocksdb") || !strings.Contains(depends, "libzmq") {
+		t.Errorf("the package depends on %s", depends)
+	}
+	if text := run(t, "cat", config); !strings.Contains(text, "\ndata_dir = \"/var/lib/electrod\"\n") {
+		t.Errorf("the package's settings:\n%s", text)
+	}
+}
+
+func TestDeploymentFilesNameThisVersion(t *testing.T) {
+	t.Parallel()
+	version := strings.Fields(run(t, program, "version"))[1]
+	for file, want := range map[string]string{"kubernetes.yaml": "electrod:%s ", "umbrel/docker-compose.yml": "electrod:%s ", "umbrel/umbrel-app.yml": "version: %q"} {
+		if want = fmt.Sprintf(want, version); !strings.Contains(run(t, "cat", "../../deploy/"+file), want) {
+			t.Errorf("deploy/%s lacks %s", file, want)
+		}
+	}
+}
+
+func TestSystemdIsToldWhatHappens(t *testing.T) {
+	t.Parallel()
+	systemd, err := net.ListenPacket("unixgram", fmt.Sprint("@electrod-test-", os.Getpid()))
+	check(t, err)
+	defer func() { _ = systemd.Close() }()
+	await := func(want string) {
+		t.Helper()
+		check(t, systemd.SetReadDeadline(time.Now().Add(rigtest.Patience)))
+		for message := make([]byte, 4096); ; {
+			n, _, err := systemd.ReadFrom(message)
+			if check(t, err); regexp.MustCompile(want).Match(message[:n]) {
+				return
+			}
+		}
+	}
+	node := rigtest.Bitcoind(t, rig.NodeOptions{}, nil)
+	node.Stop()
+	s := newServer(t, &node.RPC)
+	s.Wrapper = []string{"env", "NOTIFY_SOCKET=" + systemd.LocalAddr().String(), "WATCHDOG_USEC=300000"}
+	check(t, s.Start("serve"))
+	await(`^READY=1$`)
+	check(t, s.dial().Call(nil, "server.ping"))
+	await(`^STATUS=.*cannot be reached.*\nWATCHDOG=1$`)
+	check(t, node.Start(rigtest.Context(t)))
+	await(`^STATUS=serving\nWATCHDOG=1$`)
+	go func() { s.Stop() }()
+	await(`^STOPPING=1$`)
+}
+
+// `make test-image` builds an image and runs this. The container shares this machine's network.
+func TestTheImage(t *testing.T) {
+	image := os.Getenv("IMAGE")
+	if image == "" {
+		t.Skip("IMAGE is not set")
+	}
+	blocks := smallChain()
+	payment := pay(coinbaseCoin(t, blocks, 20), 5000, 1000)
+	node := rigtest.Bitcoind(t, rig.NodeOptions{REST: true, ZMQ: true}, blocks)
+	cookie, err := os.ReadFile(node.CookieFile)
+	check(t, err)
+	user, password, _ := strings.Cut(string(cookie), ":")
+
+	container, tcp := strings.TrimSpace(run(t, "buildah", "from", "--quiet", "--pull=never", image)), rig.FreeAddr()
+	defer run(t, "buildah", "rm", container)
+	inside := []string{"run"}
+	for name, value := range map[string]string{
+		"NETWORK": "regtest", "NODE_URL": node.URL(), "NODE_USER": user, "NODE_PASSWORD": password,
+		"LISTEN_TCP": tcp, "LISTEN_TLS": rig.FreeAddr(), "LISTEN_HTTP": rig.FreeAddr(),
+	} {
+		inside = append(inside, "--env", "ELECTROD_"+name+"="+value)
+	}
+	inside = slices.Clip(append(inside, container))
+	server, err := rig.StartProcess(filepath.Join(t.TempDir(), "log"), "buildah", append(inside, "electrod", "serve")...)
+	check(t, err)
+	defer server.Stop()
+	answers := func(mempool ...*wire.MsgTx) func() error {
+		return func() error {
+			c, err := rig.Dial(tcp)
+			if err != nil {
+				return err
+			}
+			defer c.Close()
+			return c.Compare(rigtest.Model(t, blocks, mempool...))
+		}
+	}
+	check(t, server.Await(rigtest.Context(t), answers()))
+	check(t, node.Send(t.Context(), payment))
+	check(t, server.Await(rigtest.Context(t), answers(payment)))
+
+	out := run(t, "buildah", append(inside, "sh", "-c", "id -u && dpkg --print-architecture && electrod version && electrod status")...)
+	if t.Log(out); !strings.HasPrefix(out, "1000\n") || !strings.Contains(out, "regtest, ready") {
+		t.Error("want user 1000, and a health check that passes")
+	}
+}

@@ -8,9 +8,9 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"electrod/internal/rig"
-
 	"github.com/btcsuite/btcd/wire/v2"
+
+	"electrod/internal/rig"
 )
 
 // notifyPatience is when a server is given up on.

@@ -10,6 +10,7 @@ import (
 	"os"
 
 	"electrod/internal/shortid"
+	"electrod/store"
 )
 
 // A run is a header and then records. A record's first byte says how many ID
@@ -21,8 +22,8 @@ const (
 	maxRecord  = 1 + 16 + 8 + MaxPayload // with room for whole-word loads and stores
 )
 
-// ErrDamaged marks a run file that is not as it was written.
-var ErrDamaged = errors.New("a file of the first sync is damaged")
+// errDamaged marks a run file that is not as it was written.
+var errDamaged = fmt.Errorf("%w, in a file of its first sync", store.ErrDamaged)
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -45,7 +46,7 @@ type run struct {
 	start int64 // of the records
 }
 
-func damaged(file *os.File) error { return fmt.Errorf("%w: %s", ErrDamaged, file.Name()) }
+func damaged(file *os.File) error { return fmt.Errorf("%w: %s", errDamaged, file.Name()) }
 
 func readRun(file *os.File, at int64) (run, error) {
 	var b [headerSize]byte

@@ -14,6 +14,7 @@ import (
 	"electrod/internal/chain"
 	"electrod/internal/disk"
 	"electrod/internal/shortid"
+	"electrod/store"
 )
 
 type plain struct {
@@ -126,12 +127,12 @@ func TestDamageIsNoticed(t *testing.T) {
 		bad := slices.Clone(good)
 		bad[r.IntN(len(bad))] ^= 1 << r.IntN(8)
 		_ = os.WriteFile(s.path(0), bad, 0o600)
-		if _, _, err := read(t, s, disk.MiB); !errors.Is(err, ErrDamaged) {
+		if _, _, err := read(t, s, disk.MiB); !errors.Is(err, store.ErrDamaged) {
 			t.Fatalf("a flipped bit gave %v", err)
 		}
 	}
 	_ = os.WriteFile(s.path(0), good[:len(good)-1], 0o600)
-	if _, err := Open(dir, "test", format(11), &committed); !errors.Is(err, ErrDamaged) {
+	if _, err := Open(dir, "test", format(11), &committed); !errors.Is(err, store.ErrDamaged) {
 		t.Errorf("a short file gave %v", err)
 	}
 }

@@ -48,7 +48,7 @@ func Open[P any](dir, name string, format *Format[P], committed *Lengths) (*Stre
 		}
 		info, err := os.Stat(s.path(shard))
 		if errors.Is(err, fs.ErrNotExist) || (err == nil && info.Size() < int64(length)) {
-			return nil, fmt.Errorf("%w: %s is missing or cut short", ErrDamaged, s.path(shard))
+			return nil, fmt.Errorf("%w: %s is missing or cut short", errDamaged, s.path(shard))
 		}
 		if err := errors.Join(err, os.Truncate(s.path(shard), int64(length))); err != nil {
 			return nil, err

@@ -76,7 +76,11 @@ const warmCache, coldCache = 512 * disk.MiB, 64 * disk.KiB
 func rowOptions(warm bool) *grocksdb.Options {
 	table, o := grocksdb.NewDefaultBlockBasedTableOptions(), grocksdb.NewDefaultOptions()
 	table.SetFilterPolicy(grocksdb.NewBloomFilterFull(10))
-	table.SetBlockCache(grocksdb.NewLRUCache(uint64(map[bool]disk.Bytes{true: warmCache, false: coldCache}[warm])))
+	cache := coldCache
+	if warm {
+		cache = warmCache
+	}
+	table.SetBlockCache(grocksdb.NewLRUCache(uint64(cache)))
 	o.SetBlockBasedTableFactory(table)
 	o.SetCreateIfMissing(true)
 	o.SetCompression(grocksdb.NoCompression)

@@ -106,7 +106,11 @@ func TestUnitsFollowTheHotSegments(t *testing.T) {
 func TestSmallSegmentsDoNotHideTheDonors(t *testing.T) {
 	r := newRig(t, Elastic, 0, 102)
 	for i := range 140 {
-		r.all = append(r.all, &Segment{Start: Prefix(i), Keys: map[bool]uint32{true: 2, false: testKeys}[i < 40]})
+		s := &Segment{Start: Prefix(i), Keys: testKeys}
+		if i < 40 {
+			s.Keys = 2
+		}
+		r.all = append(r.all, s)
 	}
 	r.Replace(nil, r.all)
 	r.Fill(t.Context())

@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -24,8 +23,7 @@ func buildClient(t *testing.T, name, tool string, args ...string) string {
 	t.Helper()
 	building.Lock()
 	defer building.Unlock()
-	_, err := exec.LookPath(tool)
-	rigtest.Need(t, tool, err)
+	needPrograms(t, tool)
 	dir, err := filepath.Abs(filepath.Join("..", "..", ".cache", "clients", name))
 	check(t, err)
 	check(t, os.MkdirAll(dir, 0o700))
@@ -34,17 +32,6 @@ func buildClient(t *testing.T, name, tool string, args ...string) string {
 	cmd.Dir = dir
 	output(t, cmd)
 	return dir
-}
-
-func output(t *testing.T, cmd *exec.Cmd) []byte {
-	t.Helper()
-	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		t.Fatalf("%s: %v\n%s%s", cmd, err, out, &stderr)
-	}
-	return out
 }
 
 func TestLibraryClients(t *testing.T) {

@@ -11,19 +11,6 @@ import (
 	"electrod/internal/rig/rigtest"
 )
 
-// says runs a command that must succeed or fail as given, and print the texts.
-func (s server) says(ok bool, command string, texts ...string) {
-	s.t.Helper()
-	words := append([]string{"--listen.tcp", s.TCP, "--listen.tls", s.TLS, "--listen.http", s.HTTP}, strings.Fields(command)[1:]...)
-	out, err := s.command(strings.Fields(command)[0], words...)
-	out = strings.Join(strings.Fields(out), " ")
-	for _, text := range texts {
-		if (err == nil) != ok || !strings.Contains(out, text) {
-			s.t.Errorf("%s: want %q; got %v: %s", command, text, err, out)
-		}
-	}
-}
-
 func TestStatusAndQuery(t *testing.T) {
 	t.Parallel()
 	blocks := smallChain()

@@ -103,7 +103,11 @@ func TestHTTPRefusesOtherSitesAndStrangers(t *testing.T) {
 		{post, strings.Repeat("00", 1000), nil, "413"},
 		{"/status", "x", nil, "405"},
 	} {
-		req, err := http.NewRequest(map[bool]string{true: http.MethodGet, false: http.MethodPost}[c.body == ""], "http://"+s.HTTP+c.path, strings.NewReader(c.body))
+		method := http.MethodGet
+		if c.body != "" {
+			method = http.MethodPost
+		}
+		req, err := http.NewRequest(method, "http://"+s.HTTP+c.path, strings.NewReader(c.body))
 		check(t, err)
 		req.SetBasicAuth("anyone", "p#ss w@rd")
 		for i := 0; i < len(c.header); i += 2 {

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -19,19 +17,6 @@ import (
 	"electrod/internal/rig"
 	"electrod/internal/rig/rigtest"
 )
-
-// command runs a subcommand to its end, beside any server.
-func (s server) command(name string, args ...string) (output string, err error) {
-	out, err := exec.CommandContext(rigtest.Context(s.t), s.Program, slices.Concat([]string{name}, s.Args, args)...).CombinedOutput()
-	return string(out), err
-}
-
-func (s server) verifies() {
-	s.t.Helper()
-	if out, err := s.command("verify", "--blocks", "30"); err != nil || strings.Count(out, "\nok: ") != 3 {
-		s.t.Errorf("verify: %v\n%s", err, out)
-	}
-}
 
 func TestAFullDiskPausesEveryPhase(t *testing.T) {
 	t.Parallel()

@@ -57,8 +57,11 @@ func TestBDKsEsploraClient(t *testing.T) {
 		t.Fatalf("sent %s, tip %s, %d transactions of %d", report.Sent, report.Tip, len(report.History), len(want))
 	}
 	for i, got := range report.History {
-		// Generated transactions pay no fee.
-		if got.TxID != want[i].TxHash || got.Height != want[i].Height || got.Fee != map[bool]int{true: 1000}[got.Height == 0] ||
+		fee := 0 // generated transactions pay none
+		if got.TxID == report.Sent {
+			fee = 1000
+		}
+		if got.TxID != want[i].TxHash || got.Height != want[i].Height || got.Fee != fee ||
 			(got.Height > 0 && rigtest.Climb(t, txs[got.TxID].TxHash(), got.Pos, got.Merkle) != blocks[got.Height].Header.MerkleRoot) {
 			t.Errorf("entry %d: %+v, want %+v", i, got, want[i])
 		}

@@ -49,7 +49,11 @@ func flipDigit(offset int) func([]byte) []byte {
 		if _, digits, ok := bytes.Cut(body, []byte(`"result":"`)); ok {
 			at = len(body) - len(digits) + 2*offset
 		}
-		body[at] = map[bool]byte{true: '2', false: '1'}[body[at] == '1']
+		if body[at] == '1' {
+			body[at] = '2'
+		} else {
+			body[at] = '1'
+		}
 		return body
 	}
 }

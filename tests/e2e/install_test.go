@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -17,24 +16,6 @@ import (
 	"electrod/internal/rig"
 	"electrod/internal/rig/rigtest"
 )
-
-// run fails the test unless the command succeeds.
-func run(t *testing.T, program string, args ...string) string {
-	t.Helper()
-	out, err := exec.Command(program, args...).CombinedOutput()
-	if err != nil {
-		t.Fatalf("%s %v: %v\n%s", program, args, err, out)
-	}
-	return string(out)
-}
-
-func needPrograms(t *testing.T, names ...string) {
-	t.Helper()
-	for _, name := range names {
-		_, err := exec.LookPath(name)
-		rigtest.Need(t, name, err)
-	}
-}
 
 // copyOfTheProject spares the checkout's bin directory.
 func copyOfTheProject(t *testing.T) string {

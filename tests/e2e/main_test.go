@@ -87,14 +87,16 @@ func (s server) await(check func() error) {
 	rigtest.Check(s.t, s.Await(rigtest.Context(s.t), check))
 }
 
+func (s server) logged(text string) error {
+	if !strings.Contains(s.Log(), text) {
+		return fmt.Errorf("the log does not say %q", text)
+	}
+	return nil
+}
+
 func (s server) awaitLog(text string) {
 	s.t.Helper()
-	s.await(func() error {
-		if !strings.Contains(s.Log(), text) {
-			return fmt.Errorf("the log does not say %q", text)
-		}
-		return nil
-	})
+	s.await(func() error { return s.logged(text) })
 }
 
 // reach waits until every answer is m's.

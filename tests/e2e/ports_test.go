@@ -3,7 +3,6 @@ package e2e_test
 import (
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -70,10 +69,15 @@ func TestARenewedCertificateLoadsOnceItsKeyMatches(t *testing.T) {
 		if serial() != old {
 			t.Fatal("served a certificate without its key")
 		}
-		return map[bool]error{false: errors.New("not logged")}[strings.Contains(s.Log(), "keeping the TLS certificate in use")]
+		return s.logged("keeping the TLS certificate in use")
 	})
 	check(t, os.Rename(in("key2"), in("key")))
-	s.await(func() error { return map[bool]error{true: errors.New("still the old one")}[serial() == old] })
+	s.await(func() error {
+		if serial() == old {
+			return errors.New("still the old one")
+		}
+		return nil
+	})
 }
 
 func TestRunningOutOfDescriptorsNeverStopsIndexing(t *testing.T) {
@@ -81,8 +85,7 @@ func TestRunningOutOfDescriptorsNeverStopsIndexing(t *testing.T) {
 	blocks := smallChain()
 	node := rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true}, blocks)
 	s := newServer(t, &node.RPC)
-	s.Program = filepath.Join(t.TempDir(), "limited")
-	check(t, os.WriteFile(s.Program, fmt.Appendf(nil, "#!/bin/sh\nulimit -n 200\nexec %s \"$@\"\n", program), 0o700))
+	s.Wrapper = []string{"sh", "-c", `ulimit -n 200 && exec "$0" "$@"`}
 	s.serve()
 	c, refused := s.dial(), 0
 	check(t, c.Call(nil, "server.ping"))

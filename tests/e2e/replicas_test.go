@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -116,8 +115,7 @@ func TestDrainingFailsReadyzAndGoesOnAnswering(t *testing.T) {
 
 func TestAWalletSurvivesItsReplicaBehindHAProxy(t *testing.T) {
 	t.Parallel()
-	haproxy, err := exec.LookPath("haproxy")
-	rigtest.Need(t, "HAProxy", err)
+	needPrograms(t, "haproxy")
 	blocks, dir, front := smallChain(), t.TempDir(), rig.FreeAddr()
 	node, cert, key := rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true}, blocks), filepath.Join(dir, "cert"), filepath.Join(dir, "key")
 	shipped, err := os.ReadFile("../../deploy/haproxy.cfg")
@@ -133,7 +131,7 @@ func TestAWalletSurvivesItsReplicaBehindHAProxy(t *testing.T) {
 		t.Fatalf("an address outside this test is left:\n%s", config)
 	}
 	check(t, os.WriteFile(filepath.Join(dir, "cfg"), []byte(config), 0o600))
-	proxy, err := rig.StartProcess(filepath.Join(dir, "log"), haproxy, "-db", "-n", "100", "-f", filepath.Join(dir, "cfg"))
+	proxy, err := rig.StartProcess(filepath.Join(dir, "log"), "haproxy", "-db", "-n", "100", "-f", filepath.Join(dir, "cfg"))
 	check(t, err)
 	defer proxy.Kill()
 

@@ -40,7 +40,11 @@ func ask[T any](s *sparrow, batch bool, method string, params ...[]any) (results
 			s.next++
 			calls, ids = append(calls, map[string]any{"jsonrpc": "2.0", "method": method, "params": append([]any{}, p...), "id": s.next}), append(ids, fmt.Sprint(s.next))
 		}
-		line, err := json.Marshal(map[bool]any{true: calls, false: calls[0]}[batch])
+		message := calls[0]
+		if batch {
+			message = calls
+		}
+		line, err := json.Marshal(message)
 		check(s.t, err)
 		reply, err := s.Exchange(append(append(line, bytes.Repeat([]byte(" "), 95-(len(line)+1)%96)...), '\r'))
 		check(s.t, err)

@@ -123,9 +123,12 @@ func TestZMQOnAWildcardAddress(t *testing.T) {
 			s.await(func() error { // the first messages on a new socket are lost, or count as a gap
 				var history []any
 				height++
-				return errors.Join(node.Send(t.Context(), pay(coinbaseCoin(t, blocks, min(height, 100)), 5000, 1000)),
-					c.Call(&history, "blockchain.scripthash.get_history", scriptOf(5000)),
-					map[bool]error{true: errors.New("no payment came by ZMQ")}[len(history) == 0])
+				err := errors.Join(node.Send(t.Context(), pay(coinbaseCoin(t, blocks, min(height, 100)), 5000, 1000)),
+					c.Call(&history, "blockchain.scripthash.get_history", scriptOf(5000)))
+				if err == nil && len(history) == 0 {
+					return errors.New("no payment came by ZMQ")
+				}
+				return err
 			})
 		})
 	}

@@ -68,7 +68,11 @@ func runVictim(spec string) {
 		tip := p.store.Tip()
 		hashes, err := p.client.BlockHashes(context.Background(), tip.Height, 1)
 		must(err)
-		fmt.Println(map[bool]string{true: "apply", false: "rollback"}[hashes[0] == tip.Hash])
+		if hashes[0] == tip.Hash {
+			fmt.Println("apply")
+		} else {
+			fmt.Println("rollback")
+		}
 		more, err = follower.Step(context.Background())
 		must(err)
 	}

@@ -54,7 +54,7 @@ test-newest-rocksdb: packages
 	scripts/with-newest-rocksdb scripts/with-test-peers $(GO) test -run 'ReleasedFormat' ./tests/e2e $(ARGS)
 
 # As root. It needs no Docker and no registry.
-BUILDAH := BUILDAH_ISOLATION=chroot BUILDAH_FORMAT=docker STORAGE_DRIVER=vfs
+BUILDAH := BUILDAH_ISOLATION=chroot BUILDAH_FORMAT=docker
 test-image: packages
 	$(BUILDAH) scripts/build-local-image electrod-test $(ARCH)
 	$(BUILDAH) IMAGE=electrod-test scripts/with-test-peers $(GO) test -count 1 -v -run TheImage ./tests/e2e

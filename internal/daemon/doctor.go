@@ -66,7 +66,8 @@ func (d *Daemon) examineNode(ctx context.Context, c *checkup, firstBlock *chain.
 	case node.Unauthorized:
 		c.ok("node", "%s answers", d.node.URL())
 		c.fail("credentials", err)
-		c.bitcoinConf("rpccookieperms=group    # if electrod runs as another user, who must be in the node's group")
+		c.bitcoinConf("rpccookieperms=group",
+			"# If electrod runs as another user, add it to the node's group, and chmod g+x each directory above the cookie.")
 		return 0, false
 	case node.Unreachable:
 		c.fail("node", err)

@@ -6,18 +6,19 @@ ARG BASE_IMAGE=debian:trixie-slim
 FROM --platform=$BUILDPLATFORM $BUILD_IMAGE AS build
 ARG TARGETARCH
 ARG DEBIAN_FRONTEND=noninteractive
-RUN dpkg --add-architecture "$TARGETARCH" && apt-get update \
- && if [ "$TARGETARCH" = "$(dpkg --print-architecture)" ]; then compiler=build-essential; else compiler="crossbuild-essential-$TARGETARCH"; fi \
- && apt-get install -y --no-install-recommends "$compiler" ca-certificates git make \
-      "pkgconf:$TARGETARCH" "librocksdb-dev:$TARGETARCH" "libzmq3-dev:$TARGETARCH"
+# Some builders set TARGETARCH only when given --platform.
+RUN native=$(dpkg --print-architecture) && arch=${TARGETARCH:-$native} \
+ && if [ "$arch" = "$native" ]; then compiler=build-essential; else compiler="crossbuild-essential-$arch"; fi \
+ && dpkg --add-architecture "$arch" && apt-get update \
+ && apt-get install -y --no-install-recommends "$compiler" ca-certificates git make "pkgconf:$arch" "librocksdb-dev:$arch" "libzmq3-dev:$arch"
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN gnu=$(dpkg-architecture -a "$TARGETARCH" -q DEB_HOST_GNU_TYPE) \
- && CGO_ENABLED=1 GOARCH="$TARGETARCH" CC="$gnu-gcc" CXX="$gnu-g++" PKG_CONFIG="$gnu-pkg-config" make --assume-old=packages build \
+RUN arch=${TARGETARCH:-$(dpkg --print-architecture)} && gnu=$(dpkg-architecture -a "$arch" -q DEB_HOST_GNU_TYPE) \
+ && CGO_ENABLED=1 GOARCH="$arch" CC="$gnu-gcc" CXX="$gnu-g++" PKG_CONFIG="$gnu-pkg-config" make --assume-old=packages build \
  && "$gnu-strip" bin/electrod \
- && dpkg-query -W -f '${Depends}' "librocksdb-dev:$TARGETARCH" | grep -o 'librocksdb[0-9.]*' >bin/rocksdb-package
+ && dpkg-query -W -f '${Depends}' "librocksdb-dev:$arch" | grep -o 'librocksdb[0-9.]*' >bin/rocksdb-package
 
 # An onion service, for deploy/compose.yaml.
 FROM $BASE_IMAGE AS tor

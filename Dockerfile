@@ -10,7 +10,7 @@ ARG DEBIAN_FRONTEND=noninteractive
 RUN native=$(dpkg --print-architecture) && arch=${TARGETARCH:-$native} \
  && if [ "$arch" = "$native" ]; then compiler=build-essential; else compiler="crossbuild-essential-$arch"; fi \
  && dpkg --add-architecture "$arch" && apt-get update \
- && apt-get install -y --no-install-recommends "$compiler" ca-certificates git make "pkgconf:$arch" "librocksdb-dev:$arch" "libzmq3-dev:$arch"
+ && apt-get install -y --no-install-recommends "$compiler" ca-certificates dpkg-dev git make "pkgconf:$arch" "librocksdb-dev:$arch" "libzmq3-dev:$arch"
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download

@@ -21,13 +21,14 @@ RUN arch=${TARGETARCH:-$(dpkg --print-architecture)} && gnu=$(dpkg-architecture 
  && dpkg-query -W -f '${Depends}' "librocksdb-dev:$arch" | grep -o 'librocksdb[0-9.]*' >bin/rocksdb-package
 
 # An onion service, for deploy/compose.yaml.
-FROM $BASE_IMAGE AS tor
+FROM --platform=$TARGETPLATFORM $BASE_IMAGE AS tor
 RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends tor && rm -rf /var/lib/apt/lists/*
 USER debian-tor
 VOLUME /var/lib/tor
 ENTRYPOINT ["tor"]
 
-FROM $BASE_IMAGE
+# Debian 12's buildah would otherwise keep the first stage's platform.
+FROM --platform=$TARGETPLATFORM $BASE_IMAGE
 COPY --from=build /src/bin/rocksdb-package /tmp/
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends ca-certificates libzmq5 "$(cat /tmp/rocksdb-package)" \

@@ -50,6 +50,7 @@ test-race: packages
 	scripts/with-test-peers $(GO) test -race -short -timeout 15m -run '$(RACE_TESTS)' ./tests/engine ./store ./sync/bulk/... $(ARGS)
 
 test-newest-rocksdb: packages
+	scripts/with-newest-rocksdb $(GO) run ./cmd/electrod version
 	scripts/with-newest-rocksdb scripts/with-test-peers $(GO) test -short ./store/... $(ARGS)
 	scripts/with-newest-rocksdb scripts/with-test-peers $(GO) test -run 'ReleasedFormat' ./tests/e2e $(ARGS)
 

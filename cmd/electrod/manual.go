@@ -72,5 +72,5 @@ func (r *roff) line(markup string, texts ...string) {
 	for i, text := range texts {
 		escaped[i] = roffEscaper.Replace(text)
 	}
-	fmt.Fprintf(r, markup+"\n", escaped...)
+	fmt.Fprintf(&r.Builder, markup+"\n", escaped...)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -119,7 +120,7 @@ func TestTheImage(t *testing.T) {
 	check(t, err)
 	user, password, _ := strings.Cut(string(cookie), ":")
 
-	container, tcp := strings.TrimSpace(run(t, "buildah", "from", "--quiet", "--pull=never", image)), rig.FreeAddr()
+	container, tcp := strings.TrimSpace(string(output(t, exec.Command("buildah", "from", "--quiet", "--pull=never", image)))), rig.FreeAddr()
 	defer run(t, "buildah", "rm", container)
 	inside := []string{"run"}
 	for name, value := range map[string]string{

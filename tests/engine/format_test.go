@@ -106,14 +106,14 @@ func keepFirstSync(t *testing.T, s setup, keep func(name string)) {
 		progress, height := snap.Progress(), snap.Tip().Height // the stage, and the first shard that it has not finished
 		snap.Release()
 		p.close()
-		if err != nil && !errors.Is(err, context.Canceled) {
+		switch {
+		case err != nil && !errors.Is(err, context.Canceled):
 			t.Fatal(err)
-		} else if progress == nil && next < len(stages) {
+		case progress == nil && next < len(stages):
 			t.Fatalf("the sync never stopped while %s", stages[next])
-		} else if progress == nil {
+		case progress == nil:
 			return
-		}
-		if int(progress[0]) == next && height > 110 && (next == 0 || progress[1] > 0) {
+		case int(progress[0]) == next && height > 110 && (next == 0 || progress[1] > 0):
 			keep(stages[next])
 			next++
 		}

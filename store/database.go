@@ -99,8 +99,8 @@ const (
 )
 
 func (b batch) write(d durability) error {
-	opts := grocksdb.NewDefaultWriteOptions()
+	opts := newWriteOptions()
 	defer opts.Destroy()
 	opts.SetSync(bool(d))
-	return classify(b.db.Write(opts, b.rows))
+	return outlastStall(b.db.Name(), func() error { return b.db.Write(opts, b.rows) })
 }

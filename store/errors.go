@@ -31,6 +31,8 @@ func classify(err error) error {
 		return fmt.Errorf("%w: %w", ErrDamaged, err)
 	case strings.Contains(err.Error(), "No space left"), strings.Contains(err.Error(), "quota exceeded"):
 		return fmt.Errorf("%w: %w", disk.ErrFull, err)
+	case strings.Contains(err.Error(), "Seen error"): // 7.8 keeps a log that it failed to write, if it had nothing to flush
+		return fmt.Errorf("RocksDB cannot go on after a failed write, as to a full disk (%w); restart electrod, which loses nothing", err)
 	}
 	return fmt.Errorf("rocksdb: %w", err)
 }

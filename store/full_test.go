@@ -3,6 +3,7 @@ package store
 import (
 	"crypto/rand"
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/btcsuite/btcd/wire/v2"
@@ -14,42 +15,65 @@ import (
 )
 
 // The store looks at the free space before it writes, but another program can
-// take it in between. These writes skip that look.
-func TestWritesResumeAfterRocksDBMeetsAFullDisk(t *testing.T) {
-	if testing.Short() {
-		t.Skip("RocksDB takes seconds to notice the room")
+// take it in between. These tests' writes skip that look.
+
+func randomTxID() (id chain.TxID) {
+	_, _ = rand.Read(id[:])
+	return id
+}
+
+func writeUnchecked(s *Store, size disk.Bytes) error {
+	b, id := s.newBatch(), randomTxID()
+	defer b.destroy()
+	b.put(undoFamily, id[:], make([]byte, size))
+	return b.write(unsynced)
+}
+
+// meetFullDisk writes until that fails, and then frees the space.
+func meetFullDisk(t *testing.T, volume *rigtest.Volume, write func() error) {
+	t.Helper()
+	defer volume.Fill(disk.MiB)()
+	err := write()
+	for i := 0; i < 1000 && err == nil; i++ {
+		err = write()
 	}
+	if !errors.Is(err, disk.ErrFull) {
+		t.Fatalf("on a full disk: %v", err)
+	}
+}
+
+func storeOnAVolume(t *testing.T) (*Store, *rigtest.Volume) {
+	t.Parallel() // RocksDB takes seconds to notice the room
 	volume := rigtest.NewVolume(t, 256*disk.MiB)
-	s := newStore(t, volume.Dir, []*wire.MsgBlock{chaingen.Genesis()}, 1)
+	return newStore(t, volume.Dir, []*wire.MsgBlock{chaingen.Genesis()}, 1), volume
+}
+
+func TestTheIndexResumesAfterAFullDisk(t *testing.T) {
+	s, volume := storeOnAVolume(t)
+	defer s.Close()
+	write := func() error { return writeUnchecked(s, 100*disk.KiB) }
+	meetFullDisk(t, volume, write)
+	rigtest.Eventually(t, write)
+}
+
+// Each write fills a write buffer, so the writer is being held back when the flush fails.
+func TestAStalledWriterResumesAfterAFullDisk(t *testing.T) {
+	s, volume := storeOnAVolume(t)
 	defer s.Close()
 	scratch, err := s.OpenScratch()
 	check(t, err)
 	defer scratch.Close()
+	write := func() error { return scratch.Put(randomTxID(), make([]byte, 5*disk.MiB)) }
+	for range 6 { // being held back is no error
+		check(t, write())
+	}
+	meetFullDisk(t, volume, write)
+	rigtest.Eventually(t, write)
+}
 
-	value := make([]byte, 100_000)
-	for name, write := range map[string]func(id chain.TxID) error{
-		"scratch": func(id chain.TxID) error { return scratch.Put(id, value) },
-		"index": func(id chain.TxID) error {
-			b := s.newBatch()
-			defer b.destroy()
-			b.put(undoFamily, id[:], value)
-			return b.write(unsynced)
-		},
-	} {
-		writeOne := func() error {
-			var id chain.TxID
-			_, _ = rand.Read(id[:])
-			return write(id)
-		}
-		free := volume.Fill(disk.MiB)
-		err := writeOne()
-		for i := 0; i < 1000 && err == nil; i++ {
-			err = writeOne()
-		}
-		if !errors.Is(err, disk.ErrFull) {
-			t.Fatalf("%s: %v", name, err)
-		}
-		free()
-		rigtest.Eventually(t, writeOne)
+// The text is RocksDB 7.8.3's. Provoking it can also abort Debian's build, so that is not done here.
+func TestALogThatCannotBeWrittenAgainAsksForARestart(t *testing.T) {
+	if err := classify(errors.New("IO error: Seen error. Skip writing buffer")); disk.IsFull(err) || !strings.Contains(err.Error(), "restart electrod") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -44,18 +44,20 @@ func (s *Store) OpenScratch() (*Scratch, error) {
 		options.Destroy()
 		return nil, classify(err)
 	}
-	sc := &Scratch{dir, db, options, grocksdb.NewDefaultReadOptions(), grocksdb.NewDefaultWriteOptions()}
+	sc := &Scratch{dir, db, options, grocksdb.NewDefaultReadOptions(), newWriteOptions()}
 	sc.write.DisableWAL(true)
 	return sc, nil
 }
 
 // Put keeps a transaction.
 func (s *Scratch) Put(id chain.TxID, raw []byte) error {
-	return classify(s.db.Put(s.write, id[:], raw))
+	return outlastStall(s.dir, func() error { return s.db.Put(s.write, id[:], raw) })
 }
 
 // Delete forgets a transaction.
-func (s *Scratch) Delete(id chain.TxID) error { return classify(s.db.Delete(s.write, id[:])) }
+func (s *Scratch) Delete(id chain.TxID) error {
+	return outlastStall(s.dir, func() error { return s.db.Delete(s.write, id[:]) })
+}
 
 // Get returns a transaction's bytes, or nil.
 func (s *Scratch) Get(id chain.TxID) ([]byte, error) {

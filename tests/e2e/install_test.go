@@ -54,6 +54,9 @@ func TestInstalledPrograms(t *testing.T) {
 		t.Errorf("uninstall left %s", left)
 	}
 
+	if os.Getenv("ROCKSDB_PREFIX") != "" {
+		t.Skip("a package needs the system's own RocksDB")
+	}
 	root := t.TempDir()
 	run(t, "make", "-C", source, "deb", "COMMIT=1234abcd")
 	packages, _ := filepath.Glob(filepath.Join(source, "bin", "*.deb"))

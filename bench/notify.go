@@ -1,11 +1,13 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"time"
 
 	"github.com/btcsuite/btcd/wire/v2"
@@ -24,6 +26,21 @@ func (c *rawConn) subscribe(scripts []string) error {
 		}
 	}
 	return err
+}
+
+// drain reads until the server falls silent. One that was still taking in the mempool has
+// notifications of that waiting, which must not be counted as a block's.
+func (c *rawConn) drain() error {
+	for {
+		if err := c.SetDeadline(time.Now().Add(3 * time.Second)); err != nil {
+			return err
+		}
+		if _, err := c.in.ReadSlice('\n'); errors.Is(err, os.ErrDeadlineExceeded) {
+			return nil
+		} else if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return err
+		}
+	}
 }
 
 // timeNotices gives the time from the moment that the node has taken what cause
@@ -165,6 +182,9 @@ func (b *bench) timeFullBlock(ctx context.Context, c contender, t *town, txs []*
 		return false, err
 	}
 	s.settle(ctx, 5*time.Second)
+	if err := wallet.drain(); err != nil {
+		return false, err
+	}
 	block := t.next(txs)
 	took, _, err := wallet.timeNotices(2*len(txs), func() error { return t.Submit(ctx, block) })
 	if err != nil {

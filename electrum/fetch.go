@@ -28,22 +28,37 @@ type Fetcher struct {
 	Backend Backend
 	Rest    func() // called before waiting for the node
 
-	ahead map[chain.TxID]PlacedTx
+	// From the last Prefetch.
+	located map[chain.TxID]location
+	fetched map[chain.TxID]*chain.Tx
+}
+
+// location has a nil place for a transaction that is in no block.
+type location struct {
+	place *store.TxRef
+	chain.TxLocation
+}
+
+func (f *Fetcher) locate(id chain.TxID) (at location, err error) {
+	at, known := f.located[id]
+	if !known {
+		at.place, at.TxLocation, err = f.View.Locate(id)
+	}
+	return at, err
 }
 
 // Tx gives a nil Tx for an unknown txid, but still finds one that has just left the mempool. A
 // confirmed one comes from its block, whose witness may differ from the one that the mempool had.
 func (f *Fetcher) Tx(ctx context.Context, id chain.TxID) (found PlacedTx, err error) {
-	if known := f.ahead[id]; known.Tx != nil {
-		return known, nil
-	}
-	place, loc, err := f.View.Locate(id)
+	at, err := f.locate(id)
 	if err != nil {
 		return found, err
-	} else if place != nil {
-		f.Rest()
-		tx, err := f.Backend.ConfirmedTx(ctx, loc)
-		return PlacedTx{tx, place}, err
+	} else if at.place != nil {
+		if found = (PlacedTx{f.fetched[id], at.place}); found.Tx == nil {
+			f.Rest()
+			found.Tx, err = f.Backend.ConfirmedTx(ctx, at.TxLocation)
+		}
+		return found, err
 	}
 	raw, err := f.Backend.UnconfirmedTx(id)
 	if raw != nil && err == nil {
@@ -55,23 +70,20 @@ func (f *Fetcher) Tx(ctx context.Context, id chain.TxID) (found PlacedTx, err er
 // Prefetch gets confirmed transactions together, for the calls of Tx up to the next
 // Prefetch. Whatever goes wrong is left for those calls to meet and report.
 func (f *Fetcher) Prefetch(ctx context.Context, ids iter.Seq[chain.TxID]) {
-	f.ahead = nil
+	f.located, f.fetched = map[chain.TxID]location{}, nil
 	var locs []chain.TxLocation
-	var places []*store.TxRef
 	room := prefetchSize
 	for id := range ids {
-		place, loc, err := f.View.Locate(id)
-		if place != nil && err == nil && disk.Bytes(loc.Size) <= room {
-			locs, places, room = append(locs, loc), append(places, place), room-disk.Bytes(loc.Size)
+		at, err := f.locate(id)
+		if err != nil {
+			continue
+		}
+		if f.located[id] = at; at.place != nil && disk.Bytes(at.Size) <= room {
+			locs, room = append(locs, at.TxLocation), room-disk.Bytes(at.Size)
 		}
 	}
-	if len(locs) < 2 {
-		return
-	}
-	f.Rest()
-	txs := f.Backend.ConfirmedTxs(ctx, locs)
-	f.ahead = make(map[chain.TxID]PlacedTx, len(locs))
-	for _, place := range places {
-		f.ahead[place.ID] = PlacedTx{txs[place.ID], place}
+	if len(locs) > 1 {
+		f.Rest()
+		f.fetched = f.Backend.ConfirmedTxs(ctx, locs)
 	}
 }

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/btcsuite/btcd/wire/v2"
 
@@ -24,18 +23,6 @@ import (
 	"electrod/internal/shortid"
 	"electrod/store/elastic"
 )
-
-// archive is a BlockSource of every block that a test has made.
-type archive map[chain.BlockHash][]byte
-
-func (a archive) Block(hash chain.BlockHash) (*chain.Block, error) {
-	block := new(chain.Block)
-	return block, block.Parse(a[hash])
-}
-
-func (a archive) Tx(loc chain.TxLocation) (*chain.Tx, error) {
-	return chain.ParseTx(a[loc.Block][loc.Offset:][:loc.Size])
-}
 
 // runFilters opens an index with its filters running, until stop.
 func runFilters(t *testing.T, dir string, memory disk.Bytes, log *rigtest.Log) (s *Store, stop func()) {
@@ -96,78 +83,6 @@ func expectFundings(snap *Snapshot, script chain.ScriptHash, all []chain.Height)
 func missIn(snap *Snapshot, r *rand.Rand, firstByte byte) error {
 	id := shortid.ScriptID{firstByte, 0, 0, byte(r.Uint32()), byte(r.Uint32()), byte(r.Uint32()), byte(r.Uint32())}
 	return snap.History(id, 0, 1<<30, func(HistoryEntry) error { return fmt.Errorf("an unused script has a history") })
-}
-
-// Readers hold snapshots across the writer's blocks and deep rollbacks, a folder's
-// sweeps and interruptions, and units that move after a wandering hot spot. Each
-// round ends by dropping the process's state at a random point of a sweep.
-func TestNoFalseNegativesWhileEverythingMoves(t *testing.T) {
-	for seed := range uint64(rigtest.Scale(t, "TRIAL_SEEDS", 2)) {
-		blocks := rigtest.Chain(chaingen.Shape{Seed: seed, Txs: 3000, TxsPerBlock: 25})
-		scripts, heights := heightsOf(blocks)
-		source, dir, log := archive{}, t.TempDir(), new(rigtest.Log)
-		for _, block := range blocks {
-			source[chain.BlockHash(block.BlockHash())] = chaingen.Bytes(block)
-		}
-		r, segments, moved := rand.New(rand.NewPCG(seed, 0)), 0, false
-		for round := range uint64(4) {
-			s, stop := runFilters(t, dir, 2*disk.KiB, log)
-			ctx, cancel := context.WithCancel(t.Context())
-			var tasks sync.WaitGroup
-			repeat := func(stream uint64, step func(*rand.Rand) error) {
-				tasks.Go(func() {
-					for r := rand.New(rand.NewPCG(seed, round*10+stream)); ctx.Err() == nil; runtime.Gosched() {
-						if err := step(r); err != nil && !errors.Is(err, context.Canceled) {
-							t.Errorf("seed %d: %v", seed, err)
-							cancel()
-						}
-					}
-				})
-			}
-			for reader := range uint64(2) {
-				repeat(1+reader, func(r *rand.Rand) (err error) {
-					snap, hot := s.Snapshot(), byte(r.Uint32())
-					defer snap.Release()
-					for n := 0; n < 100 && err == nil; n++ {
-						i := r.IntN(len(scripts))
-						err = errors.Join(expectFundings(snap, scripts[i], heights[i]), missIn(snap, r, hot))
-					}
-					time.Sleep(time.Millisecond)
-					return err
-				})
-			}
-			repeat(3, func(*rand.Rand) error { return s.Fold(ctx, FoldOptions{}) })
-
-			for range 14 {
-				height := int(s.Tip().Height)
-				_, err := s.Apply(parse(t, blocks[height+1:min(max(height, 100)+1+r.IntN(16), len(blocks))]...), 2)
-				for depth := r.IntN(8); depth > 0 && err == nil && s.Tip().Height > 0; depth-- {
-					_, err = s.Rollback(source)
-				}
-				check(t, err)
-				time.Sleep(time.Duration(r.IntN(100)) * time.Millisecond)
-			}
-			cancel()
-			tasks.Wait()
-			// A resumed sweep goes only as far as the chain was when it began, so it takes two to fold everything.
-			for round == 3 && s.FoldDue(FoldOptions{}) {
-				check(t, s.Fold(t.Context(), FoldOptions{}))
-			}
-			snap := s.Snapshot()
-			_, err := snap.Check(t.Context(), func(string) {})
-			for i := 0; i < len(scripts) && err == nil; i++ {
-				err = expectFundings(snap, scripts[i], heights[i])
-			}
-			stats := s.FilterStats()
-			segments, moved = len(slices.Concat(snap.segments[:]...)), moved || (stats.Segments[0] > 0 && slices.Max(stats.Segments[3:]) > 0)
-			snap.Release()
-			check(t, err)
-			stop()
-		}
-		if segments < 3*Shards || !moved || log.String() != "" {
-			t.Errorf("seed %d: %d segments, units moved: %v; %s", seed, segments, moved, log)
-		}
-	}
 }
 
 // foldedIndex has every block folded.

@@ -58,6 +58,7 @@ func (f *Filters) growLocked(s *Segment) bool {
 	if s.broken = err != nil; s.broken {
 		return false
 	}
+	f.moves += int64(len(donors))
 	for _, donor := range donors {
 		f.setUnitsLocked(donor, slices.Clone(donor.loaded()[:donor.level()-1]), (*queue).pushOldest)
 	}

@@ -126,8 +126,8 @@ func TestAUnitMovesOnlyIfWasteFalls(t *testing.T) {
 		r := newRig(t, Elastic, 2, 2)
 		r.Hint(r.all[0], float32(busier)*1000)
 		r.Hint(r.all[1], 1000)
-		if r.ask(t, 1, r.all[0]); !slices.Equal(levels(r.all), want) {
-			t.Errorf("%d times the misses: %v, want %v", busier, levels(r.all), want)
+		if r.ask(t, 1, r.all[0]); !slices.Equal(levels(r.all), want) || r.Stats().Moves != int64(want[0]-1) {
+			t.Errorf("%d times the misses: %v after %d moves, want %v", busier, levels(r.all), r.Stats().Moves, want)
 		}
 	}
 }

@@ -35,6 +35,7 @@ type Filters struct {
 	queues   [Units + 1]queue // by the number of units loaded
 	segments int
 	used     disk.Bytes
+	moves    int64
 }
 
 // New starts without segments.
@@ -91,6 +92,7 @@ func (f *Filters) miss(s *Segment, now int64) {
 // Stats are for monitoring.
 type Stats struct {
 	Lookups, Wasted int64
+	Moves           int64 // units taken from one segment to make room for another's
 	Memory          disk.Bytes
 	Segments        [Units + 1]int // by the number of units loaded
 }
@@ -99,7 +101,7 @@ type Stats struct {
 func (f *Filters) Stats() Stats {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	stats := Stats{Lookups: f.clock.Load(), Wasted: f.wasted.Load(), Memory: f.used}
+	stats := Stats{Lookups: f.clock.Load(), Wasted: f.wasted.Load(), Moves: f.moves, Memory: f.used}
 	for n := range f.queues {
 		stats.Segments[n] = f.queues[n].len
 	}

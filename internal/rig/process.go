@@ -5,10 +5,8 @@ package rig
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
-	"sync"
 	"syscall"
 	"time"
 )
@@ -95,32 +93,4 @@ func (p *Process) Await(ctx context.Context, check func() error) error {
 		log := p.Log()
 		return fmt.Errorf("waiting for %s: %w\n%s", p.cmd.Path, err, log[max(0, len(log)-4000):])
 	}
-}
-
-var ports struct {
-	sync.Mutex
-	used int
-}
-
-// FreeAddr finds a loopback address to listen on. Ports come from below the
-// kernel's range for outgoing connections, so one stays free while its server
-// restarts, and from a stretch that depends on the process, so that test
-// binaries running side by side keep apart.
-func FreeAddr() string {
-	const first, stretches, stretch = 10_000, 100, 200
-	ports.Lock()
-	defer ports.Unlock()
-	for range stretches * stretch {
-		ports.used++
-		addr := fmt.Sprintf("127.0.0.1:%d", first+(os.Getpid()%stretches*stretch+ports.used)%(stretches*stretch))
-		if isFree(addr) {
-			return addr
-		}
-	}
-	panic("rig: no free port on loopback")
-}
-
-func isFree(addr string) bool {
-	l, err := net.Listen("tcp", addr)
-	return err == nil && l.Close() == nil
 }

@@ -70,7 +70,7 @@ func TestAFullDiskPausesEveryPhase(t *testing.T) {
 	s.verifies()
 }
 
-// Each table file is damaged in turn. electrod may refuse to start, fail requests
+// Table files are damaged in turn. electrod may refuse to start, fail requests
 // or, if it never reads the spot, be right. It may not be wrong, and verify must name the file.
 func TestDamageIsAnErrorThatNamesTheFile(t *testing.T) {
 	t.Parallel()
@@ -83,7 +83,10 @@ func TestDamageIsAnErrorThatNamesTheFile(t *testing.T) {
 	}
 	tables, _ := filepath.Glob(filepath.Join(original.DataDir, "index", "*.sst"))
 	outcomes := map[string]int{}
-	for i := 0; i < len(tables); i += 7 {
+	for i := range tables {
+		if i%7 != 0 && outcomes["failed a request"] > 0 { // which file holds what varies from run to run
+			continue
+		}
 		name, s := filepath.Base(tables[i]), newServer(t, &node.RPC)
 		check(t, os.CopyFS(s.DataDir, os.DirFS(original.DataDir)))
 		content, err := os.ReadFile(tables[i])

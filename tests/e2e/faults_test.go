@@ -109,7 +109,10 @@ func TestNodeFaultsAreWaitedOut(t *testing.T) {
 				blocks := smallChain()
 				node := rigtest.Bitcoind(t, rig.NodeOptions{REST: rest}, blocks)
 				proxy := startProxy(t, node)
-				s := newServer(t, &proxy.RPC, "--node.timeout", "1s")
+				s := newServer(t, &proxy.RPC)
+				if c.name == "withheld reply" { // elsewhere, a busy machine would add this fault to the one under test
+					s.Args = append(s.Args, "--node.timeout", "1s")
+				}
 				var struck atomic.Int32
 				suffer := func(during func(), times int) {
 					t.Helper()

@@ -11,6 +11,7 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 	"github.com/pebbe/zmq4"
 
+	"electrod/internal/chain"
 	"electrod/internal/rig"
 	"electrod/internal/rig/rigtest"
 )
@@ -119,11 +120,11 @@ func TestZMQOnAWildcardAddress(t *testing.T) {
 			})
 			s := serve(t, &proxy.RPC)
 			s.awaitLog("address=tcp://" + node.ZMQAddr)
-			c, height := s.dial(), 20
+			c, sent := s.dial(), 0
 			s.await(func() error { // the first messages on a new socket are lost, or count as a gap
 				var history []any
-				height++
-				err := errors.Join(node.Send(t.Context(), pay(coinbaseCoin(t, blocks, min(height, 100)), 5000, 1000)),
+				sent++ // when the coins run out, it outbids its own payments
+				err := errors.Join(node.Send(t.Context(), pay(coinbaseCoin(t, blocks, 20+sent%80), 5000, chain.Amount(1000*(1+sent/80)))),
 					c.Call(&history, "blockchain.scripthash.get_history", scriptOf(5000)))
 				if err == nil && len(history) == 0 {
 					return errors.New("no payment came by ZMQ")

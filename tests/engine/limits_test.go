@@ -163,10 +163,10 @@ func TestAPingOvertakesASlowRequest(t *testing.T) {
 	expectReply(t, c, `{"id":1,"method":"server.donation_address"}`+"\n"+`{"id":2,"method":"blockchain.estimatefee","params":[2]}`, `"id":1`)
 	expectReply(t, c, string(ping), `"id":0`)
 	close(release)
-	expectReply(t, c, `{"id":3,"method":"server.ping"}`, `"result":-1,"id":2`)
-	if reply, err := c.Reply(); !bytes.Contains(reply, []byte(`"id":3`)) {
-		t.Errorf("the first ping was answered twice: %s, %v", reply, err)
+	if reply, err := c.Reply(); !bytes.Contains(reply, []byte(`"result":-1,"id":2`)) {
+		t.Errorf("the slow request got %s, %v", reply, err)
 	}
+	expectReply(t, c, `{"id":3,"method":"server.donation_address"}`, `"id":3`) // not the ping's reply again
 }
 
 func TestConnectionQuotasSpareTrustedClients(t *testing.T) {

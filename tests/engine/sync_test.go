@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/btcsuite/btcd/wire/v2"
@@ -173,7 +174,8 @@ func TestFirstSyncResumesAtEveryCommit(t *testing.T) {
 	blocks := rigtest.Chain(chaingen.Shape{Seed: 7, Txs: 3000, TxsPerBlock: 50})
 	s := setup{dir: t.TempDir(), node: &rigtest.Simnode(t, chain.Regtest, blocks).RPC, budget: tiny, undoBlocks: 3}
 	var heights []chain.Height
-	for err := context.Canceled; err != nil; {
+	s.budget.Checkpoint = time.Nanosecond // so that even the fastest machine stops once while collecting
+	for err := context.Canceled; err != nil; s.budget = tiny {
 		p, openErr := openParts(s)
 		check(t, openErr)
 		ctx, cancel := context.WithCancel(t.Context())

@@ -1,0 +1,38 @@
+package rig
+
+import (
+	"fmt"
+	"net"
+	"sync"
+)
+
+// Ports come from below the kernel's range for outgoing connections, so one stays free while its server restarts.
+const firstPort, portCount = 10_000, 20_000
+
+var ports struct {
+	sync.Mutex
+	tried  int
+	claims []net.PacketConn
+}
+
+// FreeAddr finds a loopback address to listen on. It holds the UDP port of the
+// same number for good, so that no test binary running beside this one picks it too.
+func FreeAddr() string {
+	ports.Lock()
+	defer ports.Unlock()
+	for ports.tried < portCount {
+		addr := fmt.Sprintf("127.0.0.1:%d", firstPort+ports.tried)
+		ports.tried++
+		if claim, err := net.ListenPacket("udp", addr); err == nil {
+			if ports.claims = append(ports.claims, claim); isFree(addr) {
+				return addr
+			}
+		}
+	}
+	panic("rig: no free port on loopback")
+}
+
+func isFree(addr string) bool {
+	l, err := net.Listen("tcp", addr)
+	return err == nil && l.Close() == nil
+}

@@ -41,8 +41,11 @@ type location struct {
 
 func (f *Fetcher) locate(id chain.TxID) (at location, err error) {
 	at, known := f.located[id]
-	if !known {
-		at.place, at.TxLocation, err = f.View.Locate(id)
+	if known {
+		return at, nil
+	}
+	if at.place, err = f.View.Place(id); at.place != nil {
+		at.TxLocation, err = f.View.Chain.Locate(*at.place)
 	}
 	return at, err
 }

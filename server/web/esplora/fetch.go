@@ -15,7 +15,7 @@ var errNoTx = refuse(http.StatusNotFound, "Transaction not found")
 
 // place finds a transaction of the view, without fetching it.
 func (r *request) place(id chain.TxID) (*store.TxRef, error) {
-	place, _, err := r.view.Locate(id)
+	place, err := r.view.Place(id)
 	if err == nil && place == nil && r.view.Pool.Tx(id) == nil {
 		err = errNoTx
 	}

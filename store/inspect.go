@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,21 +22,21 @@ type Found struct {
 
 // OpenReadOnly opens the index as it stands, without its lock and without changing
 // any file. It holds every file open, so that a running server can go on beside it.
-func OpenReadOnly(dataDir string, o Options) (*Store, error) {
+func OpenReadOnly(ctx context.Context, dataDir string, o Options) (*Store, error) {
 	o.OpenFiles = 0
-	return undisturbed(Dir(dataDir), func() (*Store, error) { return open(dataDir, o, readOnly) }, (*Store).Close)
+	return undisturbed(ctx, Dir(dataDir), func() (*Store, error) { return open(dataDir, o, readOnly) }, (*Store).Close)
 }
 
 // Inspect checks that this build can use the index in dataDir, without changing
 // any file. The error is fs.ErrNotExist if there is no index.
-func Inspect(dataDir string) (Found, error) {
+func Inspect(ctx context.Context, dataDir string) (Found, error) {
 	dir := Dir(dataDir)
-	return undisturbed(dir, func() (Found, error) { return inspect(dir) }, func(Found) {})
+	return undisturbed(ctx, dir, func() (Found, error) { return inspect(dir) }, func(Found) {})
 }
 
 // undisturbed repeats read until no server has flushed or compacted during it.
 // Otherwise it may miss a table or a log that was deleted, and find a sound index damaged.
-func undisturbed[T any](dir string, read func() (T, error), discard func(T)) (result T, err error) {
+func undisturbed[T any](ctx context.Context, dir string, read func() (T, error), discard func(T)) (result T, err error) {
 	const patience = 2 * time.Minute
 	for start := time.Now(); time.Since(start) < patience; time.Sleep(20 * time.Millisecond) {
 		before := generation(dir)
@@ -44,6 +45,9 @@ func undisturbed[T any](dir string, read func() (T, error), discard func(T)) (re
 			return attempt, err
 		} else if err == nil {
 			discard(attempt)
+		}
+		if err := ctx.Err(); err != nil {
+			return result, err
 		}
 	}
 	return result, fmt.Errorf("a running electrod keeps rewriting %s; try again once its first sync or fold is over", dir)

@@ -1,7 +1,11 @@
 package store
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"electrod/internal/chaingen"
@@ -23,14 +27,29 @@ func TestAnIndexInUseCanBeReadFromOutside(t *testing.T) {
 		done <- err
 	}()
 	for len(done) == 0 {
-		if _, err := Inspect(dir); err != nil {
+		if _, err := Inspect(t.Context(), dir); err != nil {
 			t.Errorf("Inspect: %v", err)
 		}
-		if reader, err := OpenReadOnly(dir, testOptions); err != nil {
+		if reader, err := OpenReadOnly(t.Context(), dir, testOptions); err != nil {
 			t.Errorf("OpenReadOnly: %v", err)
 		} else {
 			reader.Close()
 		}
 	}
 	check(t, <-done)
+}
+
+func TestWaitingForAQuietMomentCanBeInterrupted(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	dir, reads := t.TempDir(), 0
+	_, err := undisturbed(ctx, dir, func() (any, error) {
+		if reads++; reads == 3 {
+			cancel()
+		}
+		return nil, os.WriteFile(filepath.Join(dir, fmt.Sprint(reads, ".log")), nil, 0o600)
+	}, func(any) {})
+	if !errors.Is(err, context.Canceled) || reads != 3 {
+		t.Errorf("after %d reads: %v", reads, err)
+	}
 }

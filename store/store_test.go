@@ -156,7 +156,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 		check(t, b.write(synced))
 		b.destroy()
 		s.Close()
-		if _, err := Inspect(dir); !errors.Is(err, ErrFormat) || !strings.Contains(err.Error(), "upgrade electrod") {
+		if _, err := Inspect(t.Context(), dir); !errors.Is(err, ErrFormat) || !strings.Contains(err.Error(), "upgrade electrod") {
 			t.Errorf("%s: %v", key, err)
 		}
 	}

@@ -44,7 +44,7 @@ func (d *Daemon) Doctor(ctx context.Context, out io.Writer) error {
 	defer d.node.Close()
 	c := &checkup{out: out}
 	c.ok("config", "%s, with %s of memory and the index in %s", d.config.Network.Name, d.config.Memory, d.config.DataDir)
-	firstBlock, err := d.inspect()
+	firstBlock, err := d.inspect(ctx)
 	if err != nil {
 		c.fail("index", err)
 	}
@@ -52,7 +52,7 @@ func (d *Daemon) Doctor(ctx context.Context, out io.Writer) error {
 	if usable {
 		d.examineSpeed(ctx, c)
 	}
-	d.examineMachine(c, nodeSize)
+	d.examineMachine(ctx, c, nodeSize)
 	if c.failures > 0 {
 		return fmt.Errorf("%d of the checks failed", c.failures)
 	}
@@ -127,9 +127,9 @@ func (d *Daemon) examineSpeed(ctx context.Context, c *checkup) {
 	c.ok("ZMQ", "%s", address)
 }
 
-func (d *Daemon) examineMachine(c *checkup, nodeSize disk.Bytes) {
+func (d *Daemon) examineMachine(ctx context.Context, c *checkup, nodeSize disk.Bytes) {
 	need := disk.GiB
-	if _, err := store.Inspect(d.config.DataDir); errors.Is(err, fs.ErrNotExist) {
+	if _, err := store.Inspect(ctx, d.config.DataDir); errors.Is(err, fs.ErrNotExist) {
 		need = max(need, bulk.PeakDisk(nodeSize))
 	}
 	if free := d.freeSpace(); free < need {

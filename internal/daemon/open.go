@@ -40,7 +40,7 @@ func (d *Daemon) open(ctx context.Context) error {
 
 // checkChain makes sure that the configuration, any index and the node are of one chain.
 func (d *Daemon) checkChain(ctx context.Context) error {
-	firstBlock, err := d.inspect()
+	firstBlock, err := d.inspect(ctx)
 	if err != nil {
 		return err
 	}
@@ -48,8 +48,8 @@ func (d *Daemon) checkChain(ctx context.Context) error {
 }
 
 // inspect checks an existing index, and returns the hash of its block 1 if it has one.
-func (d *Daemon) inspect() (*chain.BlockHash, error) {
-	found, err := store.Inspect(d.config.DataDir)
+func (d *Daemon) inspect(ctx context.Context) (*chain.BlockHash, error) {
+	found, err := store.Inspect(ctx, d.config.DataDir)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil

@@ -19,7 +19,7 @@ const maxPreview = 50
 // Verify checks the index against itself, against the node's coins, and against a sample of its blocks.
 func (d *Daemon) Verify(ctx context.Context, sample int, out io.Writer) error {
 	return d.run(ctx, func(ctx context.Context, _ *sync.WaitGroup) error {
-		if err := d.needIndex(); err != nil {
+		if err := d.needIndex(ctx); err != nil {
 			return err
 		}
 		if err := d.checkChain(ctx); err != nil {
@@ -31,7 +31,7 @@ func (d *Daemon) Verify(ctx context.Context, sample int, out io.Writer) error {
 		if err != nil {
 			return err
 		}
-		if d.store, err = store.OpenReadOnly(d.config.DataDir, d.plan.store); err != nil {
+		if err := d.openToRead(ctx); err != nil {
 			return err
 		}
 		snap, source := d.store.Snapshot(), live.BlockSource{Ctx: ctx, Node: d.node, Txs: d.txs}
@@ -70,6 +70,19 @@ func (d *Daemon) Verify(ctx context.Context, sample int, out io.Writer) error {
 		say("ok: %d blocks, worked out again from the node's data, match the index", len(heights))
 		return nil
 	})
+}
+
+// openToRead prefers a checkpoint, since a server that is folding may not leave its
+// own files alone for as long as opening them all takes. Once open, they need no names.
+func (d *Daemon) openToRead(ctx context.Context) (err error) {
+	dir := d.config.DataDir
+	if checkpoint, release, err := d.borrowCheckpoint(ctx); err == nil {
+		defer release()
+		d.log.Info("reading a checkpoint of the running server's index")
+		dir = checkpoint
+	}
+	d.store, err = store.OpenReadOnly(ctx, dir, d.plan.store)
+	return err
 }
 
 // changeTo is what the index's totals would gain in moving from its tip to the block that the node counted at.

@@ -47,7 +47,7 @@ func (m *Manifest) size() (total disk.Bytes) {
 
 // Write copies the index in the data directory from, which nothing may be writing, into to.
 func Write(ctx context.Context, from, to string) (m Manifest, err error) {
-	found, err := store.Inspect(from)
+	found, err := store.Inspect(ctx, from)
 	if err != nil {
 		return m, err
 	}
@@ -107,7 +107,7 @@ func (m *Manifest) Extract(ctx context.Context, from, to string) error {
 	if err != nil {
 		return err
 	}
-	if found, err := store.Inspect(to); err != nil {
+	if found, err := store.Inspect(ctx, to); err != nil {
 		return err
 	} else if found.Genesis != m.Genesis || found.Tip.Hash != m.Tip {
 		return fmt.Errorf("the manifest in %s is not that of its index; copy or take the snapshot again", from)

@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -155,6 +156,30 @@ func TestVerifyComparesCoinsAtTheNodesBlock(t *testing.T) {
 		})
 		expect(extra == 0, "at block 207")
 	}
+}
+
+func TestVerifyReadsACheckpointWhileASnapshotHoldsAnother(t *testing.T) {
+	t.Parallel()
+	s := serve(t, &rigtest.Bitcoind(t, rig.NodeOptions{}, smallChain()).RPC)
+	awaitCheckpoints := func(want int) {
+		t.Helper()
+		s.await(func() error {
+			if held, _ := filepath.Glob(filepath.Join(s.DataDir, "staging", "checkpoint*")); len(held) != want {
+				return fmt.Errorf("the server holds %v, want %d", held, want)
+			}
+			return nil
+		})
+	}
+	var slowSnapshot net.Conn
+	s.await(func() (err error) {
+		slowSnapshot, err = net.Dial("unix", filepath.Join(s.DataDir, "checkpoint.sock"))
+		return err
+	})
+	awaitCheckpoints(1)
+	s.says(true, "verify", "reading a checkpoint", "ok: the index agrees with itself", "match the index")
+	awaitCheckpoints(1)
+	check(t, slowSnapshot.Close())
+	awaitCheckpoints(0)
 }
 
 // However long the node keeps it waiting, in whichever phase, SIGTERM must end electrod. The node's timeout is an hour.

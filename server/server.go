@@ -48,16 +48,17 @@ type Server struct {
 	log     *slog.Logger
 	notices notices
 
-	hub    hub
-	peers  peers
-	ledger ledger
+	hub     hub
+	peers   peers
+	ledger  ledger
+	workers crew
 	// cores is what long-running sessions take turns on. Short requests bypass it.
 	cores *semaphore.Weighted
 }
 
 // New makes a Server, and has it told of every new view.
 func New(service *electrum.Service, limits Limits, log *slog.Logger) *Server {
-	s := &Server{service: service, limits: limits, log: log, cores: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))}
+	s := &Server{service: service, limits: limits, log: log, workers: make(crew), cores: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))}
 	s.notices.log, s.peers.limits, s.ledger.capacity = log, &s.limits, limits.Memory
 	service.Feed.Listen(s.hub.changed)
 	return s

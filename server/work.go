@@ -33,7 +33,7 @@ func (c *conn) markTip() {
 func (c *conn) wakeLocked() {
 	if !c.working && !c.closed && c.ctx.Err() == nil {
 		c.working = true
-		go c.work()
+		c.server.workers.start(c.work)
 	}
 }
 

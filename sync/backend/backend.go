@@ -10,7 +10,6 @@ import (
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"electrod/internal/chain"
@@ -81,45 +80,6 @@ func ask[T any](ctx context.Context, b *Backend, call func(context.Context) (T, 
 			return result, err
 		}
 	}
-}
-
-// ConfirmedTx implements electrum.Backend.
-func (b *Backend) ConfirmedTx(ctx context.Context, loc chain.TxLocation) (*chain.Tx, error) {
-	return ask(ctx, b, func(ctx context.Context) (*chain.Tx, error) { return b.txs.Tx(ctx, loc) })
-}
-
-// ConfirmedTxs implements electrum.Backend.
-func (b *Backend) ConfirmedTxs(ctx context.Context, locs []chain.TxLocation) map[chain.TxID]*chain.Tx {
-	txs, err := ask(ctx, b, func(ctx context.Context) (map[chain.TxID]*chain.Tx, error) { return b.txs.FromIndex(ctx, locs) })
-	if err != nil {
-		return nil
-	}
-	// The rest go block by block, so that each block is fetched once.
-	byBlock := map[chain.BlockHash][]chain.TxLocation{}
-	for _, loc := range locs {
-		if txs[loc.ID] == nil {
-			byBlock[loc.Block] = append(byBlock[loc.Block], loc)
-		}
-	}
-	var mu sync.Mutex
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(callsAtOnce - 1) // other wallets keep one
-	for _, locs := range byBlock {
-		group.Go(func() error {
-			for _, loc := range locs {
-				tx, err := b.ConfirmedTx(ctx, loc)
-				if err != nil {
-					return err
-				}
-				mu.Lock()
-				txs[loc.ID] = tx
-				mu.Unlock()
-			}
-			return nil
-		})
-	}
-	_ = group.Wait() // whoever lacks a transaction asks for it alone, and gets the error
-	return txs
 }
 
 // UnconfirmedTx implements electrum.Backend.

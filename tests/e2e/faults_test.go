@@ -286,36 +286,3 @@ func TestPublicTestNetworks(t *testing.T) {
 		})
 	}
 }
-
-// Core 31 has this route; the proxy plays it from the real node's blocks.
-func TestBlockPartIsUsedWhereOffered(t *testing.T) {
-	t.Parallel()
-	blocks := smallChain()
-	proxy := startProxy(t, rigtest.Bitcoind(t, rig.NodeOptions{REST: true}, blocks))
-	s := serve(t, &proxy.RPC)
-	var shift atomic.Int32
-	proxy.Set(func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
-		var hash string
-		var offset, size int
-		if n, _ := fmt.Sscanf(text, "/rest/blockpart/%64s.bin?offset=%d&size=%d", &hash, &offset, &size); n == 3 {
-			whole := httptest.NewRecorder()
-			node.ServeHTTP(whole, httptest.NewRequest(http.MethodGet, "/rest/block/"+hash+".bin", nil))
-			_, _ = w.Write(whole.Body.Bytes()[offset-int(shift.Load()):][:size])
-		} else if asksForABlock(text) || strings.Contains(text, "getrawtransaction") {
-			t.Errorf("asked for more than a part: %s", text)
-		} else {
-			node.ServeHTTP(w, r)
-		}
-	})
-	c := s.dial()
-	for _, tx := range blocks[105].Transactions {
-		var raw string
-		if check(t, c.Call(&raw, "blockchain.transaction.get", tx.TxHash().String())); raw != fmt.Sprintf("%x", chaingen.Bytes(tx)) {
-			t.Fatalf("wrong bytes for %s", tx.TxHash())
-		}
-	}
-	shift.Store(1)
-	if c.Call(nil, "blockchain.transaction.get", blocks[105].Transactions[3].TxHash().String()) == nil {
-		t.Error("passed on bytes that do not hash to the txid")
-	}
-}

@@ -1,0 +1,82 @@
+package e2e_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"electrod/internal/chaingen"
+	"electrod/internal/rig"
+	"electrod/internal/rig/rigtest"
+)
+
+func TestABatchOfTransactionsIsAFewCallsToATxindex(t *testing.T) {
+	t.Parallel()
+	blocks := smallChain()
+	node := rigtest.Bitcoind(t, rig.NodeOptions{Args: []string{"-txindex"}}, blocks)
+	rigtest.Eventually(t, func() error { // once its txindex has caught up
+		return node.Call(t.Context(), nil, "getrawtransaction", blocks[len(blocks)-1].Transactions[0].TxHash().String())
+	})
+	proxy := startProxy(t, node)
+	c := serve(t, &proxy.RPC).dial()
+	var calls atomic.Int32
+	proxy.Set(func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
+		if asksForABlock(text) {
+			t.Errorf("asked for a whole block: %s", text)
+		} else if strings.Contains(text, "getrawtransaction") {
+			calls.Add(1)
+		}
+		node.ServeHTTP(w, r)
+	})
+
+	raws := make([]string, 100)
+	var requests []rig.Request
+	for i := range raws {
+		requests = append(requests, rig.Request{Method: "blockchain.transaction.get", Params: []any{blocks[1+i].Transactions[0].TxHash().String()}, Result: &raws[i]})
+	}
+	check(t, c.Batch(requests))
+	for i, raw := range raws {
+		if raw != fmt.Sprintf("%x", chaingen.Bytes(blocks[1+i].Transactions[0])) {
+			t.Errorf("wrong bytes for the coinbase of block %d", 1+i)
+		}
+	}
+	if calls.Load() != 3 {
+		t.Errorf("%d calls, want one for each thread of the node that a wallet may have", calls.Load())
+	}
+}
+
+// Core 31 has this route; the proxy plays it from the real node's blocks.
+func TestBlockPartIsUsedWhereOffered(t *testing.T) {
+	t.Parallel()
+	blocks := smallChain()
+	proxy := startProxy(t, rigtest.Bitcoind(t, rig.NodeOptions{REST: true}, blocks))
+	s := serve(t, &proxy.RPC)
+	var shift atomic.Int32
+	proxy.Set(func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
+		var hash string
+		var offset, size int
+		if n, _ := fmt.Sscanf(text, "/rest/blockpart/%64s.bin?offset=%d&size=%d", &hash, &offset, &size); n == 3 {
+			whole := httptest.NewRecorder()
+			node.ServeHTTP(whole, httptest.NewRequest(http.MethodGet, "/rest/block/"+hash+".bin", nil))
+			_, _ = w.Write(whole.Body.Bytes()[offset-int(shift.Load()):][:size])
+		} else if asksForABlock(text) || strings.Contains(text, "getrawtransaction") {
+			t.Errorf("asked for more than a part: %s", text)
+		} else {
+			node.ServeHTTP(w, r)
+		}
+	})
+	c := s.dial()
+	for _, tx := range blocks[105].Transactions {
+		var raw string
+		if check(t, c.Call(&raw, "blockchain.transaction.get", tx.TxHash().String())); raw != fmt.Sprintf("%x", chaingen.Bytes(tx)) {
+			t.Fatalf("wrong bytes for %s", tx.TxHash())
+		}
+	}
+	shift.Store(1)
+	if c.Call(nil, "blockchain.transaction.get", blocks[105].Transactions[3].TxHash().String()) == nil {
+		t.Error("passed on bytes that do not hash to the txid")
+	}
+}

@@ -64,15 +64,18 @@ func (d *Daemon) lendCheckpoint(ctx context.Context, conn net.Conn, dir string) 
 
 // checkpoint gets one from the running server, or makes it if there is none.
 func (d *Daemon) checkpoint(ctx context.Context) (dir string, release func(), err error) {
-	if err = d.lockIfPresent(); err == nil {
-		if d.store, err = store.Open(d.config.DataDir, nil, d.plan.store); err == nil {
-			dir, err = d.store.Checkpoint()
-		}
-		return dir, func() { _ = os.RemoveAll(dir) }, err
-	} else if !errors.Is(err, disk.ErrLocked) {
+	if err := d.lockIfPresent(); errors.Is(err, disk.ErrLocked) {
+		return d.borrowCheckpoint(ctx)
+	} else if err != nil {
 		return "", nil, err
 	}
-	return d.borrowCheckpoint(ctx)
+	if _, err := store.Inspect(ctx, d.config.DataDir); err != nil { // opening would write to an index of a later format
+		return "", nil, err
+	}
+	if d.store, err = store.Open(d.config.DataDir, nil, d.plan.store); err == nil {
+		dir, err = d.store.Checkpoint()
+	}
+	return dir, func() { _ = os.RemoveAll(dir) }, err
 }
 
 func (d *Daemon) borrowCheckpoint(ctx context.Context) (dir string, release func(), err error) {

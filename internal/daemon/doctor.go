@@ -12,7 +12,6 @@ import (
 
 	"electrod/internal/chain"
 	"electrod/internal/disk"
-	"electrod/store"
 	"electrod/sync/bulk"
 	"electrod/sync/node"
 )
@@ -52,7 +51,7 @@ func (d *Daemon) Doctor(ctx context.Context, out io.Writer) error {
 	if usable {
 		d.examineSpeed(ctx, c)
 	}
-	d.examineMachine(ctx, c, nodeSize)
+	d.examineMachine(c, nodeSize)
 	if c.failures > 0 {
 		return fmt.Errorf("%d of the checks failed", c.failures)
 	}
@@ -127,9 +126,9 @@ func (d *Daemon) examineSpeed(ctx context.Context, c *checkup) {
 	c.ok("ZMQ", "%s", address)
 }
 
-func (d *Daemon) examineMachine(ctx context.Context, c *checkup, nodeSize disk.Bytes) {
+func (d *Daemon) examineMachine(c *checkup, nodeSize disk.Bytes) {
 	need := disk.GiB
-	if _, err := store.Inspect(ctx, d.config.DataDir); errors.Is(err, fs.ErrNotExist) {
+	if d.lacksIndex() {
 		need = max(need, bulk.PeakDisk(nodeSize))
 	}
 	if free := d.freeSpace(); free < need {

@@ -18,7 +18,7 @@ import (
 // Snapshot copies the index of a running or stopped server into dir.
 func (d *Daemon) Snapshot(ctx context.Context, dir string) error {
 	return d.run(ctx, func(ctx context.Context, _ *sync.WaitGroup) error {
-		if err := d.needIndex(ctx); err != nil {
+		if err := d.needIndex(); err != nil {
 			return err
 		}
 		checkpoint, release, err := d.checkpoint(ctx)
@@ -71,12 +71,17 @@ func (d *Daemon) Restore(ctx context.Context, dir string) error {
 	})
 }
 
-func (d *Daemon) needIndex(ctx context.Context) error {
-	_, err := store.Inspect(ctx, d.config.DataDir)
-	if errors.Is(err, fs.ErrNotExist) {
+// lacksIndex does not open the index, which beside a busy server can take several tries.
+func (d *Daemon) lacksIndex() bool {
+	_, err := os.Stat(store.Dir(d.config.DataDir))
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+func (d *Daemon) needIndex() error {
+	if d.lacksIndex() {
 		return fmt.Errorf("there is no index in %s; correct data_dir, or run electrod index", d.config.DataDir)
 	}
-	return err
+	return nil
 }
 
 func (d *Daemon) needNoIndex() error {

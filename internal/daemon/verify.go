@@ -19,7 +19,7 @@ const maxPreview = 50
 // Verify checks the index against itself, against the node's coins, and against a sample of its blocks.
 func (d *Daemon) Verify(ctx context.Context, sample int, out io.Writer) error {
 	return d.run(ctx, func(ctx context.Context, _ *sync.WaitGroup) error {
-		if err := d.needIndex(ctx); err != nil {
+		if err := d.needIndex(); err != nil {
 			return err
 		}
 		if err := d.checkChain(ctx); err != nil {

@@ -124,9 +124,11 @@ func TestBadInputChangesNothing(t *testing.T) {
 		s.refuses([]string{"sudo -u '#54321'"}, "index")
 	})
 	t.Run("someone else's files", func(t *testing.T) {
-		s := newServer(t, &node.RPC)
-		check(t, os.MkdirAll(filepath.Join(s.DataDir, "index", "photos"), 0o700))
-		s.refuses([]string{"holds something else"}, "index")
+		for _, command := range [][]string{{"index"}, {"verify"}, {"snapshot", t.TempDir()}} {
+			s := newServer(t, &node.RPC)
+			check(t, os.MkdirAll(filepath.Join(s.DataDir, "index", "photos"), 0o700))
+			s.refuses([]string{"holds something else"}, command[0], command[1:]...)
+		}
 	})
 }
 

@@ -12,8 +12,8 @@ import (
 	"path/filepath"
 
 	"electrod/internal/chain"
-	"electrod/internal/chaingen"
-	"electrod/internal/rig"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/rig"
 )
 
 // benchChain is a generated chain that a node has accepted. It is kept between runs.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/sourcegraph/jsonrpc2"
 
-	"electrod/internal/rig"
+	"electrod/internal/testkit/rig"
 )
 
 // comparisons cover every method, with bad parameters too.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"electrod/internal/rig"
+	"electrod/internal/testkit/rig"
 )
 
 // contender is a server that can be measured.

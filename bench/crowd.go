@@ -12,9 +12,9 @@ import (
 
 	"github.com/btcsuite/btcd/wire/v2"
 
-	"electrod/internal/chaingen"
 	"electrod/internal/disk"
-	"electrod/internal/rig"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/rig"
 )
 
 // crowdSuite uses chains of its own, with just the histories that it needs.

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"electrod/internal/chain"
-	"electrod/internal/rig"
+	"electrod/internal/testkit/rig"
 )
 
 // restFloor times what no indexer can avoid: reading every block over REST and

@@ -17,8 +17,8 @@ import (
 	"syscall"
 	"time"
 
-	"electrod/internal/chaingen"
-	"electrod/internal/rig"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/rig"
 )
 
 // bench is one run.

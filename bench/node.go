@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"electrod/internal/rig"
+	"electrod/internal/testkit/rig"
 )
 
 // benchNode is a bitcoind that every contender can use.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/btcsuite/btcd/wire/v2"
 
-	"electrod/internal/rig"
+	"electrod/internal/testkit/rig"
 )
 
 // notifyPatience is when a server is given up on.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"electrod/internal/chart"
+	"electrod/internal/testkit/chart"
 )
 
 const perSecond = "a second" // the one unit of which more is better

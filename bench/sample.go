@@ -6,9 +6,9 @@ import (
 	"math/rand/v2"
 	"sort"
 
-	"electrod/internal/chaingen"
-	"electrod/internal/model"
-	"electrod/internal/rig"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/model"
+	"electrod/internal/testkit/rig"
 )
 
 type placedTx struct {

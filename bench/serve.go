@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"electrod/internal/model"
-	"electrod/internal/rig"
+	"electrod/internal/testkit/model"
+	"electrod/internal/testkit/rig"
 )
 
 const (

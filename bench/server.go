@@ -10,10 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"electrod/internal/chaingen"
 	"electrod/internal/disk"
-	"electrod/internal/model"
-	"electrod/internal/rig"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/model"
+	"electrod/internal/testkit/rig"
 )
 
 // server is a contender that is running.

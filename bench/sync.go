@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"electrod/internal/chain"
-	"electrod/internal/rig"
+	"electrod/internal/testkit/rig"
 )
 
 // syncFigures are medians over the rounds.

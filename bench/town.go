@@ -7,8 +7,8 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"electrod/internal/chain"
-	"electrod/internal/chaingen"
-	"electrod/internal/rig"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/rig"
 )
 
 // town is a small chain of a suite's own, which it may extend.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"electrod/internal/chain"
-	"electrod/sync/node"
+	"electrod/node"
 )
 
 // rejectionPrefix is how Nunchuk knows a rejection. Electrum looks for the node's

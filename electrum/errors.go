@@ -8,8 +8,8 @@ import (
 
 	"github.com/sourcegraph/jsonrpc2"
 
+	"electrod/node"
 	"electrod/store"
-	"electrod/sync/node"
 )
 
 // Codes beyond JSON-RPC's own, as ElectrumX and Fulcrum use them.

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"electrod/sync/node"
+	"electrod/node"
 )
 
 // maxFeeTarget is the furthest that Core estimates.

@@ -15,7 +15,7 @@ import (
 	"electrod/internal/disk"
 	"electrod/internal/progress"
 	"electrod/internal/shortid"
-	"electrod/sync/node"
+	"electrod/node"
 	"electrod/sync/view"
 )
 

@@ -14,15 +14,15 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"electrod/internal/chain"
-	"electrod/internal/chaingen"
 	"electrod/internal/disk"
-	"electrod/internal/model"
 	"electrod/internal/progress"
-	"electrod/internal/rig/rigtest"
 	"electrod/internal/shortid"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/model"
+	"electrod/internal/testkit/rigtest"
+	"electrod/node"
 	"electrod/store"
 	"electrod/sync/mempool"
-	"electrod/sync/node"
 	"electrod/sync/view"
 )
 

@@ -19,10 +19,10 @@ import (
 	"github.com/linxGnu/grocksdb"
 
 	"electrod/internal/chain"
-	"electrod/internal/chaingen"
-	"electrod/internal/chart"
 	"electrod/internal/disk"
 	"electrod/internal/shortid"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/chart"
 	"electrod/store/elastic"
 	"electrod/store/internal/page"
 )

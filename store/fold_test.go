@@ -17,10 +17,10 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"electrod/internal/chain"
-	"electrod/internal/chaingen"
 	"electrod/internal/disk"
-	"electrod/internal/rig/rigtest"
 	"electrod/internal/shortid"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/rigtest"
 	"electrod/store/elastic"
 )
 

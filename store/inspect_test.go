@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"electrod/internal/chaingen"
-	"electrod/internal/rig/rigtest"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/rigtest"
 )
 
 // doctor, snapshot and verify open the index of a running server, whose compactions delete files under them.

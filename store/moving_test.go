@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"electrod/internal/chain"
-	"electrod/internal/chaingen"
 	"electrod/internal/disk"
-	"electrod/internal/rig/rigtest"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/rigtest"
 )
 
 // archive is a BlockSource of every block that a test has made.

@@ -17,9 +17,9 @@ import (
 	"github.com/dchest/siphash"
 
 	"electrod/internal/chain"
-	"electrod/internal/chaingen"
 	"electrod/internal/disk"
-	"electrod/internal/rig/rigtest"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/rigtest"
 )
 
 var (

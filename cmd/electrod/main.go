@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"electrod/internal/config"
-	"electrod/internal/daemon"
+	"electrod/cmd/electrod/internal/config"
+	"electrod/cmd/electrod/internal/daemon"
 )
 
 func main() {

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"electrod/internal/config"
+	"electrod/cmd/electrod/internal/config"
 )
 
 // manualCommand makes the man page from the help texts, so that the two cannot

@@ -15,8 +15,8 @@ import (
 	"github.com/sourcegraph/jsonrpc2"
 	"github.com/spf13/cobra"
 
+	"electrod/cmd/electrod/internal/config"
 	"electrod/internal/chain"
-	"electrod/internal/config"
 )
 
 func queryCommand() *cobra.Command {

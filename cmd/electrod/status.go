@@ -15,7 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"electrod/internal/config"
+	"electrod/cmd/electrod/internal/config"
 	"electrod/internal/disk"
 	"electrod/internal/progress"
 	"electrod/internal/status"

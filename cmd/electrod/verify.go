@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"electrod/internal/config"
-	"electrod/internal/daemon"
+	"electrod/cmd/electrod/internal/config"
+	"electrod/cmd/electrod/internal/daemon"
 )
 
 func verifyCommand() *cobra.Command {

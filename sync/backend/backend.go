@@ -13,9 +13,9 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"electrod/internal/chain"
+	"electrod/node"
 	"electrod/store"
 	"electrod/sync/live"
-	"electrod/sync/node"
 )
 
 const (

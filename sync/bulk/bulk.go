@@ -17,8 +17,8 @@ import (
 	"electrod/internal/chain"
 	"electrod/internal/disk"
 	"electrod/internal/progress"
+	"electrod/node"
 	"electrod/store"
-	"electrod/sync/node"
 )
 
 // Node is the part of a node that the first sync needs.

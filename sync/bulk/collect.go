@@ -10,9 +10,9 @@ import (
 	"electrod/internal/chain"
 	"electrod/internal/disk"
 	"electrod/internal/progress"
+	"electrod/node"
 	"electrod/store"
 	"electrod/sync/bulk/internal/runs"
-	"electrod/sync/node"
 )
 
 // collector turns blocks into chain rows and runs.

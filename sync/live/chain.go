@@ -9,8 +9,8 @@ import (
 	"electrod/internal/chain"
 	"electrod/internal/disk"
 	"electrod/internal/progress"
+	"electrod/node"
 	"electrod/store"
-	"electrod/sync/node"
 )
 
 // position is where the index stands after a look at the node.

@@ -11,9 +11,9 @@ import (
 	"electrod/internal/chain"
 	"electrod/internal/progress"
 	"electrod/internal/shortid"
+	"electrod/node"
 	"electrod/store"
 	"electrod/sync/mempool"
-	"electrod/sync/node"
 	"electrod/sync/view"
 )
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"electrod/internal/chain"
-	"electrod/sync/node"
+	"electrod/node"
 )
 
 // maxEvents bounds the inbox while the follower is busy. Beyond it, listing the mempool is cheaper anyway.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"electrod/internal/chain"
-	"electrod/sync/node"
+	"electrod/node"
 )
 
 const (

@@ -10,12 +10,12 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"electrod/internal/chain"
-	"electrod/internal/chaingen"
 	"electrod/internal/disk"
-	"electrod/internal/rig/rigtest"
 	"electrod/internal/shortid"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/rigtest"
+	"electrod/node"
 	"electrod/store"
-	"electrod/sync/node"
 )
 
 var check = rigtest.Check

@@ -9,8 +9,8 @@ import (
 
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
+	"electrod/node"
 	"electrod/store"
-	"electrod/sync/node"
 )
 
 const (

@@ -10,10 +10,10 @@ import (
 	"sync"
 	"testing"
 
-	"electrod/internal/chaingen"
-	"electrod/internal/model"
-	"electrod/internal/rig"
-	"electrod/internal/rig/rigtest"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/model"
+	"electrod/internal/testkit/rig"
+	"electrod/internal/testkit/rigtest"
 )
 
 var building sync.Mutex

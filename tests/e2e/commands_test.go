@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"electrod/internal/chaingen"
-	"electrod/internal/rig"
-	"electrod/internal/rig/rigtest"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/rig"
+	"electrod/internal/testkit/rigtest"
 )
 
 func TestStatusAndQuery(t *testing.T) {

@@ -13,10 +13,10 @@ import (
 
 	"github.com/sourcegraph/jsonrpc2"
 
-	"electrod/internal/chaingen"
 	"electrod/internal/disk"
-	"electrod/internal/rig"
-	"electrod/internal/rig/rigtest"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/rig"
+	"electrod/internal/testkit/rigtest"
 )
 
 func TestAFullDiskPausesEveryPhase(t *testing.T) {

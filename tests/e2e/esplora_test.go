@@ -14,10 +14,10 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 	"github.com/tidwall/gjson"
 
-	"electrod/internal/chaingen"
-	"electrod/internal/model"
-	"electrod/internal/rig"
-	"electrod/internal/rig/rigtest"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/model"
+	"electrod/internal/testkit/rig"
+	"electrod/internal/testkit/rigtest"
 )
 
 func addressOf(t *testing.T, node *rig.RPC, owner chaingen.Owner) string {

@@ -15,9 +15,9 @@ import (
 
 	"github.com/btcsuite/btcd/wire/v2"
 
-	"electrod/internal/model"
-	"electrod/internal/rig"
-	"electrod/internal/rig/rigtest"
+	"electrod/internal/testkit/model"
+	"electrod/internal/testkit/rig"
+	"electrod/internal/testkit/rigtest"
 	"electrod/store"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"github.com/btcsuite/btcd/wire/v2"
 
-	"electrod/internal/rig"
-	"electrod/internal/rig/rigtest"
+	"electrod/internal/testkit/rig"
+	"electrod/internal/testkit/rigtest"
 )
 
 // copyOfTheProject spares the checkout's bin directory.

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"testing"
 
-	"electrod/internal/chaingen"
-	"electrod/internal/model"
-	"electrod/internal/rig"
-	"electrod/internal/rig/rigtest"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/model"
+	"electrod/internal/testkit/rig"
+	"electrod/internal/testkit/rigtest"
 )
 
 // listener collects a client's notifications as text.

@@ -7,9 +7,9 @@ import (
 
 	"github.com/btcsuite/btcd/wire/v2"
 
-	"electrod/internal/chaingen"
-	"electrod/internal/rig"
-	"electrod/internal/rig/rigtest"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/rig"
+	"electrod/internal/testkit/rigtest"
 )
 
 // branch mines count blocks on base. The first holds txs, and each later one passes a coin on to a new owner.

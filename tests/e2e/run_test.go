@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"electrod/internal/rig/rigtest"
+	"electrod/internal/testkit/rigtest"
 )
 
 // command runs a subcommand to its end, beside any server.

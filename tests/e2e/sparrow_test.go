@@ -15,10 +15,10 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 	"github.com/sourcegraph/jsonrpc2"
 
-	"electrod/internal/chaingen"
-	"electrod/internal/model"
-	"electrod/internal/rig"
-	"electrod/internal/rig/rigtest"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/model"
+	"electrod/internal/testkit/rig"
+	"electrod/internal/testkit/rigtest"
 )
 
 // sparrow sends what Sparrow 2.5 sends, and holds replies to what it demands.

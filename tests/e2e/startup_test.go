@@ -14,9 +14,9 @@ import (
 	"testing"
 
 	"electrod/internal/chain"
-	"electrod/internal/chaingen"
-	"electrod/internal/rig"
-	"electrod/internal/rig/rigtest"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/rig"
+	"electrod/internal/testkit/rigtest"
 )
 
 // fingerprintTree maps everything under dir to its time and content.

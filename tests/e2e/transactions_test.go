@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"electrod/internal/chaingen"
-	"electrod/internal/rig"
-	"electrod/internal/rig/rigtest"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/rig"
+	"electrod/internal/testkit/rigtest"
 )
 
 func TestABatchOfTransactionsIsAFewCallsToATxindex(t *testing.T) {

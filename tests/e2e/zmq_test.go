@@ -12,8 +12,8 @@ import (
 	"github.com/pebbe/zmq4"
 
 	"electrod/internal/chain"
-	"electrod/internal/rig"
-	"electrod/internal/rig/rigtest"
+	"electrod/internal/testkit/rig"
+	"electrod/internal/testkit/rigtest"
 )
 
 // relayZMQ republishes a node's messages, except those that lose picks, and returns its address.

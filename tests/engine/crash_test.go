@@ -16,13 +16,13 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"electrod/internal/chain"
-	"electrod/internal/chaingen"
-	"electrod/internal/rig"
-	"electrod/internal/rig/rigtest"
-	"electrod/internal/rig/simnode"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/rig"
+	"electrod/internal/testkit/rigtest"
+	"electrod/internal/testkit/simnode"
+	"electrod/node"
 	"electrod/store"
 	"electrod/sync/bulk"
-	"electrod/sync/node"
 )
 
 // victimVariable makes the test binary a process that syncs and is killed.

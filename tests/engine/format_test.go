@@ -16,12 +16,12 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"electrod/internal/chain"
-	"electrod/internal/chaingen"
-	"electrod/internal/model"
-	"electrod/internal/rig"
-	"electrod/internal/rig/rigtest"
-	"electrod/internal/snapshot"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/model"
+	"electrod/internal/testkit/rig"
+	"electrod/internal/testkit/rigtest"
 	"electrod/store"
+	"electrod/store/backup"
 )
 
 // TestWriteThisFormatsFixture makes what tests/e2e's TestReleasedFormats reads. It

@@ -19,11 +19,11 @@ import (
 
 	"electrod/electrum"
 	"electrod/internal/chain"
-	"electrod/internal/chaingen"
 	"electrod/internal/disk"
-	"electrod/internal/model"
-	"electrod/internal/rig"
-	"electrod/internal/rig/rigtest"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/model"
+	"electrod/internal/testkit/rig"
+	"electrod/internal/testkit/rigtest"
 	"electrod/server"
 )
 

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"electrod/internal/disk"
-	"electrod/internal/rig/rigtest"
+	"electrod/internal/testkit/rigtest"
 )
 
 // cutPower stops an ext4 file system without writing what it has in memory, and mounts it again.

@@ -9,11 +9,12 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"electrod/internal/chain"
-	"electrod/internal/chaingen"
-	"electrod/internal/rig/rigtest"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/rigtest"
+	"electrod/internal/testkit/simnode"
+	"electrod/node"
 	"electrod/store"
 	"electrod/sync/live"
-	"electrod/sync/node"
 )
 
 // lossyWire carries a node's announcements to whichever follower is running, and
@@ -23,6 +24,14 @@ type lossyWire struct {
 	rand     *rand.Rand
 	follower *live.Follower
 	lost     bool
+}
+
+var eventKinds = map[simnode.Label]node.EventKind{
+	simnode.BlockConnected: node.TipMoved, simnode.TxAdded: node.TxAdded, simnode.TxRemoved: node.TxRemoved,
+}
+
+func (w *lossyWire) announce(a simnode.Announcement) {
+	w.send(node.Event{Kind: eventKinds[a.Label], TxID: a.TxID, Sequence: node.Sequence(a.Sequence), Complete: true})
 }
 
 func (w *lossyWire) send(e node.Event) {
@@ -65,7 +74,7 @@ func TestRandomHistoriesMatchTheModel(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			sim := rigtest.Simnode(t, chain.Regtest, []*wire.MsgBlock{chaingen.Genesis()})
 			walk, zmq := rigtest.NewWalk(t, &sim.RPC, seed), &lossyWire{rand: rand.New(rand.NewPCG(seed, 1))}
-			sim.Announce(zmq.send)
+			sim.Announce(zmq.announce)
 			// With so few undo records, most reorgs go beyond them and many into sealed pages.
 			st := start(t, setup{node: &sim.RPC, undoBlocks: 2})
 			zmq.connect(st.follower)

@@ -14,17 +14,17 @@ import (
 
 	"electrod/electrum"
 	"electrod/internal/disk"
-	"electrod/internal/model"
 	"electrod/internal/progress"
-	"electrod/internal/rig"
-	"electrod/internal/rig/rigtest"
+	"electrod/internal/testkit/model"
+	"electrod/internal/testkit/rig"
+	"electrod/internal/testkit/rigtest"
+	"electrod/node"
 	"electrod/server"
 	"electrod/store"
 	"electrod/store/elastic"
 	"electrod/sync/backend"
 	"electrod/sync/bulk"
 	"electrod/sync/live"
-	"electrod/sync/node"
 	"electrod/sync/view"
 )
 

@@ -11,9 +11,9 @@ import (
 	"github.com/gobwas/ws/wsutil"
 
 	"electrod/internal/chain"
-	"electrod/internal/chaingen"
-	"electrod/internal/rig"
-	"electrod/internal/rig/rigtest"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/rig"
+	"electrod/internal/testkit/rigtest"
 )
 
 // messageConn makes each write a message, and each message a line.

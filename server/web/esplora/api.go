@@ -15,9 +15,9 @@ import (
 	"electrod/electrum"
 	"electrod/internal/chain"
 	"electrod/internal/disk"
+	"electrod/node"
 	"electrod/server"
 	"electrod/store"
-	"electrod/sync/node"
 	"electrod/sync/view"
 )
 

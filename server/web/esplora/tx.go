@@ -10,7 +10,7 @@ import (
 	"electrod/electrum"
 	"electrod/internal/chain"
 	"electrod/internal/disk"
-	"electrod/sync/node"
+	"electrod/node"
 )
 
 func (r *request) tx() (any, error) {

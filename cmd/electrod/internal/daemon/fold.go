@@ -1,0 +1,38 @@
+package daemon
+
+import (
+	"context"
+	"time"
+
+	"electrod/internal/disk"
+	"electrod/node"
+	"electrod/store"
+)
+
+// leastToFold keeps a young chain from being swept at every block.
+const leastToFold = 10_000
+
+func (d *Daemon) foldIfDue(ctx context.Context, rate disk.Bytes) error {
+	options := store.FoldOptions{Share: d.config.Index.FoldShare, Least: leastToFold, Rate: rate}
+	if !d.store.FoldDue(options) {
+		return nil
+	}
+	start := time.Now()
+	d.log.Info("folding new blocks into the packed index")
+	err := d.store.Fold(ctx, options)
+	if err == nil {
+		d.log.Info("the fold is done", "took", time.Since(start).Round(time.Second))
+	}
+	return err
+}
+
+// keepFolding outlasts any failure, since wallets are served rightly without a fold.
+func (d *Daemon) keepFolding(ctx context.Context) {
+	for pause := time.Second; node.Sleep(ctx, pause) == nil; {
+		pause = 5 * time.Second
+		if err := d.foldIfDue(ctx, d.config.Index.FoldRate); err != nil && ctx.Err() == nil {
+			pause = time.Hour
+			d.log.Error("the fold has stopped, and will be tried again in an hour", "reason", err)
+		}
+	}
+}

@@ -1,0 +1,44 @@
+package daemon
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	systemd "github.com/coreos/go-systemd/v22/daemon"
+
+	"electrod/node"
+)
+
+// notifySystemd does nothing unless systemd started the process.
+//
+// The service is ready once its ports are open: a first sync takes hours, and
+// `systemctl start` must not wait for that. The status line says the rest.
+func (d *Daemon) notifySystemd(ctx context.Context) {
+	if sent, _ := systemd.SdNotify(false, systemd.SdNotifyReady); !sent {
+		return
+	}
+	pause := 2 * time.Second
+	if limit, _ := systemd.SdWatchdogEnabled(false); limit > 0 {
+		pause = min(pause, limit/3)
+	}
+	for ok := true; ok; ok = node.Sleep(ctx, pause) == nil {
+		_, _ = systemd.SdNotify(false, systemdState(d.ready(), d.hung()))
+	}
+	_, _ = systemd.SdNotify(false, systemd.SdNotifyStopping)
+}
+
+// hung reports a fault that a restart may cure. A stall in the first sync is not
+// one: a restart would repeat the step that a slow disk has not finished.
+func (d *Daemon) hung() bool { return d.follower.Load() != nil && d.watchdog.stall() != nil }
+
+func systemdState(problem error, hung bool) string {
+	state := "STATUS=serving"
+	if problem != nil { // which may quote the node, while a new line would start a command
+		state = "STATUS=" + strings.Join(strings.Fields(problem.Error()), " ")
+	}
+	if !hung {
+		state += "\n" + systemd.SdNotifyWatchdog
+	}
+	return state
+}

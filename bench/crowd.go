@@ -12,7 +12,7 @@ import (
 
 	"github.com/btcsuite/btcd/wire/v2"
 
-	"electrod/internal/disk"
+	"electrod/internal/size"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/rig"
 )
@@ -90,7 +90,7 @@ func (b *bench) withstandHogs(ctx context.Context, c contender, t *town, busy ch
 	}
 	defer s.Kill()
 	s.settle(ctx, 5*time.Second)
-	before, peak := s.memory("VmRSS"), disk.Bytes(0)
+	before, peak := s.memory("VmRSS"), size.Bytes(0)
 	requests := bytes.Repeat(newLoad("", getHistory, 1, quoted([]string{scriptOf(busy)})).lines[0], 5000)
 	slowest, err := bystand(s.addr, func() error {
 		for range connections {

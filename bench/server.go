@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"electrod/internal/disk"
+	"electrod/internal/size"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/model"
 	"electrod/internal/testkit/rig"
@@ -21,7 +21,7 @@ type server struct {
 	*rig.Process
 	name, dir, addr string
 	syncTime        time.Duration // from its start to its first wallet answer at the tip
-	peakDisk        disk.Bytes    // until then
+	peakDisk        size.Bytes    // until then
 }
 
 // launch runs a contender on an empty index until it has caught up.
@@ -81,10 +81,10 @@ func (s *server) awaitTip(ctx context.Context, height int) error {
 }
 
 // diskUse passes over files that vanish while it looks.
-func diskUse(dir string) (total disk.Bytes) {
+func diskUse(dir string) (total size.Bytes) {
 	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
 		if err == nil && !info.IsDir() {
-			total += disk.Bytes(info.Size())
+			total += size.Bytes(info.Size())
 		}
 		return nil
 	})
@@ -92,12 +92,12 @@ func diskUse(dir string) (total disk.Bytes) {
 }
 
 // memory reads a figure from the kernel: "VmRSS" for now, or "VmHWM" for the peak.
-func (s *server) memory(figure string) disk.Bytes {
+func (s *server) memory(figure string) size.Bytes {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.PID())) // 0 if the server has died
 	_, rest, _ := strings.Cut(string(status), figure+":")
-	var kiB disk.Bytes
+	var kiB size.Bytes
 	_, _ = fmt.Sscan(rest, &kiB)
-	return kiB * disk.KiB
+	return kiB * size.KiB
 }
 
 // settle waits until background work such as compaction is over: a second with
@@ -119,4 +119,4 @@ func (s *server) settle(ctx context.Context, atMost time.Duration) {
 	}
 }
 
-func mib(size disk.Bytes) float64 { return float64(size) / float64(disk.MiB) }
+func mib(length size.Bytes) float64 { return float64(length) / float64(size.MiB) }

@@ -5,7 +5,7 @@ import (
 	"iter"
 
 	"electrod/internal/chain"
-	"electrod/internal/disk"
+	"electrod/internal/size"
 	"electrod/store"
 	"electrod/sync/view"
 )
@@ -13,7 +13,7 @@ import (
 // A wallet that is loading asks for its transactions in batches. These bound how many are fetched at once.
 const (
 	PrefetchCount = 100
-	prefetchSize  = 256 * disk.KiB
+	prefetchSize  = 256 * size.KiB
 )
 
 // PlacedTx has a nil Place while it is unconfirmed.
@@ -81,8 +81,8 @@ func (f *Fetcher) Prefetch(ctx context.Context, ids iter.Seq[chain.TxID]) {
 		if err != nil {
 			continue
 		}
-		if f.located[id] = at; at.place != nil && disk.Bytes(at.Size) <= room {
-			locs, room = append(locs, at.TxLocation), room-disk.Bytes(at.Size)
+		if f.located[id] = at; at.place != nil && size.Bytes(at.Size) <= room {
+			locs, room = append(locs, at.TxLocation), room-size.Bytes(at.Size)
 		}
 	}
 	if len(locs) > 1 {

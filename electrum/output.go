@@ -7,7 +7,7 @@ import (
 	"github.com/sourcegraph/jsonrpc2"
 
 	"electrod/internal/chain"
-	"electrod/internal/disk"
+	"electrod/internal/size"
 )
 
 const (
@@ -26,7 +26,7 @@ type Output struct {
 func NewOutput(buf []byte) Output { return Output{buf: buf[:0]} }
 
 // Len is the number of bytes so far.
-func (o *Output) Len() disk.Bytes { return disk.Bytes(o.size + len(o.buf)) }
+func (o *Output) Len() size.Bytes { return size.Bytes(o.size + len(o.buf)) }
 
 // Take returns what has been written, and starts again in the memory of the
 // first chunk, so the result must be used up before the next write.
@@ -48,7 +48,7 @@ func (o *Output) seal() bool {
 }
 
 // truncate goes back to an earlier length.
-func (o *Output) truncate(length disk.Bytes) {
+func (o *Output) truncate(length size.Bytes) {
 	for int(length) < o.size {
 		last := len(o.full) - 1
 		o.buf, o.full[last], o.full = o.full[last], nil, o.full[:last]

@@ -12,9 +12,9 @@ import (
 	"golang.org/x/time/rate"
 
 	"electrod/internal/chain"
-	"electrod/internal/disk"
 	"electrod/internal/progress"
 	"electrod/internal/shortid"
+	"electrod/internal/size"
 	"electrod/node"
 	"electrod/sync/view"
 )
@@ -38,7 +38,7 @@ type Backend interface {
 // Limits bound what one session can ask for.
 type Limits struct {
 	Batch         int
-	Reply         disk.Bytes
+	Reply         size.Bytes
 	Subscriptions int
 }
 
@@ -51,7 +51,7 @@ type Config struct {
 	Backend  Backend
 	Progress *progress.Tracker
 	Limits   Limits
-	Cache    disk.Bytes // for merkle trees and status hashes
+	Cache    size.Bytes // for merkle trees and status hashes
 	Log      *slog.Logger
 }
 
@@ -66,7 +66,7 @@ type Service struct {
 
 // NewService makes a Service.
 func NewService(c Config) *Service {
-	const treeSize, statusSize = 256 * disk.KiB, 300 // for a full block; for a script
+	const treeSize, statusSize = 256 * size.KiB, 300 // for a full block; for a script
 	s := &Service{Config: c, logFailure: rate.Sometimes{Interval: failureLogInterval}}
 	s.trees, _ = lru.New[chain.BlockHash, chain.MerkleTree](max(1, int(c.Cache*3/4/treeSize))) // fails only for size 0
 	s.statuses, _ = lru.New[shortid.ScriptID, statusPrefix](max(1, int(c.Cache/4/statusSize)))

@@ -9,8 +9,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"electrod/internal/chain"
-	"electrod/internal/disk"
 	"electrod/internal/shortid"
+	"electrod/internal/size"
 	"electrod/sync/view"
 )
 
@@ -24,7 +24,7 @@ type Host interface {
 	// Recheck has a watched script passed to the next Turn.Notify.
 	Recheck(shortid.ScriptID)
 	// Hold asks for memory to keep so much output.
-	Hold(disk.Bytes) bool
+	Hold(size.Bytes) bool
 	// Pace is called between pieces of work. It may pause the session to let others run.
 	Pace() error
 	// Rest says that the session is about to wait for the node.
@@ -71,7 +71,7 @@ type Turn struct {
 	ctx     context.Context
 	view    *view.View // nil until the index is open
 	out     *Output
-	start   disk.Bytes // of the line being written
+	start   size.Bytes // of the line being written
 	inBatch bool
 	params  params
 	txs     *Fetcher
@@ -106,11 +106,11 @@ func (t *Turn) Answer(m Message) {
 func (t *Turn) answerBatch(batch gjson.Result) {
 	// Even the shortest member gets a reply, which is never refused, so room for those is found first.
 	const leastReply = 256
-	switch size := int(batch.Get("#").Num); {
-	case size == 0:
+	switch length := int(batch.Get("#").Num); {
+	case length == 0:
 		t.out.failure("null", newError(jsonrpc2.CodeInvalidRequest, "an empty batch"))
 		return
-	case size > t.Limits.Batch || !t.host.Hold(t.out.Len()+disk.Bytes(size)*leastReply):
+	case length > t.Limits.Batch || !t.host.Hold(t.out.Len()+size.Bytes(length)*leastReply):
 		t.out.failure("null", errBatchTooLarge)
 		return
 	}

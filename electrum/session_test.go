@@ -14,9 +14,9 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"electrod/internal/chain"
-	"electrod/internal/disk"
 	"electrod/internal/progress"
 	"electrod/internal/shortid"
+	"electrod/internal/size"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/model"
 	"electrod/internal/testkit/rigtest"
@@ -35,7 +35,7 @@ func (*countingHost) Watch(shortid.ScriptID) bool { return true }
 func (*countingHost) Unwatch(shortid.ScriptID)    {}
 func (*countingHost) WatchTip()                   {}
 func (*countingHost) Recheck(shortid.ScriptID)    {}
-func (*countingHost) Hold(disk.Bytes) bool        { return true }
+func (*countingHost) Hold(size.Bytes) bool        { return true }
 func (*countingHost) Rest()                       {}
 func (h *countingHost) Pace() error               { h.paces++; return nil }
 
@@ -74,12 +74,12 @@ type fixture struct {
 func newFixture(t testing.TB, blocks []*wire.MsgBlock) fixture {
 	genesis, err := chain.Regtest.Genesis()
 	check(t, err)
-	s, err := store.Open(t.TempDir(), genesis, store.Options{Cache: 8 * disk.MiB, WriteBuffers: 8 * disk.MiB, BackgroundJobs: 1})
+	s, err := store.Open(t.TempDir(), genesis, store.Options{Cache: 8 * size.MiB, WriteBuffers: 8 * size.MiB, BackgroundJobs: 1})
 	check(t, err)
 	check(t, s.CommitProgress(nil))
 	f := fixture{t: t, store: s, Service: NewService(Config{
 		Network: chain.Regtest, Feed: new(view.Feed), Backend: absentNode{}, Progress: new(progress.Tracker),
-		Limits: Limits{Batch: 50, Reply: disk.MiB, Subscriptions: 10}, Cache: disk.MiB, Log: slog.New(slog.DiscardHandler),
+		Limits: Limits{Batch: 50, Reply: size.MiB, Subscriptions: 10}, Cache: size.MiB, Log: slog.New(slog.DiscardHandler),
 	})}
 	t.Cleanup(func() {
 		f.Feed.Publish(nil, nil)

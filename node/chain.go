@@ -11,7 +11,7 @@ import (
 	"github.com/btcsuite/btcd/btcutil/v2"
 
 	"electrod/internal/chain"
-	"electrod/internal/disk"
+	"electrod/internal/size"
 )
 
 // Status is where the node stands.
@@ -20,7 +20,7 @@ type Status struct {
 	Best    chain.BlockHash
 	Headers chain.Height // of the best chain that it has heard of
 	Pruned  bool
-	Size    disk.Bytes // of its block files; 0 if it does not say
+	Size    size.Bytes // of its block files; 0 if it does not say
 	// Syncing means that the node is known to be well behind its network.
 	Syncing bool
 }
@@ -32,7 +32,7 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 		BestBlockHash        chain.BlockHash
 		MedianTime           int64
 		Pruned               bool
-		SizeOnDisk           disk.Bytes `json:"size_on_disk"`
+		SizeOnDisk           size.Bytes `json:"size_on_disk"`
 		InitialBlockDownload *bool
 	}](ctx, c, "getblockchaininfo")
 	if err != nil {

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"sync"
 	"time"
+
+	"electrod/internal/wait"
 )
 
 // Monitor waits out a node's faults, and logs each kind once for as long as the
@@ -60,18 +62,8 @@ func (m *Monitor) Retry(ctx context.Context, try func() error) error {
 		if m.report(err); err == nil {
 			return nil
 		}
-		if err := Sleep(ctx, pause/2+rand.N(pause/2)); err != nil {
+		if err := wait.Sleep(ctx, pause/2+rand.N(pause/2)); err != nil {
 			return err
 		}
-	}
-}
-
-// Sleep pauses, unless ctx ends first.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

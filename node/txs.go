@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"electrod/internal/chain"
-	"electrod/internal/disk"
+	"electrod/internal/size"
 )
 
 // TxFetcher gets confirmed transactions by the cheapest way the node offers:
@@ -22,8 +22,8 @@ type TxFetcher struct {
 }
 
 // NewTxFetcher makes a fetcher whose cache stays within size.
-func NewTxFetcher(c *Client, size disk.Bytes) *TxFetcher {
-	blocks, _ := lru.New[chain.BlockHash, []byte](max(1, int(size/chain.MaxBlockSize))) // fails only for size 0
+func NewTxFetcher(c *Client, length size.Bytes) *TxFetcher {
+	blocks, _ := lru.New[chain.BlockHash, []byte](max(1, int(length/chain.MaxBlockSize))) // fails only for size 0
 	return &TxFetcher{client: c, blocks: blocks}
 }
 

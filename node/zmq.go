@@ -15,6 +15,7 @@ import (
 	"github.com/pebbe/zmq4"
 
 	"electrod/internal/chain"
+	"electrod/internal/wait"
 )
 
 // EventKind says what the node announced.
@@ -71,7 +72,7 @@ func (c *Client) Watch(ctx context.Context, address string, log *slog.Logger, de
 		if FaultOf(err) != 0 {
 			pause = time.Second
 		}
-		if Sleep(ctx, pause) != nil {
+		if wait.Sleep(ctx, pause) != nil {
 			return
 		}
 	}

@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"electrod/electrum"
-	"electrod/internal/disk"
 	"electrod/internal/shortid"
+	"electrod/internal/size"
 )
 
 // connCost is an idle connection's goroutine, buffers and TLS state.
-const connCost = 16 * disk.KiB
+const connCost = 16 * size.KiB
 
 // conn is one client. Its goroutine reads; a second one, the worker, exists only
 // while there is something to answer or notify.
@@ -31,7 +31,7 @@ type conn struct {
 	mu       sync.Mutex
 	changed  sync.Cond // the queue has shrunk, or the worker has retired
 	queue    []*request
-	queued   disk.Bytes
+	queued   size.Bytes
 	dirty    map[shortid.ScriptID]struct{}
 	tipDirty bool
 	working  bool
@@ -42,7 +42,7 @@ type conn struct {
 
 	// The worker's own.
 	session *electrum.Session
-	held    disk.Bytes // for the output being built
+	held    size.Bytes // for the output being built
 	pace    pace
 }
 

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"electrod/internal/disk"
+	"electrod/internal/size"
 )
 
 // Meter holds a request of another protocol to the limits that Electrum sessions
@@ -14,7 +14,7 @@ import (
 type Meter interface {
 	Pace() error
 	Rest()
-	Hold(disk.Bytes) bool
+	Hold(size.Bytes) bool
 }
 
 type guardedListener struct {

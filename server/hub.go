@@ -4,13 +4,13 @@ import (
 	"slices"
 	"sync"
 
-	"electrod/internal/disk"
 	"electrod/internal/shortid"
+	"electrod/internal/size"
 	"electrod/sync/view"
 )
 
 // subscriptionCost is a subscription's entries in the hub and in its session.
-const subscriptionCost disk.Bytes = 300
+const subscriptionCost size.Bytes = 300
 
 // hub tells connections what has changed. It only marks them: each works out its
 // own notifications, so none waits for another, and changes that a slow client

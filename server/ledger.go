@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"electrod/internal/disk"
+	"electrod/internal/size"
 )
 
 // stallAfter is how long a client must have kept memory waiting before that
@@ -16,10 +16,10 @@ const stallAfter = time.Second
 // it runs short, the connection that deserves it least is dropped, or else the
 // request is refused.
 type ledger struct {
-	capacity disk.Bytes
+	capacity size.Bytes
 
 	mu       sync.Mutex
-	used     disk.Bytes
+	used     size.Bytes
 	accounts map[*account]struct{}
 }
 
@@ -33,7 +33,7 @@ type account struct {
 	writing, reading atomic.Int64
 
 	// Guarded by ledger.mu.
-	held   disk.Bytes
+	held   size.Bytes
 	closed bool
 }
 
@@ -48,28 +48,28 @@ func (l *ledger) open(trusted bool, evict func()) *account {
 	return a
 }
 
-func (a *account) take(size disk.Bytes) bool {
+func (a *account) take(length size.Bytes) bool {
 	l := a.ledger
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if a.closed || a.held+size > l.capacity {
+	if a.closed || a.held+length > l.capacity {
 		return false
 	}
-	for l.used+size > l.capacity {
-		victim := l.victimLocked(a, a.held+size)
+	for l.used+length > l.capacity {
+		victim := l.victimLocked(a, a.held+length)
 		if victim == nil {
 			return false
 		}
 		victim.closeLocked()
 		victim.evict()
 	}
-	l.used, a.held = l.used+size, a.held+size
+	l.used, a.held = l.used+length, a.held+length
 	return true
 }
 
 // victimLocked picks the largest holder that is stalled, or failing that the
 // largest stranger that holds over twice what the asker would.
-func (l *ledger) victimLocked(asker *account, wants disk.Bytes) *account {
+func (l *ledger) victimLocked(asker *account, wants size.Bytes) *account {
 	var stalled, large *account
 	cutoff := time.Now().Add(-stallAfter).UnixNano()
 	since := func(t *atomic.Int64) bool { return t.Load() != 0 && t.Load() < cutoff }
@@ -90,11 +90,11 @@ func (l *ledger) victimLocked(asker *account, wants disk.Bytes) *account {
 	return large
 }
 
-func (a *account) give(size disk.Bytes) {
+func (a *account) give(length size.Bytes) {
 	a.ledger.mu.Lock()
 	defer a.ledger.mu.Unlock()
 	if !a.closed {
-		a.ledger.used, a.held = a.ledger.used-size, a.held-size
+		a.ledger.used, a.held = a.ledger.used-length, a.held-length
 	}
 }
 

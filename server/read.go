@@ -10,15 +10,15 @@ import (
 	"time"
 
 	"electrod/electrum"
-	"electrod/internal/disk"
+	"electrod/internal/size"
 )
 
 const (
 	readBufferSize = 2048
 	// requestCost is a queued request besides its text.
-	requestCost disk.Bytes = 200
+	requestCost size.Bytes = 200
 	// maxQueued pauses the reading of a client that sends faster than it is answered.
-	maxQueued = 256 * disk.KiB
+	maxQueued = 256 * size.KiB
 	// pingPatience is how long a ping keeps its place in line before it jumps the queue.
 	pingPatience = 100 * time.Millisecond
 )
@@ -33,7 +33,7 @@ var (
 
 type request struct {
 	message  electrum.Message
-	size     disk.Bytes
+	size     size.Bytes
 	answered atomic.Bool
 }
 
@@ -63,7 +63,7 @@ func (c *conn) read() error {
 			c.wrongPort("a client sent HTTP to an Electrum port; browsers use listen.http")
 			return errWrongProtocol
 		case len(bytes.TrimSpace(line)) > 0:
-			r := &request{message: electrum.Decode(line), size: disk.Bytes(len(line)) + requestCost}
+			r := &request{message: electrum.Decode(line), size: size.Bytes(len(line)) + requestCost}
 			if !c.account.take(r.size) {
 				return errNoMemory
 			}
@@ -79,24 +79,24 @@ func (c *conn) read() error {
 // long is read to its end and thrown away.
 func (c *conn) readLine(in *bufio.Reader) ([]byte, error) {
 	part, err := in.ReadSlice('\n')
-	if !errors.Is(err, bufio.ErrBufferFull) && disk.Bytes(len(part)) <= c.server.limits.Line {
+	if !errors.Is(err, bufio.ErrBufferFull) && size.Bytes(len(part)) <= c.server.limits.Line {
 		return part, err
 	}
 	c.account.reading.Store(time.Now().UnixNano())
 	var line []byte
-	var held, size disk.Bytes
+	var held, length size.Bytes
 	defer func() {
 		c.account.give(held)
 		c.account.reading.Store(0)
 	}()
 	for ; ; part, err = in.ReadSlice('\n') {
-		if size += disk.Bytes(len(part)); size > c.server.limits.Line {
+		if length += size.Bytes(len(part)); length > c.server.limits.Line {
 			line = nil
-		} else if line = append(line, part...); disk.Bytes(cap(line)) > held {
-			if !c.account.take(disk.Bytes(cap(line)) - held) {
+		} else if line = append(line, part...); size.Bytes(cap(line)) > held {
+			if !c.account.take(size.Bytes(cap(line)) - held) {
 				return nil, errNoMemory
 			}
-			held = disk.Bytes(cap(line))
+			held = size.Bytes(cap(line))
 		}
 		switch {
 		case errors.Is(err, bufio.ErrBufferFull):

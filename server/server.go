@@ -16,13 +16,13 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"electrod/electrum"
-	"electrod/internal/disk"
+	"electrod/internal/size"
 )
 
 // Limits bound connections. Trusted networks are exempt from the quotas, never from the bounds on memory.
 type Limits struct {
-	Line        disk.Bytes
-	Memory      disk.Bytes // for all connections' buffers and subscriptions together
+	Line        size.Bytes
+	Memory      size.Bytes // for all connections' buffers and subscriptions together
 	Descriptors int        // that connections may take without starving the index
 
 	Connections           int     // quota

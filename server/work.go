@@ -6,8 +6,8 @@ import (
 	"sync"
 
 	"electrod/electrum"
-	"electrod/internal/disk"
 	"electrod/internal/shortid"
+	"electrod/internal/size"
 )
 
 var buffers = sync.Pool{New: func() any { return new([16 << 10]byte) }}
@@ -113,14 +113,14 @@ func (c *conn) turn(out *electrum.Output) {
 }
 
 // Hold implements electrum.Host.
-func (c *conn) Hold(size disk.Bytes) bool {
-	if size <= max(c.held, coalesceBelow) {
+func (c *conn) Hold(length size.Bytes) bool {
+	if length <= max(c.held, coalesceBelow) {
 		return true
 	}
-	if !c.account.take(size - c.held) {
+	if !c.account.take(length - c.held) {
 		return false
 	}
-	c.held = size
+	c.held = length
 	return true
 }
 

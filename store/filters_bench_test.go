@@ -19,8 +19,8 @@ import (
 	"github.com/linxGnu/grocksdb"
 
 	"electrod/internal/chain"
-	"electrod/internal/disk"
 	"electrod/internal/shortid"
+	"electrod/internal/size"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/chart"
 	"electrod/store/elastic"
@@ -70,7 +70,7 @@ func buildHistories(b *testing.B, dir string) (rowPerScript string) {
 	return rowPerScript
 }
 
-const warmCache, coldCache = 512 * disk.MiB, 64 * disk.KiB
+const warmCache, coldCache = 512 * size.MiB, 64 * size.KiB
 
 // rowOptions keep the filter in memory whatever the cache's size.
 func rowOptions(warm bool) *grocksdb.Options {
@@ -145,14 +145,14 @@ var workloads = []workload{
 type contestant struct {
 	lookUp func(shortid.ScriptID)
 	wasted func() int64
-	memory func() disk.Bytes
+	memory func() size.Bytes
 	close  func()
 }
 
 // ours runs the filters as the server does, adjusting in the background.
 func ours(b *testing.B, dir string, policy elastic.Policy, bits int, warm bool) contestant {
 	o := testOptions
-	o.FilterPolicy, o.FilterMemory, o.Cache, o.directReads = policy, disk.Bytes(benchScripts*bits/8+1000), coldCache, !warm
+	o.FilterPolicy, o.FilterMemory, o.Cache, o.directReads = policy, size.Bytes(benchScripts*bits/8+1000), coldCache, !warm
 	if warm {
 		o.Cache = warmCache
 	}
@@ -168,7 +168,7 @@ func ours(b *testing.B, dir string, policy elastic.Policy, bits int, warm bool) 
 	return contestant{
 		lookUp: func(id shortid.ScriptID) { check(b, scriptPostings.eachFiltered(snap, id[:], 0, nil)) },
 		wasted: func() int64 { return s.FilterStats().Wasted },
-		memory: func() disk.Bytes { return s.FilterStats().Memory },
+		memory: func() size.Bytes { return s.FilterStats().Memory },
 		close:  func() { cancel(); <-done; snap.Release(); s.Close() },
 	}
 }
@@ -181,12 +181,12 @@ func rocksDBs(b *testing.B, dir string, warm bool) contestant {
 			check(b, err)
 			value.Destroy()
 		},
-		wasted: rows.wasted, memory: func() disk.Bytes { return benchScripts * 10 / 8 }, close: rows.Close,
+		wasted: rows.wasted, memory: func() size.Bytes { return benchScripts * 10 / 8 }, close: rows.Close,
 	}
 }
 
 // run gives the share of lookups that were wasted reads, and lookups a second, once the filters have settled.
-func (c contestant) run(w workload, seed uint64, segments, lookups int) (wasted, rate float64, memory disk.Bytes) {
+func (c contestant) run(w workload, seed uint64, segments, lookups int) (wasted, rate float64, memory size.Bytes) {
 	defer c.close()
 	next, move := w.new(rand.New(rand.NewPCG(seed, 7)), segments)
 	ids := make([]shortid.ScriptID, lookups)
@@ -232,7 +232,7 @@ func BenchmarkFilters(b *testing.B) {
 			// Which few addresses a filter lets through is luck, so several sets are averaged.
 			const sets = 6
 			var wasted, warm float64
-			var memory disk.Bytes
+			var memory size.Bytes
 			for seed := range uint64(sets) {
 				share, rate, used := e.start(true).run(w, seed, segments, 100_000)
 				wasted, warm, memory = wasted+share/sets, warm+1/rate/sets, used

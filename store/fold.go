@@ -10,6 +10,7 @@ import (
 
 	"electrod/internal/chain"
 	"electrod/internal/disk"
+	"electrod/internal/size"
 	"electrod/store/elastic"
 )
 
@@ -20,7 +21,7 @@ type FoldOptions struct {
 	// folded, and at least Least.
 	Share float64
 	Least chain.TxNum
-	Rate  disk.Bytes // read and written each second; 0 for no limit
+	Rate  size.Bytes // read and written each second; 0 for no limit
 }
 
 // FoldDue reports whether Fold has work.
@@ -49,7 +50,7 @@ func (s *Store) Fold(ctx context.Context, o FoldOptions) error {
 	}); err != nil {
 		return err
 	}
-	pace := func(work disk.Bytes, err error) error {
+	pace := func(work size.Bytes, err error) error {
 		if err != nil || o.Rate == 0 {
 			return errors.Join(err, ctx.Err())
 		}
@@ -77,10 +78,10 @@ func (s *Store) Fold(ctx context.Context, o FoldOptions) error {
 
 // foldShard commits after every segment. After a restart it passes over those
 // that are done, which have no live rows left.
-func (s *Store) foldShard(ctx context.Context, shard int, pace func(disk.Bytes, error) error) error {
+func (s *Store) foldShard(ctx context.Context, shard int, pace func(size.Bytes, error) error) error {
 	first := shardStart(shard)
 	whole := idRange{first, first | math.MaxUint64>>ShardBits}
-	for _, step := range []func(idRange) (last elastic.Prefix, work disk.Bytes, err error){s.foldSegment, s.foldTxids} {
+	for _, step := range []func(idRange) (last elastic.Prefix, work size.Bytes, err error){s.foldSegment, s.foldTxids} {
 		for left, done := whole, false; !done; {
 			last, work, err := step(left)
 			if err := pace(work, err); err != nil {

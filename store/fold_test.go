@@ -17,15 +17,15 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"electrod/internal/chain"
-	"electrod/internal/disk"
 	"electrod/internal/shortid"
+	"electrod/internal/size"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/rigtest"
 	"electrod/store/elastic"
 )
 
 // runFilters opens an index with its filters running, until stop.
-func runFilters(t *testing.T, dir string, memory disk.Bytes, log *rigtest.Log) (s *Store, stop func()) {
+func runFilters(t *testing.T, dir string, memory size.Bytes, log *rigtest.Log) (s *Store, stop func()) {
 	o := testOptions
 	o.FilterPolicy, o.FilterMemory, o.SegmentKeys = elastic.Elastic, memory, 20
 	s, err := Open(dir, parse(t, chaingen.Genesis())[0], o)
@@ -88,7 +88,7 @@ func missIn(snap *Snapshot, r *rand.Rand, firstByte byte) error {
 // foldedIndex has every block folded.
 func foldedIndex(t *testing.T) (dir string, blocks []*wire.MsgBlock) {
 	dir, blocks = t.TempDir(), rigtest.Chain(chaingen.Shape{Txs: 2000, TxsPerBlock: 200})
-	s, stop := runFilters(t, dir, disk.MiB, new(rigtest.Log))
+	s, stop := runFilters(t, dir, size.MiB, new(rigtest.Log))
 	defer stop()
 	_, err := s.Apply(parse(t, blocks[1:]...), 0)
 	check(t, errors.Join(err, s.Fold(t.Context(), FoldOptions{})))
@@ -145,7 +145,7 @@ func TestBadUnitsAreMaybesAndAreRebuilt(t *testing.T) {
 			scripts, heights := heightsOf(blocks)
 			for _, logs := range []bool{true, false} {
 				log := new(rigtest.Log)
-				s, stop := runFilters(t, dir, disk.MiB, log)
+				s, stop := runFilters(t, dir, size.MiB, log)
 				for range 2 {
 					snap := s.Snapshot()
 					for i := range scripts {

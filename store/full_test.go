@@ -10,6 +10,7 @@ import (
 
 	"electrod/internal/chain"
 	"electrod/internal/disk"
+	"electrod/internal/size"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/rigtest"
 )
@@ -22,17 +23,17 @@ func randomTxID() (id chain.TxID) {
 	return id
 }
 
-func writeUnchecked(s *Store, size disk.Bytes) error {
+func writeUnchecked(s *Store, length size.Bytes) error {
 	b, id := s.newBatch(), randomTxID()
 	defer b.destroy()
-	b.put(undoFamily, id[:], make([]byte, size))
+	b.put(undoFamily, id[:], make([]byte, length))
 	return b.write(unsynced)
 }
 
 // meetFullDisk writes until that fails, and then frees the space.
 func meetFullDisk(t *testing.T, volume *rigtest.Volume, write func() error) {
 	t.Helper()
-	defer volume.Fill(disk.MiB)()
+	defer volume.Fill(size.MiB)()
 	err := write()
 	for i := 0; i < 1000 && err == nil; i++ {
 		err = write()
@@ -44,14 +45,14 @@ func meetFullDisk(t *testing.T, volume *rigtest.Volume, write func() error) {
 
 func storeOnAVolume(t *testing.T) (*Store, *rigtest.Volume) {
 	t.Parallel() // RocksDB takes seconds to notice the room
-	volume := rigtest.NewVolume(t, 256*disk.MiB)
+	volume := rigtest.NewVolume(t, 256*size.MiB)
 	return newStore(t, volume.Dir, []*wire.MsgBlock{chaingen.Genesis()}, 1), volume
 }
 
 func TestTheIndexResumesAfterAFullDisk(t *testing.T) {
 	s, volume := storeOnAVolume(t)
 	defer s.Close()
-	write := func() error { return writeUnchecked(s, 100*disk.KiB) }
+	write := func() error { return writeUnchecked(s, 100*size.KiB) }
 	meetFullDisk(t, volume, write)
 	rigtest.Eventually(t, write)
 }
@@ -63,7 +64,7 @@ func TestAStalledWriterResumesAfterAFullDisk(t *testing.T) {
 	scratch, err := s.OpenScratch()
 	check(t, err)
 	defer scratch.Close()
-	write := func() error { return scratch.Put(randomTxID(), make([]byte, 5*disk.MiB)) }
+	write := func() error { return scratch.Put(randomTxID(), make([]byte, 5*size.MiB)) }
 	for range 6 { // being held back is no error
 		check(t, write())
 	}

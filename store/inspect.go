@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"electrod/internal/chain"
-	"electrod/internal/disk"
+	"electrod/internal/size"
 )
 
 // Found is which chain an index belongs to.
@@ -78,7 +78,7 @@ func inspect(dir string) (found Found, err error) {
 		return found, foreign
 	}
 	// The format row is read first and alone, since a later format may have other families.
-	o := Options{Cache: disk.MiB, WriteBuffers: 8 * disk.MiB, BackgroundJobs: 1, OpenFiles: 64}
+	o := Options{Cache: size.MiB, WriteBuffers: 8 * size.MiB, BackgroundJobs: 1, OpenFiles: 64}
 	err = withReader(dir, o, metaOnly, func(r *reader) error {
 		if err := r.get(metaFamily, formatKey, func(row []byte) error {
 			if row == nil {

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"electrod/internal/chain"
-	"electrod/internal/disk"
+	"electrod/internal/size"
 	"electrod/store/elastic"
 	"electrod/store/internal/page"
 )
@@ -62,7 +62,7 @@ type sink interface {
 //
 // Pages of history end with their segments. Those of txids end anywhere, so
 // there the page that holds the range's end is taken whole.
-func (p *postings) merge(s *Snapshot, r idRange, rows []liveRow, out sink, drop func(key []byte)) (read disk.Bytes, err error) {
+func (p *postings) merge(s *Snapshot, r idRange, rows []liveRow, out sink, drop func(key []byte)) (read size.Bytes, err error) {
 	// An ID's live entries follow its sealed ones, so they go out once a higher ID comes up.
 	addRowsBelow := func(id []byte) (err error) {
 		for ; len(rows) > 0 && err == nil && (id == nil || bytes.Compare(rows[0].id, id) < 0); rows = rows[1:] {
@@ -75,7 +75,7 @@ func (p *postings) merge(s *Snapshot, r idRange, rows []liveRow, out sink, drop 
 		if !inside && p.segmented {
 			return false, nil
 		}
-		if read += disk.Bytes(len(value)); page.FullWithOneID(value, p.width) {
+		if read += size.Bytes(len(value)); page.FullWithOneID(value, p.width) {
 			return inside, errors.Join(addRowsBelow(lastID), out.skip(lastID))
 		}
 		drop(key)

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"electrod/internal/chain"
-	"electrod/internal/disk"
+	"electrod/internal/size"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/rigtest"
 )
@@ -42,7 +42,7 @@ func TestNoFalseNegativesWhileEverythingMoves(t *testing.T) {
 		}
 		r := rand.New(rand.NewPCG(seed, 0))
 		for round := range uint64(4) {
-			s, stop := runFilters(t, dir, 2*disk.KiB, log)
+			s, stop := runFilters(t, dir, 2*size.KiB, log)
 			ctx, cancel := context.WithCancel(t.Context())
 			var tasks sync.WaitGroup
 			t.Cleanup(tasks.Wait) // before the store closes

@@ -6,21 +6,21 @@ import (
 
 	"github.com/linxGnu/grocksdb"
 
-	"electrod/internal/disk"
 	"electrod/internal/shortid"
+	"electrod/internal/size"
 	"electrod/store/elastic"
 )
 
 // Options are the resources that a Store may use.
 type Options struct {
-	Cache          disk.Bytes // data, index and filter blocks of every family
-	TxidCache      disk.Bytes // in Go's heap
-	WriteBuffers   disk.Bytes // memtables of every family
+	Cache          size.Bytes // data, index and filter blocks of every family
+	TxidCache      size.Bytes // in Go's heap
+	WriteBuffers   size.Bytes // memtables of every family
 	BackgroundJobs int
 	OpenFiles      int // 0 for no limit
 
 	FilterPolicy elastic.Policy // "" for off
-	FilterMemory disk.Bytes
+	FilterMemory size.Bytes
 	// SegmentKeys is how many scripts a new segment holds; 0 for the usual. Tests make it small.
 	SegmentKeys int
 
@@ -51,7 +51,7 @@ func (f family) filtered() bool { return f == recentFamily || f == coinsFamily }
 
 const (
 	bloomBitsPerKey = 10
-	fileSize        = 128 * disk.MiB
+	fileSize        = 128 * size.MiB
 	// tableFormat and xxh3Checksum are pinned to what RocksDB 7.8 reads, so that
 	// an index can move between RocksDB versions in both directions.
 	tableFormat  = 5
@@ -70,8 +70,8 @@ func newOptions(f family, o Options, cache *grocksdb.Cache) (*grocksdb.Options, 
 		"level_compaction_dynamic_level_bytes=true;compression=kNoCompression;"+
 		"info_log_level=HEADER_LEVEL;keep_log_file_num=1;stats_dump_period_sec=0;max_file_opening_threads=2;"+
 		"max_open_files=%d;allow_fallocate=false;skip_stats_update_on_db_open=true",
-		o.BackgroundJobs, o.WriteBuffers, o.WriteBuffers/2, 256*disk.KiB,
-		min(o.WriteBuffers, 64*disk.MiB), fileSize, disk.MiB, cmp.Or(o.OpenFiles, -1))
+		o.BackgroundJobs, o.WriteBuffers, o.WriteBuffers/2, 256*size.KiB,
+		min(o.WriteBuffers, 64*size.MiB), fileSize, size.MiB, cmp.Or(o.OpenFiles, -1))
 
 	if o.directReads {
 		text += ";use_direct_reads=true"

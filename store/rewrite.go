@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"electrod/internal/chain"
-	"electrod/internal/disk"
+	"electrod/internal/size"
 	"electrod/store/elastic"
 )
 
@@ -15,14 +15,14 @@ var errRaced = errors.New("the rewrite is out of date")
 // rewrite prepares a batch from a snapshot without holding up the follower, and
 // commits it unless the rows that it read may have changed. New blocks cannot
 // change them. edit, which may be nil, adjusts the contents.
-func (s *Store) rewrite(prepare func(*Snapshot, batch) (edit func(*contents), err error)) (written disk.Bytes, err error) {
+func (s *Store) rewrite(prepare func(*Snapshot, batch) (edit func(*contents), err error)) (written size.Bytes, err error) {
 	s.filterFamily.RLock()
 	defer s.filterFamily.RUnlock()
 	for {
 		from, b := s.Snapshot(), s.newBatch()
 		edit, err := prepare(from, b)
 		if err == nil && b.rows.Count() > 0 {
-			written = disk.Bytes(len(b.rows.Data()))
+			written = size.Bytes(len(b.rows.Data()))
 			err = s.commit(b, unsynced, func(_ *Snapshot, next *contents) error {
 				if next.rewrites != from.rewrites {
 					return errRaced
@@ -40,14 +40,14 @@ func (s *Store) rewrite(prepare func(*Snapshot, batch) (edit func(*contents), er
 	}
 }
 
-func (s *Store) foldSegment(left idRange) (last elastic.Prefix, work disk.Bytes, err error) {
+func (s *Store) foldSegment(left idRange) (last elastic.Prefix, work size.Bytes, err error) {
 	result, err := s.rewriteSegment(left.first, false)
 	return result.last, result.work, err
 }
 
 type rewritten struct {
 	last elastic.Prefix
-	work disk.Bytes
+	work size.Bytes
 }
 
 // rewriteSegment folds a segment's live rows, builds new units, and splits it if
@@ -96,18 +96,18 @@ func (s *Store) rewriteSegment(at elastic.Prefix, evenIfUnchanged bool) (result 
 }
 
 // txidStep is about how much of the txids family is rewritten at once.
-const txidStep = 256 * disk.KiB
+const txidStep = 256 * size.KiB
 
-func (s *Store) foldTxids(left idRange) (last elastic.Prefix, work disk.Bytes, err error) {
+func (s *Store) foldTxids(left idRange) (last elastic.Prefix, work size.Bytes, err error) {
 	written, err := s.rewrite(func(from *Snapshot, b batch) (func(*contents), error) {
 		p, r := &txidPostings, left
 		for _, a := range []area{p.live, p.sealed} {
-			var size disk.Bytes
+			var length size.Bytes
 			if err := p.eachRow(from, a, r.first, func(key, id []byte, _ chain.TxNum, value []byte) (bool, error) {
-				if size += disk.Bytes(len(key) + len(value)); size >= txidStep {
+				if length += size.Bytes(len(key) + len(value)); length >= txidStep {
 					r.last = min(r.last, prefixOf(id)|math.MaxUint64>>(8*p.width))
 				}
-				return prefixOf(id) <= r.last && size < txidStep, nil
+				return prefixOf(id) <= r.last && length < txidStep, nil
 			}); err != nil {
 				return nil, err
 			}

@@ -10,6 +10,7 @@ import (
 
 	"electrod/internal/chain"
 	"electrod/internal/disk"
+	"electrod/internal/size"
 )
 
 const scratchDir = "mempool"
@@ -32,7 +33,7 @@ func (s *Store) OpenScratch() (*Scratch, error) {
 	if err := errors.Join(os.RemoveAll(dir), disk.Need(s.dataDir, reserve)); err != nil {
 		return nil, err
 	}
-	options, err := newOptions(metaFamily, Options{WriteBuffers: 8 * disk.MiB, BackgroundJobs: 1}, s.cache)
+	options, err := newOptions(metaFamily, Options{WriteBuffers: 8 * size.MiB, BackgroundJobs: 1}, s.cache)
 	if err != nil {
 		return nil, err
 	}

@@ -22,6 +22,7 @@ import (
 	"electrod/internal/chain"
 	"electrod/internal/disk"
 	"electrod/internal/shortid"
+	"electrod/internal/size"
 	"electrod/store/elastic"
 )
 
@@ -36,7 +37,7 @@ func Dir(dataDir string) string { return filepath.Join(dataDir, indexDir) }
 
 // reserve is the free space below which the store stops writing, so that
 // RocksDB's own flushes seldom meet a full disk.
-const reserve = 16 * disk.MiB
+const reserve = 16 * size.MiB
 
 // Store is an open index. The caller must hold the data directory's lock.
 type Store struct {
@@ -147,19 +148,19 @@ func (s *Store) Genesis() chain.BlockHash { return s.identity.Genesis }
 func (s *Store) Key() *shortid.Key { return &s.identity.Key }
 
 // FamilySizes gives the size of each column family's table files.
-func (s *Store) FamilySizes() map[string]disk.Bytes {
+func (s *Store) FamilySizes() map[string]size.Bytes {
 	s.filterFamily.RLock()
 	defer s.filterFamily.RUnlock()
-	sizes := map[string]disk.Bytes{}
+	sizes := map[string]size.Bytes{}
 	for f, name := range familyNames {
-		size, _ := strconv.ParseInt(s.db.GetPropertyCF("rocksdb.total-sst-files-size", s.families[f]), 10, 64) // 0 if RocksDB cannot say
-		sizes[name] = disk.Bytes(size)
+		length, _ := strconv.ParseInt(s.db.GetPropertyCF("rocksdb.total-sst-files-size", s.families[f]), 10, 64) // 0 if RocksDB cannot say
+		sizes[name] = size.Bytes(length)
 	}
 	return sizes
 }
 
 // SetCache resizes the block cache.
-func (s *Store) SetCache(size disk.Bytes) { s.cache.SetCapacity(uint64(size)) }
+func (s *Store) SetCache(length size.Bytes) { s.cache.SetCapacity(uint64(length)) }
 
 // Snapshot pins the index as last committed. The caller must release it.
 func (s *Store) Snapshot() *Snapshot {
@@ -196,7 +197,7 @@ func (s *Store) commit(b batch, d durability, edit func(from *Snapshot, next *co
 		b.delete(metaFamily, progressKey)
 	}
 	b.putState(next.state, next.progress)
-	if err := disk.Need(s.dataDir, reserve+disk.Bytes(len(b.rows.Data()))); err != nil {
+	if err := disk.Need(s.dataDir, reserve+size.Bytes(len(b.rows.Data()))); err != nil {
 		return err
 	}
 	if err := b.write(d); err != nil {

@@ -17,14 +17,14 @@ import (
 	"github.com/dchest/siphash"
 
 	"electrod/internal/chain"
-	"electrod/internal/disk"
+	"electrod/internal/size"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/rigtest"
 )
 
 var (
 	check       = rigtest.Check
-	testOptions = Options{Cache: disk.MiB, TxidCache: disk.MiB, WriteBuffers: 4 * disk.MiB, BackgroundJobs: 1}
+	testOptions = Options{Cache: size.MiB, TxidCache: size.MiB, WriteBuffers: 4 * size.MiB, BackgroundJobs: 1}
 )
 
 func parse(t *testing.T, blocks ...*wire.MsgBlock) (parsed []*chain.Block) {
@@ -68,9 +68,9 @@ func TestRowsOfBlock170(t *testing.T) {
 	s := newStore(t, t.TempDir(), blocks[:171], 1)
 	defer s.Close()
 	key := s.Key()
-	short := func(data []byte, size int) string {
+	short := func(data []byte, length int) string {
 		lo, hi := siphash.Hash128(binary.LittleEndian.Uint64(key[:8]), binary.LittleEndian.Uint64(key[8:]), data)
-		return hex.EncodeToString(binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, lo), hi)[:size])
+		return hex.EncodeToString(binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, lo), hi)[:length])
 	}
 	block := blocks[170]
 	coinbase, payment, tip := block.Transactions[0].TxHash(), block.Transactions[1].TxHash(), block.BlockHash()

@@ -7,7 +7,7 @@ import (
 
 	"github.com/linxGnu/grocksdb"
 
-	"electrod/internal/disk"
+	"electrod/internal/size"
 )
 
 // tableWriter writes rows in key order into SST files, and ingests them.
@@ -18,7 +18,7 @@ type tableWriter struct {
 	family family
 	files  []string
 	file   *grocksdb.SSTFileWriter
-	size   disk.Bytes // of the open file's rows
+	size   size.Bytes // of the open file's rows
 	err    error
 }
 
@@ -30,7 +30,7 @@ func (w *tableWriter) put(key, value []byte) {
 		return
 	}
 	w.err = classify(w.file.Put(key, value))
-	if w.size += disk.Bytes(len(key) + len(value)); w.size >= fileSize {
+	if w.size += size.Bytes(len(key) + len(value)); w.size >= fileSize {
 		w.finish()
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"electrod/internal/chain"
-	"electrod/internal/disk"
+	"electrod/internal/size"
 	"electrod/store/internal/page"
 )
 
@@ -30,8 +30,8 @@ type txidRun struct {
 // what a hit here does. Each run has one slot, and takes it from whichever had it.
 type txidCache []atomic.Pointer[txidRun]
 
-func newTxidCache(size disk.Bytes) txidCache {
-	return make(txidCache, max(1, int(size)/(txidsPerRun*txidSize+64)))
+func newTxidCache(length size.Bytes) txidCache {
+	return make(txidCache, max(1, int(length)/(txidsPerRun*txidSize+64)))
 }
 
 // txidReader turns numbers into txids. It is quickest for numbers in rising order.

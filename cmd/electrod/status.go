@@ -16,8 +16,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"electrod/cmd/electrod/internal/config"
-	"electrod/internal/disk"
 	"electrod/internal/progress"
+	"electrod/internal/size"
 	"electrod/internal/status"
 )
 
@@ -110,9 +110,9 @@ func printStatus(out io.Writer, s status.Status) error {
 	for _, name := range slices.Sorted(maps.Keys(s.Clients.Names)) {
 		t.row("\t%d × %q", s.Clients.Names[name], name)
 	}
-	var used disk.Bytes
-	for _, size := range s.Disk.Families {
-		used += size
+	var used size.Bytes
+	for _, length := range s.Disk.Families {
+		used += length
 	}
 	t.row("Disk\t%s used, %s free", used, s.Disk.Free)
 	t.row("Memory\t%s of %s", s.Memory.Used, s.Memory.Limit)

@@ -9,21 +9,10 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
+
+	"electrod/internal/size"
 )
-
-// Bytes is an amount of disk or memory.
-type Bytes int64
-
-// Units.
-const (
-	KiB Bytes = 1 << (10 * (iota + 1))
-	MiB
-	GiB
-)
-
-func (b Bytes) String() string { return humanize.IBytes(uint64(b)) }
 
 // ErrFull marks a write that failed, or was not tried, for lack of space.
 var ErrFull = errors.New("the disk is full")
@@ -34,19 +23,19 @@ func IsFull(err error) bool {
 }
 
 // Free is the space left for this user on dir's file system.
-func Free(dir string) (Bytes, error) {
+func Free(dir string) (size.Bytes, error) {
 	var fs unix.Statfs_t
 	if err := unix.Statfs(dir, &fs); err != nil {
 		return 0, fmt.Errorf("measuring free space in %s: %w", dir, err)
 	}
-	return Bytes(fs.Bavail) * Bytes(fs.Bsize), nil
+	return size.Bytes(fs.Bavail) * size.Bytes(fs.Bsize), nil
 }
 
-// Need fails with ErrFull unless dir has room for size more bytes.
-func Need(dir string, size Bytes) error {
+// Need fails with ErrFull unless dir has room for so many more bytes.
+func Need(dir string, amount size.Bytes) error {
 	free, err := Free(dir)
-	if err == nil && free < size {
-		return fmt.Errorf("%w: %s has %s free and the next step needs %s", ErrFull, dir, free, size)
+	if err == nil && free < amount {
+		return fmt.Errorf("%w: %s has %s free and the next step needs %s", ErrFull, dir, free, amount)
 	}
 	return err
 }

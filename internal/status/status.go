@@ -3,8 +3,8 @@ package status
 
 import (
 	"electrod/internal/chain"
-	"electrod/internal/disk"
 	"electrod/internal/progress"
+	"electrod/internal/size"
 )
 
 // Status is the body of GET /status.
@@ -59,14 +59,14 @@ type Clients struct {
 
 // Disk is the index's size.
 type Disk struct {
-	Families map[string]disk.Bytes `json:"families"`
-	Free     disk.Bytes            `json:"free"`
+	Families map[string]size.Bytes `json:"families"`
+	Free     size.Bytes            `json:"free"`
 }
 
 // Memory is the process's.
 type Memory struct {
-	Used  disk.Bytes `json:"used"`
-	Limit disk.Bytes `json:"limit"`
+	Used  size.Bytes `json:"used"`
+	Limit size.Bytes `json:"limit"`
 }
 
 // Filters is their effect so far.
@@ -74,7 +74,7 @@ type Filters struct {
 	Policy  string     `json:"policy"`
 	Lookups int64      `json:"lookups"`
 	Wasted  int64      `json:"wasted_reads"`
-	Memory  disk.Bytes `json:"memory"`
+	Memory  size.Bytes `json:"memory"`
 }
 
 // Listen is where wallets connect.

@@ -16,6 +16,7 @@ import (
 
 	"electrod/internal/chain"
 	"electrod/internal/disk"
+	"electrod/internal/size"
 	"electrod/store"
 )
 
@@ -34,11 +35,11 @@ type Manifest struct {
 // File is one of the index's.
 type File struct {
 	Name   string     `json:"name"`
-	Size   disk.Bytes `json:"size"`
+	Size   size.Bytes `json:"size"`
 	SHA256 string     `json:"sha256"`
 }
 
-func (m *Manifest) size() (total disk.Bytes) {
+func (m *Manifest) size() (total size.Bytes) {
 	for _, f := range m.Files {
 		total += f.Size
 	}
@@ -64,7 +65,7 @@ func Write(ctx context.Context, from, to string) (m Manifest, err error) {
 		if err != nil {
 			return m, err
 		}
-		m.Files = append(m.Files, File{Name: entry.Name(), Size: disk.Bytes(info.Size())})
+		m.Files = append(m.Files, File{Name: entry.Name(), Size: size.Bytes(info.Size())})
 	}
 	if m.Files, err = m.copyIndex(ctx, from, to); err != nil {
 		return m, err
@@ -85,7 +86,7 @@ func Read(dir string) (m Manifest, err error) {
 		return m, fmt.Errorf("%w: %s holds format %d and this build reads format %d; upgrade electrod", store.ErrFormat, dir, m.Format, store.FormatVersion)
 	}
 	for _, f := range m.Files {
-		if info, err := os.Stat(filepath.Join(store.Dir(dir), f.Name)); err != nil || f.Name != filepath.Base(f.Name) || disk.Bytes(info.Size()) != f.Size {
+		if info, err := os.Stat(filepath.Join(store.Dir(dir), f.Name)); err != nil || f.Name != filepath.Base(f.Name) || size.Bytes(info.Size()) != f.Size {
 			return m, altered(dir, f)
 		}
 	}
@@ -143,6 +144,6 @@ func copyFile(from, to, name string) (File, error) {
 		return File{}, err
 	}
 	sum := sha256.New()
-	size, err := io.Copy(io.MultiWriter(out, sum), in)
-	return File{name, disk.Bytes(size), hex.EncodeToString(sum.Sum(nil))}, errors.Join(err, out.Sync(), out.Close())
+	length, err := io.Copy(io.MultiWriter(out, sum), in)
+	return File{name, size.Bytes(length), hex.EncodeToString(sum.Sum(nil))}, errors.Join(err, out.Sync(), out.Close())
 }

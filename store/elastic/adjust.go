@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"electrod/internal/disk"
+	"electrod/internal/size"
 )
 
 // Both are in lookups for each segment there is.
@@ -93,7 +93,7 @@ func (f *Filters) donorsLocked(s *Segment) (donors []*Segment, found bool) {
 // setUnitsLocked takes a slice that nobody else has, as lookups may still be reading the old one.
 func (f *Filters) setUnitsLocked(s *Segment, units []Unit, push func(*queue, *Segment)) {
 	f.queues[s.level()].remove(s)
-	f.used += s.unitCost() * disk.Bytes(len(units)-s.level())
+	f.used += s.unitCost() * size.Bytes(len(units)-s.level())
 	s.units.Store(&units)
 	push(&f.queues[len(units)], s)
 }

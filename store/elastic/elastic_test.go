@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"electrod/internal/disk"
+	"electrod/internal/size"
 )
 
 func randomKeys(r *rand.Rand, count int) []Digest {
@@ -58,7 +58,7 @@ type rig struct {
 
 func newRig(t *testing.T, policy Policy, segments, units int) *rig {
 	r := &rig{rand: rand.New(rand.NewPCG(2, 0))}
-	r.Filters = New(policy, disk.Bytes(units*UnitSize(testKeys)), func(s *Segment, n int) (Unit, error) {
+	r.Filters = New(policy, size.Bytes(units*UnitSize(testKeys)), func(s *Segment, n int) (Unit, error) {
 		return Build(n, randomKeys(rand.New(rand.NewPCG(uint64(s.Start), 1)), int(s.Keys))), r.loadFail
 	})
 	for i := range segments {

@@ -4,7 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"electrod/internal/disk"
+	"electrod/internal/size"
 )
 
 // Policy says how memory is shared among segments.
@@ -24,7 +24,7 @@ type Loader func(s *Segment, n int) (Unit, error)
 // I/O: they leave a note, which Adjust acts on.
 type Filters struct {
 	policy Policy
-	budget disk.Bytes
+	budget size.Bytes
 	load   Loader
 
 	clock  atomic.Int64 // counts lookups
@@ -34,12 +34,12 @@ type Filters struct {
 	mu       sync.Mutex
 	queues   [Units + 1]queue // by the number of units loaded
 	segments int
-	used     disk.Bytes
+	used     size.Bytes
 	moves    int64
 }
 
 // New starts without segments.
-func New(policy Policy, budget disk.Bytes, load Loader) *Filters {
+func New(policy Policy, budget size.Bytes, load Loader) *Filters {
 	f := &Filters{policy: policy, budget: budget, load: load, missed: make(chan *Segment, 4096)}
 	for i := range f.queues {
 		f.queues[i].init()
@@ -93,7 +93,7 @@ func (f *Filters) miss(s *Segment, now int64) {
 type Stats struct {
 	Lookups, Wasted int64
 	Moves           int64 // units taken from one segment to make room for another's
-	Memory          disk.Bytes
+	Memory          size.Bytes
 	Segments        [Units + 1]int // by the number of units loaded
 }
 

@@ -4,7 +4,7 @@ import (
 	"math"
 	"sync/atomic"
 
-	"electrod/internal/disk"
+	"electrod/internal/size"
 )
 
 // Prefix is the first eight bytes of an ID.
@@ -43,7 +43,7 @@ func (s *Segment) loaded() []Unit {
 func (s *Segment) level() int { return len(s.loaded()) }
 
 // unitCost is the memory that one more loaded unit takes.
-func (s *Segment) unitCost() disk.Bytes { return disk.Bytes(UnitSize(int(s.Keys))) }
+func (s *Segment) unitCost() size.Bytes { return size.Bytes(UnitSize(int(s.Keys))) }
 
 // errorRates[n] is the share of misses that n units let through.
 var errorRates = func() (rates [Units + 1]float64) {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"electrod/internal/chain"
+	"electrod/internal/wait"
 	"electrod/node"
 	"electrod/store"
 	"electrod/sync/live"
@@ -76,7 +77,7 @@ func ask[T any](ctx context.Context, b *Backend, call func(context.Context) (T, 
 	}
 	defer b.calls.Release(1)
 	for pause := 50 * time.Millisecond; ; pause *= 2 {
-		if result, err = call(ctx); node.FaultOf(err) != node.Busy || node.Sleep(ctx, pause) != nil {
+		if result, err = call(ctx); node.FaultOf(err) != node.Busy || wait.Sleep(ctx, pause) != nil {
 			return result, err
 		}
 	}

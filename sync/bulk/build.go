@@ -6,8 +6,8 @@ import (
 	"errors"
 	"slices"
 
-	"electrod/internal/disk"
 	"electrod/internal/shortid"
+	"electrod/internal/size"
 	"electrod/store"
 	"electrod/sync/bulk/internal/runs"
 )
@@ -32,7 +32,7 @@ func (w *workspace) build(ctx context.Context) error {
 	})
 }
 
-func (w *workspace) mergeMemory() disk.Bytes { return w.Budget.Memory / disk.Bytes(w.Budget.Mergers) }
+func (w *workspace) mergeMemory() size.Bytes { return w.Budget.Memory / size.Bytes(w.Budget.Mergers) }
 
 func buildPages(entries *runs.Merger[runs.None], pages *store.PageLoader) (err error) {
 	defer pages.Discard()

@@ -15,8 +15,9 @@ import (
 	"time"
 
 	"electrod/internal/chain"
-	"electrod/internal/disk"
 	"electrod/internal/progress"
+	"electrod/internal/size"
+	"electrod/internal/wait"
 	"electrod/node"
 	"electrod/store"
 )
@@ -33,15 +34,15 @@ type Node interface {
 type Budget struct {
 	Fetchers int        // blocks in flight
 	Mergers  int        // shards being merged at once
-	Memory   disk.Bytes // for the window, sort buffers and read buffers
+	Memory   size.Bytes // for the window, sort buffers and read buffers
 	// Checkpoint bounds the collecting that a kill can lose. Each one empties
 	// the window, so they should be minutes apart.
 	Checkpoint time.Duration
 }
 
 // NewBudget divides a share of Go's heap.
-func NewBudget(heap disk.Bytes) Budget {
-	const perFetcher = 8 * disk.MiB // a full block, parsed, and its records
+func NewBudget(heap size.Bytes) Budget {
+	const perFetcher = 8 * size.MiB // a full block, parsed, and its records
 	cores := runtime.GOMAXPROCS(0)
 	// Two fetchers more than cores keep those busy while the node works; more
 	// than eight would crowd other programs out of its work queue.
@@ -49,23 +50,23 @@ func NewBudget(heap disk.Bytes) Budget {
 	return Budget{
 		Fetchers:   fetchers,
 		Mergers:    min(cores, fetchers),
-		Memory:     (heap - disk.Bytes(fetchers)*perFetcher) * 3 / 4, // the rest is the collector's headroom
+		Memory:     (heap - size.Bytes(fetchers)*perFetcher) * 3 / 4, // the rest is the collector's headroom
 		Checkpoint: 3 * time.Minute,
 	}
 }
 
 // PeakDisk estimates the most that the first sync takes, from the size of the node's
 // block files. On the benchmark chains it is a sixth to a fifth.
-func PeakDisk(nodeSize disk.Bytes) disk.Bytes { return nodeSize / 4 }
+func PeakDisk(nodeSize size.Bytes) size.Bytes { return nodeSize / 4 }
 
 const runsDir = "runs"
 
 // DiskUse is the size of the sync's own files, passing over any that vanish while it looks.
-func DiskUse(dataDir string) (total disk.Bytes) {
+func DiskUse(dataDir string) (total size.Bytes) {
 	entries, _ := os.ReadDir(filepath.Join(dataDir, runsDir))
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil {
-			total += disk.Bytes(info.Size())
+			total += size.Bytes(info.Size())
 		}
 	}
 	return total
@@ -110,7 +111,7 @@ func (s *Sync) Run(ctx context.Context) error {
 		}
 		if errors.Is(err, store.ErrNotNext) {
 			s.Log.Info("the node changed branches; going back to the last checkpoint")
-			err = node.Sleep(ctx, time.Second)
+			err = wait.Sleep(ctx, time.Second)
 		}
 		if err != nil {
 			return err

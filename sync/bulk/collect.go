@@ -10,6 +10,7 @@ import (
 	"electrod/internal/chain"
 	"electrod/internal/disk"
 	"electrod/internal/progress"
+	"electrod/internal/wait"
 	"electrod/node"
 	"electrod/store"
 	"electrod/sync/bulk/internal/runs"
@@ -105,7 +106,7 @@ func (c *collector) plan(ctx context.Context, jobs chan<- job) (finished bool, e
 			if !status.Syncing {
 				return true, nil
 			}
-			if err := node.Sleep(ctx, time.Second); err != nil {
+			if err := wait.Sleep(ctx, time.Second); err != nil {
 				return false, err
 			}
 			continue

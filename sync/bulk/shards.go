@@ -9,6 +9,7 @@ import (
 
 	"electrod/internal/disk"
 	"electrod/internal/progress"
+	"electrod/internal/size"
 	"electrod/sync/bulk/internal/runs"
 )
 
@@ -33,14 +34,14 @@ func (w *workspace) run(parent context.Context, p pass) error {
 		work := w.work()
 		w.Progress.Set(work)
 		first, end := int(w.Shard), min(int(w.Shard)+max(4, w.Budget.Mergers), runs.Shards)
-		var size disk.Bytes
+		var amount size.Bytes
 		for _, in := range p.inputs {
 			for _, length := range in.lengths[first:end] {
-				size += length
+				amount += length
 			}
 		}
 		// The output can be a little larger than the input, and extra merge passes take room too.
-		if err := disk.Need(w.DataDir, 2*size); err != nil {
+		if err := disk.Need(w.DataDir, 2*amount); err != nil {
 			return err
 		}
 
@@ -51,7 +52,7 @@ func (w *workspace) run(parent context.Context, p pass) error {
 		advance := func() {
 			reporting.Lock()
 			defer reporting.Unlock()
-			work.Done += int64(size) / int64(len(p.tasks)*(end-first))
+			work.Done += int64(amount) / int64(len(p.tasks)*(end-first))
 			w.Progress.Set(work)
 		}
 		for _, task := range p.tasks {
@@ -71,7 +72,7 @@ func (w *workspace) run(parent context.Context, p pass) error {
 		if err := p.sync(); err != nil {
 			return err
 		}
-		if err := w.retire(p.inputs, first, end, size); err != nil {
+		if err := w.retire(p.inputs, first, end, amount); err != nil {
 			return err
 		}
 	}
@@ -79,11 +80,11 @@ func (w *workspace) run(parent context.Context, p pass) error {
 }
 
 // retire commits that shards first..end-1 are done, and only then deletes their inputs.
-func (w *workspace) retire(inputs []input, first, end int, size disk.Bytes) error {
+func (w *workspace) retire(inputs []input, first, end int, amount size.Bytes) error {
 	for _, in := range inputs {
 		clear(in.lengths[first:end])
 	}
-	w.Merged += size
+	w.Merged += amount
 	if w.Shard = uint8(end); end == runs.Shards {
 		w.Stage, w.Shard = w.Stage+1, 0
 	}

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"unsafe"
 
-	"electrod/internal/disk"
+	"electrod/internal/size"
 	"electrod/store"
 	"electrod/sync/bulk/internal/runs"
 )
@@ -31,7 +31,7 @@ type windowPart struct {
 	table []uint32 // hash of an outpoint → its place in ring, if it is still there
 }
 
-func newWindow(memory disk.Bytes) *window {
+func newWindow(memory size.Bytes) *window {
 	const slotsPerCoin = 2
 	coins := max(1, int(memory)/windowParts/int(unsafe.Sizeof(coinRecord{})+slotsPerCoin*4))
 	w := new(window)

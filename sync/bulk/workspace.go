@@ -10,6 +10,7 @@ import (
 	"electrod/internal/chain"
 	"electrod/internal/disk"
 	"electrod/internal/shortid"
+	"electrod/internal/size"
 	"electrod/store"
 	"electrod/sync/bulk/internal/runs"
 )
@@ -73,7 +74,7 @@ const (
 type checkpoint struct {
 	Stage  stage
 	Shard  uint8      // the first that this stage has not finished
-	Merged disk.Bytes // of runs used up so far, for the progress report
+	Merged size.Bytes // of runs used up so far, for the progress report
 
 	Outputs, Spends runs.Lengths // by outpoint: what the window did not pair
 	History         runs.Lengths // by script

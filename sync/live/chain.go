@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"electrod/internal/chain"
-	"electrod/internal/disk"
 	"electrod/internal/progress"
+	"electrod/internal/size"
 	"electrod/node"
 	"electrod/store"
 )
@@ -25,7 +25,7 @@ const (
 // A batch of blocks ends at whichever of these comes first.
 const (
 	batchBlocks = 200
-	batchSize   = 2 * disk.MiB
+	batchSize   = 2 * size.MiB
 	batchTime   = time.Second
 )
 
@@ -98,14 +98,14 @@ func (f *Follower) rejectedByNode(ctx context.Context, tip store.Tip) (bool, err
 // connect applies as many of the blocks as make a batch.
 func (f *Follower) connect(ctx context.Context, hashes []chain.BlockHash) error {
 	var blocks []*chain.Block
-	var size disk.Bytes
+	var length size.Bytes
 	var fetchErr error
-	for start := time.Now(); len(blocks) < len(hashes) && size < batchSize && time.Since(start) < batchTime; {
+	for start := time.Now(); len(blocks) < len(hashes) && length < batchSize && time.Since(start) < batchTime; {
 		block := new(chain.Block)
 		if fetchErr = f.Node.Block(ctx, hashes[len(blocks)], block); fetchErr != nil {
 			break
 		}
-		blocks, size = append(blocks, block), size+disk.Bytes(len(block.Raw))
+		blocks, length = append(blocks, block), length+size.Bytes(len(block.Raw))
 	}
 	if len(blocks) == 0 {
 		return fetchErr

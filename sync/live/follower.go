@@ -11,6 +11,7 @@ import (
 	"electrod/internal/chain"
 	"electrod/internal/progress"
 	"electrod/internal/shortid"
+	"electrod/internal/wait"
 	"electrod/node"
 	"electrod/store"
 	"electrod/sync/mempool"
@@ -116,7 +117,7 @@ func (f *Follower) CatchUp(ctx context.Context) error {
 			return err
 		})
 		if f.touched = nil; at == waiting && err == nil {
-			err = node.Sleep(ctx, pollEvery)
+			err = wait.Sleep(ctx, pollEvery)
 		}
 		if at == atTip || err != nil {
 			return err

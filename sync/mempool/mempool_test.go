@@ -10,8 +10,8 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"electrod/internal/chain"
-	"electrod/internal/disk"
 	"electrod/internal/shortid"
+	"electrod/internal/size"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/rigtest"
 	"electrod/node"
@@ -59,7 +59,7 @@ func (n *rawNode) Coin(id shortid.CoinID) (*store.Coin, error) {
 func newMirror(t testing.TB) (*Mirror, *rawNode) {
 	genesis, err := chain.Regtest.Genesis()
 	check(t, err)
-	s, err := store.Open(t.TempDir(), genesis, store.Options{Cache: disk.MiB, WriteBuffers: 4 * disk.MiB, BackgroundJobs: 1})
+	s, err := store.Open(t.TempDir(), genesis, store.Options{Cache: size.MiB, WriteBuffers: 4 * size.MiB, BackgroundJobs: 1})
 	check(t, err)
 	t.Cleanup(s.Close)
 	scratch, err := s.OpenScratch()

@@ -13,7 +13,7 @@ import (
 
 	"github.com/sourcegraph/jsonrpc2"
 
-	"electrod/internal/disk"
+	"electrod/internal/size"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/rig"
 	"electrod/internal/testkit/rigtest"
@@ -21,7 +21,7 @@ import (
 
 func TestAFullDiskPausesEveryPhase(t *testing.T) {
 	t.Parallel()
-	volume, blocks := rigtest.NewVolume(t, 128*disk.MiB), smallChain()
+	volume, blocks := rigtest.NewVolume(t, 128*size.MiB), smallChain()
 	node := rigtest.Bitcoind(t, rig.NodeOptions{REST: true, ZMQ: true}, blocks)
 	proxy := startProxy(t, node)
 	s := newServer(t, &proxy.RPC, "--data-dir", filepath.Join(volume.Dir, "data"))

@@ -19,7 +19,7 @@ import (
 
 	"electrod/electrum"
 	"electrod/internal/chain"
-	"electrod/internal/disk"
+	"electrod/internal/size"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/model"
 	"electrod/internal/testkit/rig"
@@ -65,7 +65,7 @@ func expectReply(t *testing.T, c *rig.Client, request, want string) {
 
 func TestSizeLimitsGiveErrorsAndKeepTheSession(t *testing.T) {
 	st, _ := startLimited(t, func(s *server.Limits, p *electrum.Limits) {
-		s.Line, p.Batch, p.Reply, p.Subscriptions = 300*disk.KiB, 3000, 100*disk.KiB, 2
+		s.Line, p.Batch, p.Reply, p.Subscriptions = 300*size.KiB, 3000, 100*size.KiB, 2
 	})
 	c, whole := st.dial(), rigtest.Model(t, busyChain()).Answers(busyScript).History
 	expectReply(t, c, strings.Repeat(" ", 400_000)+string(ping), `"code":-32600,"message":"request too large (over 300 KiB)"},"id":null`)
@@ -243,7 +243,7 @@ func TestAClientThatDoesNotReadIsDropped(t *testing.T) {
 }
 
 func TestStalledClientsGiveWayWhenMemoryIsShort(t *testing.T) {
-	st, log := startLimited(t, func(s *server.Limits, _ *electrum.Limits) { s.Memory = 8 * disk.MiB })
+	st, log := startLimited(t, func(s *server.Limits, _ *electrum.Limits) { s.Memory = 8 * size.MiB })
 	st.flood("127.0.0.1")
 	halfLine := st.connectFrom("127.0.0.1")
 	_, err := halfLine.Write(make([]byte, 1<<20))

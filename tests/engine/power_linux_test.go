@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"electrod/internal/disk"
+	"electrod/internal/size"
 	"electrod/internal/testkit/rigtest"
 )
 
@@ -36,7 +36,7 @@ func TestPowerCutsEndInTheModelsAnswers(t *testing.T) {
 	counts := map[string]int{}
 	for seed := range uint64(rigtest.Scale(t, "POWER_CUT_LIVES", 2)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			volume := rigtest.NewVolume(t, 128*disk.MiB)
+			volume := rigtest.NewVolume(t, 128*size.MiB)
 			crashLife(t, seed, volume.Dir, counts, func(string) { cutPower(t, volume) })
 		})
 	}

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"electrod/electrum"
-	"electrod/internal/disk"
 	"electrod/internal/progress"
+	"electrod/internal/size"
 	"electrod/internal/testkit/model"
 	"electrod/internal/testkit/rig"
 	"electrod/internal/testkit/rigtest"
@@ -32,13 +32,13 @@ var (
 	check = rigtest.Check
 
 	// tiny makes the window evict at once, runs hold a few records, and merges take several passes.
-	tiny  = bulk.Budget{Fetchers: 3, Mergers: 2, Memory: 48 * disk.KiB, Checkpoint: 30 * time.Millisecond}
-	roomy = bulk.NewBudget(256 * disk.MiB)
+	tiny  = bulk.Budget{Fetchers: 3, Mergers: 2, Memory: 48 * size.KiB, Checkpoint: 30 * time.Millisecond}
+	roomy = bulk.NewBudget(256 * size.MiB)
 
 	// Segments split often, and the filters have room for only some of their units.
 	smallStore = store.Options{
-		Cache: disk.MiB, TxidCache: disk.MiB, WriteBuffers: 4 * disk.MiB, BackgroundJobs: 1,
-		FilterPolicy: elastic.Elastic, FilterMemory: 3 * disk.KiB, SegmentKeys: 16,
+		Cache: size.MiB, TxidCache: size.MiB, WriteBuffers: 4 * size.MiB, BackgroundJobs: 1,
+		FilterPolicy: elastic.Elastic, FilterMemory: 3 * size.KiB, SegmentKeys: 16,
 	}
 )
 
@@ -72,7 +72,7 @@ func openParts(s setup) (*parts, error) {
 	}
 	p := &parts{setup: s, monitor: node.NewMonitor(s.log)}
 	p.client = node.New(node.Options{URL: s.node.URL(), Network: s.node.Network, CookieFiles: []string{s.node.CookieFile}, Timeout: time.Minute})
-	p.txs = node.NewTxFetcher(p.client, 64*disk.MiB)
+	p.txs = node.NewTxFetcher(p.client, 64*size.MiB)
 	genesis, err := s.node.Network.Genesis()
 	if err == nil {
 		p.store, err = store.Open(s.dir, genesis, smallStore)
@@ -127,17 +127,17 @@ func start(t *testing.T, s setup) *stack {
 	wallets := backend.New(p.client, p.txs)
 	wallets.Attach(st.follower, scratch)
 	limits := server.Limits{
-		Line: 10 * disk.MiB, Memory: disk.GiB, Descriptors: 1000, Connections: 1000, ConnectionsPerAddress: 1000,
+		Line: 10 * size.MiB, Memory: size.GiB, Descriptors: 1000, Connections: 1000, ConnectionsPerAddress: 1000,
 		WorkShare: 1, WorkBurst: time.Hour, Trusted: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")},
 		Handshake: time.Hour, Idle: time.Hour, Write: time.Hour,
 	}
-	protocolLimits := electrum.Limits{Batch: 50_000, Reply: 160 * disk.MiB, Subscriptions: 200_000}
+	protocolLimits := electrum.Limits{Batch: 50_000, Reply: 160 * size.MiB, Subscriptions: 200_000}
 	if s.limits != nil {
 		s.limits(&limits, &protocolLimits)
 	}
 	srv := server.New(electrum.NewService(electrum.Config{
 		Network: s.node.Network, Version: "test", Feed: &p.feed, Backend: wallets, Progress: &p.progress,
-		Limits: protocolLimits, Cache: 4 * disk.MiB, Log: p.log,
+		Limits: protocolLimits, Cache: 4 * size.MiB, Log: p.log,
 	}), limits, p.log)
 
 	ctx, cancel := context.WithCancel(context.Background())

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"electrod/internal/disk"
+	"electrod/internal/size"
 )
 
 // Volume is a small ext4 file system of the test's own, to fill up or cut off.
@@ -26,10 +27,10 @@ func command(name string, args ...string) error {
 }
 
 // NewVolume mounts one, which takes root and a loop device.
-func NewVolume(t testing.TB, size disk.Bytes) *Volume {
+func NewVolume(t testing.TB, length size.Bytes) *Volume {
 	t.Helper()
 	v := &Volume{Dir: t.TempDir(), t: t, image: filepath.Join(t.TempDir(), "image")}
-	Check(t, errors.Join(os.WriteFile(v.image, nil, 0o600), os.Truncate(v.image, int64(size))))
+	Check(t, errors.Join(os.WriteFile(v.image, nil, 0o600), os.Truncate(v.image, int64(length))))
 	Need(t, "mkfs.ext4", command("mkfs.ext4", "-q", "-m", "0", "-b", "4096", v.image))
 	Need(t, "to mount a loop device", v.mount())
 	t.Cleanup(func() { Check(t, command("umount", "--lazy", v.Dir)) })
@@ -46,13 +47,13 @@ func (v *Volume) Remount() {
 }
 
 // Fill takes all the space but leave, until free is called.
-func (v *Volume) Fill(leave disk.Bytes) (free func()) {
+func (v *Volume) Fill(leave size.Bytes) (free func()) {
 	v.t.Helper()
 	file, err := os.Create(filepath.Join(v.Dir, "ballast"))
 	Check(v.t, err)
 	defer file.Close()
 	for room, _ := disk.Free(v.Dir); room > leave && err == nil; room, _ = disk.Free(v.Dir) {
-		_, err = file.Write(make([]byte, min(room-leave, disk.MiB)))
+		_, err = file.Write(make([]byte, min(room-leave, size.MiB)))
 	}
 	if !disk.IsFull(err) {
 		Check(v.t, err)

@@ -14,7 +14,7 @@ import (
 
 	"electrod/electrum"
 	"electrod/internal/chain"
-	"electrod/internal/disk"
+	"electrod/internal/size"
 	"electrod/node"
 	"electrod/server"
 	"electrod/store"
@@ -35,7 +35,7 @@ type Blocks interface {
 type API struct {
 	*electrum.Service
 	Blocks  Blocks
-	MaxBody disk.Bytes
+	MaxBody size.Bytes
 }
 
 type connKey struct{}
@@ -135,7 +135,7 @@ func (a *API) answer(route route, r *http.Request, meter server.Meter) (kind str
 		kind = "application/json"
 		body, err = json.Marshal(result)
 	}
-	if size := disk.Bytes(len(body)); size > a.Limits.Reply || !meter.Hold(size) {
+	if length := size.Bytes(len(body)); length > a.Limits.Reply || !meter.Hold(length) {
 		return "", nil, errTooLarge
 	}
 	return kind, body, err

@@ -7,7 +7,7 @@ import (
 
 	"electrod/electrum"
 	"electrod/internal/chain"
-	"electrod/internal/disk"
+	"electrod/internal/size"
 	"electrod/store"
 )
 
@@ -66,10 +66,10 @@ func (r *request) detail(ids []chain.TxID) ([]*txJSON, error) {
 	wanted := map[chain.TxID][]*inputJSON{}
 	var parents []chain.TxID
 	var inputs int
-	var held disk.Bytes
+	var held size.Bytes
 	err := r.each(ids, func(tx electrum.PlacedTx) error {
 		const expansion = 12 // from raw bytes to the parsed form and its JSON
-		if held += expansion * disk.Bytes(len(tx.Raw)); !r.meter.Hold(held) {
+		if held += expansion * size.Bytes(len(tx.Raw)); !r.meter.Hold(held) {
 			return errTooLarge
 		}
 		if inputs += len(tx.Inputs); inputs > maxPrevouts {

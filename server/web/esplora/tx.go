@@ -9,7 +9,7 @@ import (
 
 	"electrod/electrum"
 	"electrod/internal/chain"
-	"electrod/internal/disk"
+	"electrod/internal/size"
 	"electrod/node"
 )
 
@@ -70,15 +70,15 @@ func (r *request) merkleProof() (any, error) {
 }
 
 func (r *request) broadcast() (any, error) {
-	size := disk.Bytes(r.http.ContentLength)
-	if size < 0 {
-		size = r.MaxBody
+	length := size.Bytes(r.http.ContentLength)
+	if length < 0 {
+		length = r.MaxBody
 	}
-	if size > r.MaxBody || !r.meter.Hold(2*size) {
+	if length > r.MaxBody || !r.meter.Hold(2*length) {
 		return nil, refuse(http.StatusRequestEntityTooLarge, "request too large (over %s)", r.MaxBody)
 	}
 	r.meter.Rest()
-	body, err := io.ReadAll(io.LimitReader(r.http.Body, int64(size)))
+	body, err := io.ReadAll(io.LimitReader(r.http.Body, int64(length)))
 	raw, hexErr := hex.AppendDecode(nil, bytes.TrimSpace(body))
 	tx, txErr := chain.ParseTx(raw)
 	if err != nil || hexErr != nil || txErr != nil {

@@ -14,14 +14,14 @@ import (
 	"time"
 
 	"electrod/internal/chain"
-	"electrod/internal/disk"
+	"electrod/internal/size"
 )
 
 // Config is every setting, checked, with defaults filled in.
 type Config struct {
 	Network *chain.Network
 	DataDir string
-	Memory  disk.Bytes
+	Memory  size.Bytes
 	Banner  string
 
 	Node struct {
@@ -43,11 +43,11 @@ type Config struct {
 	Index struct {
 		UndoBlocks, BackgroundJobs int
 		FilterPolicy               string
-		FilterMemory, FoldRate     disk.Bytes
+		FilterMemory, FoldRate     size.Bytes
 		FoldShare                  float64
 	}
 	Limits struct {
-		MaxLine, MaxReply                           disk.Bytes
+		MaxLine, MaxReply                           size.Bytes
 		MaxBatch, MaxSubscriptions                  int
 		MaxConnections, MaxConnectionsPerAddress    int
 		HandshakeTimeout, IdleTimeout, WriteTimeout time.Duration
@@ -65,7 +65,7 @@ type Config struct {
 }
 
 // MinMemory is the least in which electrod can work.
-const MinMemory = 64 * disk.MiB
+const MinMemory = 64 * size.MiB
 
 // Setting is one key.
 type Setting struct {
@@ -81,7 +81,7 @@ func (c *Config) Settings() []Setting {
 	return []Setting{
 		{"network", "mainnet", "mainnet, testnet3, testnet4, signet or regtest", trimmed(into(&c.Network, chain.NetworkNamed))},
 		{"data_dir", "", "where the index is kept (default: ~/.local/share/electrod/NETWORK)", path(&c.DataDir)},
-		{"memory", "1GiB", "memory for the whole process, RocksDB included", size(&c.Memory, MinMemory)},
+		{"memory", "1GiB", "memory for the whole process, RocksDB included", sizeValue(&c.Memory, MinMemory)},
 		{"banner", "", "text that wallets show (default: the version and network)", verbatim(&c.Banner)},
 
 		{"node.url", "", "the node's RPC address (default: the network's port on this machine)", trimmed(into(&c.Node.URL, nodeURL))},
@@ -109,13 +109,13 @@ func (c *Config) Settings() []Setting {
 		{"index.undo_blocks", "100", "how many blocks can be rolled back without asking the node", count(&c.Index.UndoBlocks, 0)},
 		{"index.background_jobs", "1", "RocksDB flushes and compactions at once", count(&c.Index.BackgroundJobs, 1)},
 		{"index.filter_policy", "elastic", "how the filters share their memory: elastic, static (evenly) or off", oneOf(&c.Index.FilterPolicy, "elastic", "static", "off")},
-		{"index.filter_memory", "", "the filters' part of memory (default: an eighth)", optional(size(&c.Index.FilterMemory, disk.KiB))},
+		{"index.filter_memory", "", "the filters' part of memory (default: an eighth)", optional(sizeValue(&c.Index.FilterMemory, size.KiB))},
 		{"index.fold_share", "0.01", "fold new blocks into the packed index once they hold this share of its transactions", trimmed(into(&c.Index.FoldShare, positiveNumber))},
-		{"index.fold_rate", "8MiB", "what a fold may read and write each second while serving", size(&c.Index.FoldRate, disk.KiB)},
+		{"index.fold_rate", "8MiB", "what a fold may read and write each second while serving", sizeValue(&c.Index.FoldRate, size.KiB)},
 
-		{"limits.max_line", "10MiB", "longest request or batch", size(&l.MaxLine, disk.KiB)},
+		{"limits.max_line", "10MiB", "longest request or batch", sizeValue(&l.MaxLine, size.KiB)},
 		{"limits.max_batch", "50000", "most requests in a batch", count(&l.MaxBatch, 1)},
-		{"limits.max_reply", "160MiB", "longest reply to a request or batch", size(&l.MaxReply, disk.KiB)},
+		{"limits.max_reply", "160MiB", "longest reply to a request or batch", sizeValue(&l.MaxReply, size.KiB)},
 		{"limits.max_subscriptions", "200000", "most scripts that a connection can subscribe to", count(&l.MaxSubscriptions, 1)},
 		{"limits.max_connections", "12000", "connections in all, beyond which only trusted ones are let in", count(&l.MaxConnections, 1)},
 		{"limits.max_connections_per_address", "100", "connections from one untrusted address or IPv6 /64", count(&l.MaxConnectionsPerAddress, 1)},

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"electrod/internal/disk"
+	"electrod/internal/size"
 )
 
 func load(t *testing.T, file string, env []string, args ...string) (*Config, error) {
@@ -67,7 +67,7 @@ func TestDefaultsFindALocalNode(t *testing.T) {
 func TestAFlagBeatsAVariableBeatsTheFile(t *testing.T) {
 	c := mustLoad(t, "memory = '100MiB'\nbanner = 'file'\n[index]\nundo_blocks = 1\n[listen]\ntls = 1",
 		[]string{"ELECTROD_MEMORY=200MiB", "ELECTROD_INDEX_UNDO_BLOCKS=2", "ELECTROD_LISTEN_TLS=", "ELECTROD_NODE_ULR=x", "OTHER=1"}, "--index.undo_blocks", "3")
-	if c.Banner != "file" || c.Memory != 200*disk.MiB || c.Index.UndoBlocks != 3 || c.Listen.TLS != "" {
+	if c.Banner != "file" || c.Memory != 200*size.MiB || c.Index.UndoBlocks != 3 || c.Listen.TLS != "" {
 		t.Errorf("got %+v", c)
 	}
 	if fmt.Sprint(c.Warnings) != "[ELECTROD_NODE_ULR is not a setting; did you mean ELECTROD_NODE_URL?]" {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
-	"electrod/internal/disk"
+	"electrod/internal/size"
 )
 
 // SystemFile is read if it exists and no other file is named.
@@ -18,13 +18,13 @@ const SystemFile = "/etc/electrod/config.toml"
 type Machine struct {
 	Environ     []string
 	SystemFile  string
-	MemoryLimit disk.Bytes // of the container or service; 0 for none
+	MemoryLimit size.Bytes // of the container or service; 0 for none
 }
 
 // ThisMachine looks at the running process's surroundings.
 func ThisMachine() Machine {
 	limit, _ := memlimit.FromCgroup() // 0 with any error, such as there being no limit
-	return Machine{Environ: os.Environ(), SystemFile: SystemFile, MemoryLimit: disk.Bytes(limit)}
+	return Machine{Environ: os.Environ(), SystemFile: SystemFile, MemoryLimit: size.Bytes(limit)}
 }
 
 // systemFile passes over a file that belongs to a service which this user has no part in.
@@ -42,9 +42,9 @@ func (c *Config) systemFile(m Machine) string {
 
 // fitMemory keeps memory inside a container's limit. That also has to cover what
 // the kernel holds for sockets and unwritten files, and the health check's process.
-func (c *Config) fitMemory(limit disk.Bytes, chosen bool) error {
-	const leastSpare = 32 * disk.MiB
-	room := (limit - max(limit/5, leastSpare)) / disk.MiB * disk.MiB
+func (c *Config) fitMemory(limit size.Bytes, chosen bool) error {
+	const leastSpare = 32 * size.MiB
+	room := (limit - max(limit/5, leastSpare)) / size.MiB * size.MiB
 	switch {
 	case limit == 0 || c.Memory <= room:
 		return nil

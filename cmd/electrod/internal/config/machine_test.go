@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"electrod/internal/disk"
+	"electrod/internal/size"
 )
 
 func TestTheSystemFileIsReadUnlessAnotherIsNamed(t *testing.T) {
@@ -35,16 +35,16 @@ func TestTheSystemFileIsReadUnlessAnotherIsNamed(t *testing.T) {
 
 func TestMemoryFitsAContainer(t *testing.T) {
 	for _, c := range []struct {
-		limit        disk.Bytes
+		limit        size.Bytes
 		memory, want string
 	}{
 		{0, "8GiB", "8.0 GiB, filters 1.0 GiB []"},
-		{8 * disk.GiB, "", "1.0 GiB, filters 128 MiB []"},
-		{500 * disk.MiB, "", "400 MiB, filters 50 MiB []"},
-		{500 * disk.MiB, "128MiB", "128 MiB, filters 16 MiB []"},
-		{500 * disk.MiB, "500MiB", "400 MiB, filters 50 MiB [memory is 500 MiB, but this container or service is limited to 500 MiB"},
-		{96 * disk.MiB, "", "64 MiB, filters 8.0 MiB []"},
-		{95 * disk.MiB, "", "raise that to at least 96 MiB"},
+		{8 * size.GiB, "", "1.0 GiB, filters 128 MiB []"},
+		{500 * size.MiB, "", "400 MiB, filters 50 MiB []"},
+		{500 * size.MiB, "128MiB", "128 MiB, filters 16 MiB []"},
+		{500 * size.MiB, "500MiB", "400 MiB, filters 50 MiB [memory is 500 MiB, but this container or service is limited to 500 MiB"},
+		{96 * size.MiB, "", "64 MiB, filters 8.0 MiB []"},
+		{95 * size.MiB, "", "raise that to at least 96 MiB"},
 	} {
 		m := Machine{MemoryLimit: c.limit}
 		if c.memory != "" {

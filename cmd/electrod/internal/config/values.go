@@ -17,7 +17,7 @@ import (
 
 	"github.com/docker/go-units"
 
-	"electrod/internal/disk"
+	"electrod/internal/size"
 )
 
 // value is a setting as it was given.
@@ -79,15 +79,15 @@ func path(field *string) parser {
 }
 
 // size takes every unit as a power of 1024, as Docker does.
-func size(field *disk.Bytes, least disk.Bytes) parser {
-	return trimmed(into(field, func(text string) (disk.Bytes, error) {
+func sizeValue(field *size.Bytes, least size.Bytes) parser {
+	return trimmed(into(field, func(text string) (size.Bytes, error) {
 		n, err := units.RAMInBytes(text)
 		if err != nil {
 			return 0, fmt.Errorf(`%q is not a size such as "512MiB" or "2GB"`, text)
-		} else if disk.Bytes(n) < least {
-			return 0, fmt.Errorf(`%q is %s and the least is %s; give a size with its unit, such as "512MiB"`, text, disk.Bytes(n), least)
+		} else if size.Bytes(n) < least {
+			return 0, fmt.Errorf(`%q is %s and the least is %s; give a size with its unit, such as "512MiB"`, text, size.Bytes(n), least)
 		}
-		return disk.Bytes(n), nil
+		return size.Bytes(n), nil
 	}))
 }
 

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"electrod/internal/disk"
+	"electrod/internal/size"
 )
 
 // makeDataDir is where a directory that cannot be written to is found out.
@@ -62,7 +63,7 @@ func refuseRoot(dataDir *os.File) error {
 }
 
 // freeSpace looks at the nearest directory that exists, as a full disk may have no room for data_dir itself.
-func (d *Daemon) freeSpace() disk.Bytes {
+func (d *Daemon) freeSpace() size.Bytes {
 	for dir := d.config.DataDir; ; dir = filepath.Dir(dir) {
 		if free, err := disk.Free(dir); err == nil || dir == filepath.Dir(dir) {
 			return free

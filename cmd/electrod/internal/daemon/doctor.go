@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"electrod/internal/chain"
-	"electrod/internal/disk"
+	"electrod/internal/size"
 	"electrod/node"
 	"electrod/sync/bulk"
 )
@@ -58,7 +58,7 @@ func (d *Daemon) Doctor(ctx context.Context, out io.Writer) error {
 	return nil
 }
 
-func (d *Daemon) examineNode(ctx context.Context, c *checkup, firstBlock *chain.BlockHash) (size disk.Bytes, usable bool) {
+func (d *Daemon) examineNode(ctx context.Context, c *checkup, firstBlock *chain.BlockHash) (length size.Bytes, usable bool) {
 	found, err := d.lookAtNode(ctx, firstBlock)
 	switch node.FaultOf(err) {
 	case 0:
@@ -126,8 +126,8 @@ func (d *Daemon) examineSpeed(ctx context.Context, c *checkup) {
 	c.ok("ZMQ", "%s", address)
 }
 
-func (d *Daemon) examineMachine(c *checkup, nodeSize disk.Bytes) {
-	need := disk.GiB
+func (d *Daemon) examineMachine(c *checkup, nodeSize size.Bytes) {
+	need := size.GiB
 	if d.lacksIndex() {
 		need = max(need, bulk.PeakDisk(nodeSize))
 	}

@@ -4,15 +4,15 @@ import (
 	"context"
 	"time"
 
-	"electrod/internal/disk"
-	"electrod/node"
+	"electrod/internal/size"
+	"electrod/internal/wait"
 	"electrod/store"
 )
 
 // leastToFold keeps a young chain from being swept at every block.
 const leastToFold = 10_000
 
-func (d *Daemon) foldIfDue(ctx context.Context, rate disk.Bytes) error {
+func (d *Daemon) foldIfDue(ctx context.Context, rate size.Bytes) error {
 	options := store.FoldOptions{Share: d.config.Index.FoldShare, Least: leastToFold, Rate: rate}
 	if !d.store.FoldDue(options) {
 		return nil
@@ -28,7 +28,7 @@ func (d *Daemon) foldIfDue(ctx context.Context, rate disk.Bytes) error {
 
 // keepFolding outlasts any failure, since wallets are served rightly without a fold.
 func (d *Daemon) keepFolding(ctx context.Context) {
-	for pause := time.Second; node.Sleep(ctx, pause) == nil; {
+	for pause := time.Second; wait.Sleep(ctx, pause) == nil; {
 		pause = 5 * time.Second
 		if err := d.foldIfDue(ctx, d.config.Index.FoldRate); err != nil && ctx.Err() == nil {
 			pause = time.Hour

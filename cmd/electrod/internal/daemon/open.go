@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"electrod/internal/chain"
+	"electrod/internal/wait"
 	"electrod/node"
 	"electrod/store"
 )
@@ -107,7 +108,7 @@ func (d *Daemon) checkNode(ctx context.Context, firstBlock *chain.BlockHash) err
 	if err := d.monitor.Retry(ctx, func() (err error) {
 		found, err = d.lookAtNode(ctx, firstBlock)
 		// A node that is starting listens a moment before it writes its cookie.
-		if node.FaultOf(err) == node.Unauthorized && node.Sleep(ctx, 500*time.Millisecond) == nil {
+		if node.FaultOf(err) == node.Unauthorized && wait.Sleep(ctx, 500*time.Millisecond) == nil {
 			found, err = d.lookAtNode(ctx, firstBlock)
 		}
 		if node.FaultOf(err) == node.Unauthorized {

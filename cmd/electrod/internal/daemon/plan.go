@@ -4,7 +4,7 @@ import (
 	"syscall"
 
 	"electrod/cmd/electrod/internal/config"
-	"electrod/internal/disk"
+	"electrod/internal/size"
 	"electrod/store"
 	"electrod/store/elastic"
 )
@@ -14,23 +14,23 @@ type plan struct {
 	store store.Options
 
 	// During the first sync nothing is read, so nearly all memory is Go's.
-	syncCache, syncHeap disk.Bytes
+	syncCache, syncHeap size.Bytes
 
-	heap        disk.Bytes // while serving, besides the filters and txids; holds the mempool and the three below
-	clients     disk.Bytes
-	blockCache  disk.Bytes
-	answerCache disk.Bytes
+	heap        size.Bytes // while serving, besides the filters and txids; holds the mempool and the three below
+	clients     size.Bytes
+	blockCache  size.Bytes
+	answerCache size.Bytes
 
 	clientDescriptors, webDescriptors int
 }
 
 func newPlan(c *config.Config) plan {
 	const (
-		code    = 28 * disk.MiB // of the program and its libraries, and thread stacks
-		scratch = 8 * disk.MiB  // the mempool's write buffers; table writers, in the first sync
+		code    = 28 * size.MiB // of the program and its libraries, and thread stacks
+		scratch = 8 * size.MiB  // the mempool's write buffers; table writers, in the first sync
 	)
 	free := c.Memory - code - scratch
-	p := plan{syncCache: 2 * disk.MiB}
+	p := plan{syncCache: 2 * size.MiB}
 	p.syncHeap = (free - p.syncCache) * 95 / 100
 	filters := c.Index.FilterMemory
 	if c.Index.FilterPolicy == string(elastic.Off) {
@@ -38,7 +38,7 @@ func newPlan(c *config.Config) plan {
 	}
 	free -= filters
 	p.store = store.Options{
-		Cache: free * 22 / 100, TxidCache: free * 13 / 100, WriteBuffers: min(free*8/100, 128*disk.MiB), BackgroundJobs: c.Index.BackgroundJobs,
+		Cache: free * 22 / 100, TxidCache: free * 13 / 100, WriteBuffers: min(free*8/100, 128*size.MiB), BackgroundJobs: c.Index.BackgroundJobs,
 		FilterPolicy: elastic.Policy(c.Index.FilterPolicy), FilterMemory: filters,
 	}
 	p.heap = free*90/100 - p.store.Cache - p.store.TxidCache - p.store.WriteBuffers // the C allocator wastes some

@@ -15,7 +15,7 @@ import (
 
 	"electrod/cmd/electrod/internal/config"
 	"electrod/electrum"
-	"electrod/node"
+	"electrod/internal/wait"
 	"electrod/server"
 	"electrod/server/certs"
 	"electrod/server/web"
@@ -33,7 +33,7 @@ func (d *Daemon) Serve(signalled context.Context) error {
 		if drain := d.config.Listen.Drain; drain > 0 && d.ready() == nil {
 			d.draining.Store(true)
 			d.log.Info("draining before stopping", "for", drain)
-			_ = node.Sleep(ctx, drain)
+			_ = wait.Sleep(ctx, drain)
 		}
 	})()
 	err := d.run(ctx, d.serve)

@@ -5,8 +5,8 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"electrod/internal/disk"
 	"electrod/internal/progress"
+	"electrod/internal/size"
 	"electrod/internal/status"
 	"electrod/node"
 	"electrod/sync/bulk"
@@ -47,7 +47,7 @@ func (d *Daemon) status() status.Status {
 		},
 		Node:    status.Node{URL: d.node.URL(), Reachable: fault.Answers(), BlockSource: d.node.BlockSource(), ZMQ: "not used until the first sync is over"},
 		Mempool: status.Mempool{Histogram: [][2]float64{}},
-		Disk:    status.Disk{Families: map[string]disk.Bytes{}, Free: d.freeSpace()},
+		Disk:    status.Disk{Families: map[string]size.Bytes{}, Free: d.freeSpace()},
 		Memory:  status.Memory{Used: residentMemory(), Limit: c.Memory},
 		Filters: status.Filters{Policy: c.Index.FilterPolicy},
 		Listen:  status.Listen{TCP: c.Listen.TCP, TLS: c.Listen.TLS, Fingerprint: d.certificate.Fingerprint()},
@@ -84,8 +84,8 @@ func (d *Daemon) status() status.Status {
 }
 
 // residentMemory is 0 where there is no /proc.
-func residentMemory() disk.Bytes {
+func residentMemory() size.Bytes {
 	self, _ := procfs.Self()
 	stat, _ := self.Stat()
-	return disk.Bytes(stat.ResidentMemory())
+	return size.Bytes(stat.ResidentMemory())
 }

@@ -7,7 +7,8 @@ import (
 
 	"electrod/internal/chain"
 	"electrod/internal/disk"
-	"electrod/node"
+	"electrod/internal/size"
+	"electrod/internal/wait"
 	"electrod/sync/bulk"
 	"electrod/sync/live"
 	"electrod/sync/mempool"
@@ -81,8 +82,8 @@ func (d *Daemon) despiteFullDisk(ctx context.Context, job func(context.Context) 
 		}
 		low := d.freeSpace()
 		quiet = true
-		for failed := time.Now(); quiet && time.Since(failed) < tryEvery; quiet = d.freeSpace() < low+disk.MiB {
-			if err := node.Sleep(ctx, lookEvery); err != nil {
+		for failed := time.Now(); quiet && time.Since(failed) < tryEvery; quiet = d.freeSpace() < low+size.MiB {
+			if err := wait.Sleep(ctx, lookEvery); err != nil {
 				return err
 			}
 		}

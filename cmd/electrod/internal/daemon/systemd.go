@@ -7,7 +7,7 @@ import (
 
 	systemd "github.com/coreos/go-systemd/v22/daemon"
 
-	"electrod/node"
+	"electrod/internal/wait"
 )
 
 // notifySystemd does nothing unless systemd started the process.
@@ -22,7 +22,7 @@ func (d *Daemon) notifySystemd(ctx context.Context) {
 	if limit, _ := systemd.SdWatchdogEnabled(false); limit > 0 {
 		pause = min(pause, limit/3)
 	}
-	for ok := true; ok; ok = node.Sleep(ctx, pause) == nil {
+	for ok := true; ok; ok = wait.Sleep(ctx, pause) == nil {
 		_, _ = systemd.SdNotify(false, systemdState(d.ready(), d.hung()))
 	}
 	_, _ = systemd.SdNotify(false, systemd.SdNotifyStopping)

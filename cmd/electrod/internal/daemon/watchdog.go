@@ -11,9 +11,9 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"electrod/internal/disk"
 	"electrod/internal/progress"
-	"electrod/node"
+	"electrod/internal/size"
+	"electrod/internal/wait"
 )
 
 const (
@@ -36,7 +36,7 @@ type vitals struct {
 
 func (d *Daemon) vitals() vitals {
 	v := vitals{
-		at: time.Now(), work: d.progress.Report().Work, overLimit: residentMemory() > d.config.Memory+16*disk.MiB,
+		at: time.Now(), work: d.progress.Report().Work, overLimit: residentMemory() > d.config.Memory+16*size.MiB,
 		excused: d.monitor.Problem() != nil || d.diskError.Load() != nil || d.foldingToExit.Load(),
 	}
 	if follower := d.follower.Load(); follower != nil {
@@ -64,7 +64,7 @@ type watchdog struct {
 }
 
 func (w *watchdog) run(ctx context.Context, sample func() vitals, log *slog.Logger) {
-	for ok := true; ok; ok = node.Sleep(ctx, sampleEvery) == nil {
+	for ok := true; ok; ok = wait.Sleep(ctx, sampleEvery) == nil {
 		w.observe(sample(), log)
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"os"
 	"slices"
 
-	"electrod/internal/disk"
+	"electrod/internal/size"
 )
 
 // minReadBuffer sets the fan-in. Below it, seeks cost a disk more than another pass does.
@@ -24,7 +24,7 @@ type Merger[P any] struct {
 // Merge opens a shard, positioned on its first record. If the shard has more
 // runs than memory can read at once, it first merges them into fewer. The caller
 // must Close the Merger, and use nothing it yielded if that fails.
-func (s *Stream[P]) Merge(ctx context.Context, shard int, memory disk.Bytes) *Merger[P] {
+func (s *Stream[P]) Merge(ctx context.Context, shard int, memory size.Bytes) *Merger[P] {
 	m := &Merger[P]{ctx: ctx}
 	var all []run
 	all, m.err = m.list(s.path(shard), s.shards[shard].length)

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"electrod/internal/chain"
-	"electrod/internal/disk"
 	"electrod/internal/shortid"
+	"electrod/internal/size"
 	"electrod/store"
 )
 
@@ -62,7 +62,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func write(t *testing.T, s *Stream[uint16], memory disk.Bytes, records []plain) Lengths {
+func write(t *testing.T, s *Stream[uint16], memory size.Bytes, records []plain) Lengths {
 	w := NewWriter(s, memory, 3)
 	var writers sync.WaitGroup
 	for part := range slices.Chunk(records, len(records)/3+1) {
@@ -79,7 +79,7 @@ func write(t *testing.T, s *Stream[uint16], memory disk.Bytes, records []plain) 
 }
 
 // read also reports the most runs that were read at once.
-func read(t *testing.T, s *Stream[uint16], memory disk.Bytes) (records []plain, fanIn int, err error) {
+func read(t *testing.T, s *Stream[uint16], memory size.Bytes) (records []plain, fanIn int, err error) {
 	for shard := range Shards {
 		m := s.Merge(t.Context(), shard, memory)
 		for fanIn = max(fanIn, len(m.heap)); m.Valid(); m.Next() {
@@ -100,7 +100,7 @@ func read(t *testing.T, s *Stream[uint16], memory disk.Bytes) (records []plain, 
 func TestRecordsComeBackSorted(t *testing.T) {
 	for seed := range uint64(8) {
 		r, idSize := rand.New(rand.NewPCG(seed, 0)), []int{5, 11}[seed%2]
-		buffers, merge := []disk.Bytes{16 * disk.KiB, 32 * disk.MiB}[seed/2%2], []disk.Bytes{3 * minReadBuffer, disk.GiB}[seed/4]
+		buffers, merge := []size.Bytes{16 * size.KiB, 32 * size.MiB}[seed/2%2], []size.Bytes{3 * minReadBuffer, size.GiB}[seed/4]
 		records, dir := randomRecords(r, idSize, 40_000), t.TempDir()
 		s := must(Open(dir, "test", format(idSize), &Lengths{}))
 		committed := write(t, s, buffers, records[:25_000])
@@ -112,7 +112,7 @@ func TestRecordsComeBackSorted(t *testing.T) {
 		if slices.SortFunc(records, comparePlain); err != nil || !slices.Equal(got, records) {
 			t.Fatalf("seed %d: %d records came back of %d, or out of order: %v", seed, len(got), len(records), err)
 		}
-		if disk.Bytes(fanIn)*minReadBuffer > merge || len(must(os.ReadDir(dir))) > Shards {
+		if size.Bytes(fanIn)*minReadBuffer > merge || len(must(os.ReadDir(dir))) > Shards {
 			t.Errorf("seed %d: read %d runs at once in %s, or left a file behind", seed, fanIn, merge)
 		}
 	}
@@ -121,13 +121,13 @@ func TestRecordsComeBackSorted(t *testing.T) {
 func TestDamageIsNoticed(t *testing.T) {
 	r, dir := rand.New(rand.NewPCG(1, 0)), t.TempDir()
 	s := must(Open(dir, "test", format(11), &Lengths{}))
-	committed := write(t, s, 64*disk.KiB, randomRecords(r, 11, 500))
+	committed := write(t, s, 64*size.KiB, randomRecords(r, 11, 500))
 	good := must(os.ReadFile(s.path(0)))
 	for range 300 {
 		bad := slices.Clone(good)
 		bad[r.IntN(len(bad))] ^= 1 << r.IntN(8)
 		_ = os.WriteFile(s.path(0), bad, 0o600)
-		if _, _, err := read(t, s, disk.MiB); !errors.Is(err, store.ErrDamaged) {
+		if _, _, err := read(t, s, size.MiB); !errors.Is(err, store.ErrDamaged) {
 			t.Fatalf("a flipped bit gave %v", err)
 		}
 	}

@@ -11,13 +11,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"electrod/internal/disk"
+	"electrod/internal/size"
 )
 
 // Lengths is how much of each shard's file counts.
-type Lengths [Shards]disk.Bytes
+type Lengths [Shards]size.Bytes
 
 // Total sums the lengths.
-func (l *Lengths) Total() (total disk.Bytes) {
+func (l *Lengths) Total() (total size.Bytes) {
 	for _, n := range l {
 		total += n
 	}
@@ -96,7 +97,7 @@ func (s *Stream[P]) sync() (lengths Lengths, err error) {
 	group.SetLimit(8) // syncs that wait together share a journal commit
 	for shard := range s.shards {
 		state := &s.shards[shard]
-		lengths[shard] = disk.Bytes(state.length)
+		lengths[shard] = size.Bytes(state.length)
 		if state.dirty {
 			state.dirty = false
 			group.Go(func() error { return disk.Sync(s.path(shard)) })

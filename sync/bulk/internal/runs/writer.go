@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"electrod/internal/disk"
+	"electrod/internal/size"
 )
 
 const ioBufferSize = 128 << 10
@@ -31,7 +31,7 @@ type flusher[P any] struct {
 }
 
 // NewWriter makes a Writer that stays within memory when used by so many goroutines.
-func NewWriter[P any](s *Stream[P], memory disk.Bytes, workers int) *Writer[P] {
+func NewWriter[P any](s *Stream[P], memory size.Bytes, workers int) *Writer[P] {
 	perRun := int(memory) / int(unsafe.Sizeof(Record[P]{})) / (Shards + 2*workers)
 	return &Writer[P]{stream: s, perRun: max(perRun, 2), workers: workers}
 }

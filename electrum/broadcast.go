@@ -27,12 +27,12 @@ func (s *Session) rejection(err error) error {
 	return newError(codeBadRequest, "%s\n\n%s", rejectionPrefix, reason)
 }
 
-func (t *Turn) broadcast(p *params) error {
+func (t *Responder) broadcast(p *params) error {
 	tx := p.tx(0, p.values[0])
 	if p.err != nil {
 		return p.err
 	}
-	t.host.Rest()
+	t.host.BeforeWait()
 	if err := t.Backend.Broadcast(t.ctx, tx); err != nil {
 		return t.rejection(err)
 	}
@@ -41,7 +41,7 @@ func (t *Turn) broadcast(p *params) error {
 	return nil
 }
 
-func (t *Turn) broadcastPackage(p *params) error {
+func (t *Responder) broadcastPackage(p *params) error {
 	var txs []*chain.Tx
 	if count := p.values[0].Get("#").Num; !p.values[0].IsArray() || count < 1 || count > maxPackage {
 		p.fail(0, "a list of 1 to 25 transactions")
@@ -54,7 +54,7 @@ func (t *Turn) broadcastPackage(p *params) error {
 	if p.err != nil {
 		return p.err
 	}
-	t.host.Rest()
+	t.host.BeforeWait()
 	verdict, err := t.Backend.BroadcastPackage(t.ctx, txs)
 	if err != nil {
 		return t.rejection(err)
@@ -66,7 +66,7 @@ func (t *Turn) broadcastPackage(p *params) error {
 }
 
 // summarise lists the errors in the package's order, which the node's map by wtxid loses.
-func (t *Turn) summarise(verdict json.RawMessage, txs []*chain.Tx) error {
+func (t *Responder) summarise(verdict json.RawMessage, txs []*chain.Tx) error {
 	type txResult struct {
 		TxID  chain.TxID `json:"txid"`
 		Error string     `json:"error"`

@@ -16,7 +16,7 @@ func (o *Output) rate(text string, r node.FeeRate) {
 	o.buf = strconv.AppendFloat(append(o.buf, text...), float64(r), 'f', 8, 64)
 }
 
-func (t *Turn) estimateFee(p *params) error {
+func (t *Responder) estimateFee(p *params) error {
 	target, mode := p.count(0), strings.ToLower(p.text(1))
 	if !slices.Contains([]string{"", "unset", "economical", "conservative"}, mode) {
 		p.fail(1, `"ECONOMICAL" or "CONSERVATIVE"`)
@@ -24,7 +24,7 @@ func (t *Turn) estimateFee(p *params) error {
 	if p.err != nil {
 		return p.err
 	}
-	t.host.Rest()
+	t.host.BeforeWait()
 	rate, err := t.Backend.EstimateFee(t.ctx, t.view.Chain.Tip().Hash, min(max(target, 1), maxFeeTarget), strings.Clone(mode))
 	if rate == 0 {
 		t.out.raw("-1") // Phoenix tests for the integer
@@ -34,15 +34,15 @@ func (t *Turn) estimateFee(p *params) error {
 	return err
 }
 
-func (t *Turn) relayFee(*params) error {
-	t.host.Rest()
+func (t *Responder) relayFee(*params) error {
+	t.host.BeforeWait()
 	fees, err := t.Backend.RelayFees(t.ctx)
 	t.out.rate("", fees.MinRelayTxFee)
 	return err
 }
 
-func (t *Turn) mempoolInfo(*params) error {
-	t.host.Rest()
+func (t *Responder) mempoolInfo(*params) error {
+	t.host.BeforeWait()
 	fees, err := t.Backend.RelayFees(t.ctx)
 	t.out.rate(`{"mempoolminfee":`, fees.MempoolMinFee)
 	t.out.rate(`,"minrelaytxfee":`, fees.MinRelayTxFee)
@@ -51,7 +51,7 @@ func (t *Turn) mempoolInfo(*params) error {
 	return err
 }
 
-func (t *Turn) feeHistogram(*params) error {
+func (t *Responder) feeHistogram(*params) error {
 	pairs := [][2]any{}
 	for _, bin := range t.view.Pool.FeeHistogram() {
 		pairs = append(pairs, [2]any{bin.Rate, bin.VSize})

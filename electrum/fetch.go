@@ -19,14 +19,14 @@ const (
 // PlacedTx has a nil Place while it is unconfirmed.
 type PlacedTx struct {
 	*chain.Tx
-	Place *store.TxRef
+	Place *store.TxPosition
 }
 
 // Fetcher gets the transactions of a view. It belongs to one goroutine.
 type Fetcher struct {
-	View    *view.View
-	Backend Backend
-	Rest    func() // called before waiting for the node
+	View       *view.View
+	Backend    Backend
+	BeforeWait func() // called before waiting for the node
 
 	// From the last Prefetch.
 	located map[chain.TxID]location
@@ -35,7 +35,7 @@ type Fetcher struct {
 
 // location has a nil place for a transaction that is in no block.
 type location struct {
-	place *store.TxRef
+	place *store.TxPosition
 	chain.TxLocation
 }
 
@@ -58,7 +58,7 @@ func (f *Fetcher) Tx(ctx context.Context, id chain.TxID) (found PlacedTx, err er
 		return found, err
 	} else if at.place != nil {
 		if found = (PlacedTx{f.fetched[id], at.place}); found.Tx == nil {
-			f.Rest()
+			f.BeforeWait()
 			found.Tx, err = f.Backend.ConfirmedTx(ctx, at.TxLocation)
 		}
 		return found, err
@@ -86,7 +86,7 @@ func (f *Fetcher) Prefetch(ctx context.Context, ids iter.Seq[chain.TxID]) {
 		}
 	}
 	if len(locs) > 1 {
-		f.Rest()
+		f.BeforeWait()
 		f.fetched = f.Backend.ConfirmedTxs(ctx, locs)
 	}
 }

@@ -9,13 +9,13 @@ import (
 // maxHeaders is one difficulty period, the least that Electrum accepts.
 const maxHeaders = 2016
 
-func (t *Turn) subscribeHeaders(*params) error {
+func (t *Responder) subscribeHeaders(*params) error {
 	t.followsTip = true
 	t.host.WatchTip()
 	return t.writeTip()
 }
 
-func (t *Turn) writeTip() error {
+func (t *Responder) writeTip() error {
 	tip := t.view.Chain.Tip()
 	header, err := t.view.Chain.Header(tip.Height)
 	if err != nil {
@@ -33,7 +33,7 @@ func (o *Output) hex(text string, data []byte) {
 	o.buf = append(hex.AppendEncode(append(append(o.buf, text...), '"'), data), '"')
 }
 
-func (t *Turn) header(p *params) error {
+func (t *Responder) header(p *params) error {
 	height, checkpoint := p.height(0), p.height(1)
 	if p.err != nil {
 		return p.err
@@ -50,7 +50,7 @@ func (t *Turn) header(p *params) error {
 	return t.endWithProof(height, checkpoint)
 }
 
-func (t *Turn) headers(p *params) error {
+func (t *Responder) headers(p *params) error {
 	start, count, checkpoint := p.height(0), p.count(1), p.height(2)
 	if p.err != nil {
 		return p.err
@@ -84,7 +84,7 @@ func (t *Turn) headers(p *params) error {
 }
 
 // endWithProof closes an object with the proof that a header is under a checkpoint.
-func (t *Turn) endWithProof(height, checkpoint chain.Height) error {
+func (t *Responder) endWithProof(height, checkpoint chain.Height) error {
 	if tip := t.view.Chain.Tip().Height; height > checkpoint || checkpoint > tip {
 		return newError(codeBadRequest, "cp_height must be between the header's height, %d, and the tip's, %d", height, tip)
 	}

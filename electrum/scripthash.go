@@ -10,11 +10,11 @@ import (
 )
 
 // script reads the first parameter as a script hash.
-func (t *Turn) script(p *params) shortid.ScriptID {
+func (t *Responder) script(p *params) shortid.ScriptID {
 	return t.view.Chain.Key().Script(hashParam[chain.ScriptHash](p, 0))
 }
 
-func (t *Turn) balance(p *params) error {
+func (t *Responder) balance(p *params) error {
 	id := t.script(p)
 	if p.err != nil {
 		return p.err
@@ -35,7 +35,7 @@ func (t *Turn) balance(p *params) error {
 
 // history takes Fulcrum's range: from_height up to but without to_height, where
 // a to_height of -1 runs through the tip and the mempool.
-func (t *Turn) history(p *params) error {
+func (t *Responder) history(p *params) error {
 	const unbounded = math.MaxInt32
 	id, from, to := t.script(p), p.height(1), chain.Height(unbounded)
 	if p.has(2) && p.values[2].Raw != "-1" {
@@ -65,7 +65,7 @@ func (t *Turn) history(p *params) error {
 	return err
 }
 
-func (t *Turn) mempoolHistory(p *params) error {
+func (t *Responder) mempoolHistory(p *params) error {
 	id := t.script(p)
 	if p.err != nil {
 		return p.err
@@ -75,7 +75,7 @@ func (t *Turn) mempoolHistory(p *params) error {
 	return t.writeUnconfirmed(&items, id)
 }
 
-func (t *Turn) writeUnconfirmed(items *list, id shortid.ScriptID) error {
+func (t *Responder) writeUnconfirmed(items *list, id shortid.ScriptID) error {
 	for _, tx := range t.view.Pool.History(id) {
 		items.next()
 		field(t.out, `{"height":`, tx.Height())
@@ -89,7 +89,7 @@ func (t *Turn) writeUnconfirmed(items *list, id shortid.ScriptID) error {
 	return nil
 }
 
-func (t *Turn) listUnspent(p *params) error {
+func (t *Responder) listUnspent(p *params) error {
 	id := t.script(p)
 	if p.err != nil {
 		return p.err

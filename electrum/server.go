@@ -41,7 +41,7 @@ func parseProtocol(value gjson.Result) (v protocolVersion, ok bool) {
 func (s *Service) name() string { return "ElectrumX-compatible electrod/" + s.Version }
 
 // version repeats its first answer, since some clients reuse a socket for another greeting.
-func (t *Turn) version(p *params) error {
+func (t *Responder) version(p *params) error {
 	if !t.greeted {
 		client := p.text(0)
 		agreed, err := negotiate(p)
@@ -75,7 +75,7 @@ func negotiate(p *params) (protocolVersion, error) {
 	return agreed, p.err
 }
 
-func (t *Turn) features(*params) error {
+func (t *Responder) features(*params) error {
 	return t.out.json(map[string]any{
 		"genesis_hash":   t.Network.GenesisHash(),
 		"hash_function":  "sha256",
@@ -87,6 +87,6 @@ func (t *Turn) features(*params) error {
 	})
 }
 
-func (t *Turn) banner(*params) error {
+func (t *Responder) banner(*params) error {
 	return t.out.json(cmp.Or(t.Banner, "electrod "+t.Version+" on "+t.Network.Name))
 }

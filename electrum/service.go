@@ -16,6 +16,7 @@ import (
 	"electrod/internal/shortid"
 	"electrod/internal/size"
 	"electrod/node"
+	"electrod/query"
 	"electrod/sync/view"
 )
 
@@ -72,3 +73,6 @@ func NewService(c Config) *Service {
 	s.statuses, _ = lru.New[shortid.ScriptID, statusPrefix](max(1, int(c.Cache/4/statusSize)))
 	return s
 }
+
+// OnChange has every later change passed to listener, which must be quick.
+func (s *Service) OnChange(listener func(query.Change)) { s.Feed.Listen(listener) }

@@ -14,28 +14,28 @@ import (
 	"electrod/sync/view"
 )
 
-// Host is a session's connection, as far as the protocol needs one.
-type Host interface {
-	// Watch asks that changes to a script be passed to Turn.Notify. It fails when memory is short.
+// Conn is a session's connection, as far as the protocol needs one.
+type Conn interface {
+	// Watch asks that changes to a script be passed to Responder.Notify. It fails when memory is short.
 	Watch(shortid.ScriptID) bool
 	Unwatch(shortid.ScriptID)
-	// WatchTip asks for a Turn at every new tip.
+	// WatchTip asks for a Responder at every new tip.
 	WatchTip()
-	// Recheck has a watched script passed to the next Turn.Notify.
+	// Recheck has a watched script passed to the next Responder.Notify.
 	Recheck(shortid.ScriptID)
-	// Hold asks for memory to keep so much output.
-	Hold(size.Bytes) bool
-	// Pace is called between pieces of work. It may pause the session to let others run.
-	Pace() error
-	// Rest says that the session is about to wait for the node.
-	Rest()
+	// Reserve asks for memory to keep so much output.
+	Reserve(size.Bytes) bool
+	// Yield is called between pieces of work. It may pause the session to let others run.
+	Yield() error
+	// BeforeWait says that the session is about to wait for the node.
+	BeforeWait()
 }
 
 // Session is one client's state. It belongs to one goroutine at a time, which is
 // what puts a subscription's reply before its first notification.
 type Session struct {
 	*Service
-	host Host
+	host Conn
 
 	greeted  bool
 	client   string
@@ -50,7 +50,7 @@ type Session struct {
 }
 
 // NewSession starts a session, at protocol 1.4 until the client says otherwise.
-func (s *Service) NewSession(host Host) *Session {
+func (s *Service) NewSession(host Conn) *Session {
 	return &Session{Service: s, host: host, protocol: oldestProtocol}
 }
 
@@ -65,8 +65,8 @@ func (s *Session) Close() {
 	s.subscriptions = nil
 }
 
-// Turn is a stretch of a session's work on one view.
-type Turn struct {
+// Responder is a stretch of a session's work on one view.
+type Responder struct {
 	*Session
 	ctx     context.Context
 	view    *view.View // nil until the index is open
@@ -78,16 +78,17 @@ type Turn struct {
 	steps   uint
 }
 
-// Begin starts a turn that writes to out. It takes over the hold on v.
-func (s *Session) Begin(ctx context.Context, v *view.View, out *Output) *Turn {
-	return &Turn{Session: s, ctx: ctx, view: v, out: out}
+// Begin starts a turn that writes to out. It takes the current view, and runs
+// takeWork at a moment when OnChange's listeners have heard of exactly the changes up to it.
+func (s *Session) Begin(ctx context.Context, out *Output, takeWork func()) *Responder {
+	return &Responder{Session: s, ctx: ctx, view: s.Feed.AcquireWith(takeWork), out: out}
 }
 
 // End releases the view.
-func (t *Turn) End() { t.view.Release() }
+func (t *Responder) End() { t.view.Release() }
 
 // Answer writes the reply to a message.
-func (t *Turn) Answer(m Message) {
+func (t *Responder) Answer(m Message) {
 	t.start, t.inBatch = t.out.Len(), m.root.IsArray()
 	switch {
 	case m.invalid != nil:
@@ -103,14 +104,14 @@ func (t *Turn) Answer(m Message) {
 }
 
 // answerBatch writes one array with a reply for every id.
-func (t *Turn) answerBatch(batch gjson.Result) {
+func (t *Responder) answerBatch(batch gjson.Result) {
 	// Even the shortest member gets a reply, which is never refused, so room for those is found first.
 	const leastReply = 256
 	switch length := int(batch.Get("#").Num); {
 	case length == 0:
 		t.out.failure("null", newError(jsonrpc2.CodeInvalidRequest, "an empty batch"))
 		return
-	case length > t.Limits.Batch || !t.host.Hold(t.out.Len()+size.Bytes(length)*leastReply):
+	case length > t.Limits.Batch || !t.host.Reserve(t.out.Len()+size.Bytes(length)*leastReply):
 		t.out.failure("null", errBatchTooLarge)
 		return
 	}
@@ -137,7 +138,7 @@ func (t *Turn) answerBatch(batch gjson.Result) {
 	}
 }
 
-func (t *Turn) answer(c call) {
+func (t *Responder) answer(c call) {
 	mark := t.out.Len()
 	t.out.raw(resultPrefix)
 	err := t.dispatch(c)
@@ -160,13 +161,13 @@ func (t *Turn) answer(c call) {
 // never refused, so a subscription or a broadcast that took effect says so.
 const smallReply = 120
 
-func (t *Turn) dispatch(c call) (err error) {
+func (t *Responder) dispatch(c call) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			err = fmt.Errorf("panic in %s: %v\n%s", c.method, r, debug.Stack())
 		}
 	}()
-	if err := t.host.Pace(); err != nil {
+	if err := t.host.Yield(); err != nil {
 		return err
 	}
 	m := methods[c.method]
@@ -184,28 +185,28 @@ func (t *Turn) dispatch(c call) (err error) {
 	return m.run(t, &t.params)
 }
 
-func (t *Turn) checkSize() error {
-	if t.out.Len()-t.start > t.Limits.Reply || !t.host.Hold(t.out.Len()) {
+func (t *Responder) checkSize() error {
+	if t.out.Len()-t.start > t.Limits.Reply || !t.host.Reserve(t.out.Len()) {
 		return errReplyTooLarge
 	}
 	return nil
 }
 
 // step is called for each item of work that has no bound, written or not.
-func (t *Turn) step() error {
+func (t *Responder) step() error {
 	if t.out.seal() {
 		if err := t.checkSize(); err != nil {
 			return err
 		}
 	}
 	if t.steps++; t.steps%256 == 0 {
-		return t.host.Pace()
+		return t.host.Yield()
 	}
 	return nil
 }
 
 // refresh moves the turn to the current view.
-func (t *Turn) refresh() {
+func (t *Responder) refresh() {
 	old := t.view
 	t.view, t.txs = t.Feed.Acquire(), nil
 	old.Release()

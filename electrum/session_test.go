@@ -35,9 +35,9 @@ func (*countingHost) Watch(shortid.ScriptID) bool { return true }
 func (*countingHost) Unwatch(shortid.ScriptID)    {}
 func (*countingHost) WatchTip()                   {}
 func (*countingHost) Recheck(shortid.ScriptID)    {}
-func (*countingHost) Hold(size.Bytes) bool        { return true }
-func (*countingHost) Rest()                       {}
-func (h *countingHost) Pace() error               { h.paces++; return nil }
+func (*countingHost) Reserve(size.Bytes) bool     { return true }
+func (*countingHost) BeforeWait()                 {}
+func (h *countingHost) Yield() error              { h.paces++; return nil }
 
 // absentNode is a backend whose node is away.
 type absentNode struct{}
@@ -76,7 +76,7 @@ func newFixture(t testing.TB, blocks []*wire.MsgBlock) fixture {
 	check(t, err)
 	s, err := store.Open(t.TempDir(), genesis, store.Options{Cache: 8 * size.MiB, WriteBuffers: 8 * size.MiB, BackgroundJobs: 1})
 	check(t, err)
-	check(t, s.CommitProgress(nil))
+	check(t, s.CommitResumeState(nil))
 	f := fixture{t: t, store: s, Service: NewService(Config{
 		Network: chain.Regtest, Feed: new(view.Feed), Backend: absentNode{}, Progress: new(progress.Tracker),
 		Limits: Limits{Batch: 50, Reply: size.MiB, Subscriptions: 10}, Cache: size.MiB, Log: slog.New(slog.DiscardHandler),
@@ -100,9 +100,9 @@ func (f fixture) apply(blocks ...*wire.MsgBlock) {
 	f.Feed.Publish(&view.View{Chain: f.store.Snapshot(), Pool: mempool.Empty(), Ready: true}, nil)
 }
 
-func (f fixture) ask(host Host, line string) string {
+func (f fixture) ask(host Conn, line string) string {
 	var out Output
-	turn := f.NewSession(host).Begin(context.Background(), f.Feed.Acquire(), &out)
+	turn := f.NewSession(host).Begin(context.Background(), &out, func() {})
 	defer turn.End()
 	turn.Answer(Decode([]byte(line)))
 	return string(bytes.Join(out.Take(), nil))

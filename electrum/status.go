@@ -51,7 +51,7 @@ func (h *statusHasher) add(id chain.TxID, height chain.Height) {
 }
 
 // status costs work in proportion to what is new since the script was last asked about.
-func (t *Turn) status(id shortid.ScriptID) (s status, err error) {
+func (t *Responder) status(id shortid.ScriptID) (s status, err error) {
 	var h statusHasher
 	from, err := t.resumeStatus(id, &h)
 	if err != nil {
@@ -81,7 +81,7 @@ func (t *Turn) status(id shortid.ScriptID) (s status, err error) {
 }
 
 // resumeStatus loads a cached prefix if one fits the view, and returns the height to go on from.
-func (t *Turn) resumeStatus(id shortid.ScriptID, h *statusHasher) (chain.Height, error) {
+func (t *Responder) resumeStatus(id shortid.ScriptID, h *statusHasher) (chain.Height, error) {
 	prefix, ok := t.statuses.Get(id)
 	if !ok || prefix.height > t.view.Chain.Tip().Height {
 		return 0, nil

@@ -10,7 +10,7 @@ type subscription struct {
 	told status
 }
 
-func (t *Turn) subscribe(p *params) error {
+func (t *Responder) subscribe(p *params) error {
 	id := t.script(p)
 	if p.err != nil {
 		return p.err
@@ -40,7 +40,7 @@ func (t *Turn) subscribe(p *params) error {
 	return nil
 }
 
-func (t *Turn) unsubscribe(p *params) error {
+func (t *Responder) unsubscribe(p *params) error {
 	id := t.script(p)
 	if p.err != nil {
 		return p.err
@@ -56,7 +56,7 @@ func (t *Turn) unsubscribe(p *params) error {
 // Notify writes the tip if it is new to the client, and then the statuses of
 // those scripts that have changed. If it fails the connection must be closed:
 // nothing else can tell a wallet that it has missed something.
-func (t *Turn) Notify(scripts []shortid.ScriptID) (err error) {
+func (t *Responder) Notify(scripts []shortid.ScriptID) (err error) {
 	mark := t.out.Len()
 	defer func() {
 		if err != nil {

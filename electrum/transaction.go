@@ -9,7 +9,7 @@ import (
 	"electrod/store"
 )
 
-func (t *Turn) transaction(p *params) error {
+func (t *Responder) transaction(p *params) error {
 	id, verbose := hashParam[chain.TxID](p, 0), p.flag(1)
 	if p.err != nil {
 		return p.err
@@ -28,22 +28,22 @@ func (t *Turn) transaction(p *params) error {
 }
 
 // fetcher is made on demand, as most turns fetch nothing.
-func (t *Turn) fetcher() *Fetcher {
+func (t *Responder) fetcher() *Fetcher {
 	if t.txs == nil {
-		t.txs = &Fetcher{View: t.view, Backend: t.Backend, Rest: t.host.Rest}
+		t.txs = &Fetcher{View: t.view, Backend: t.Backend, BeforeWait: t.host.BeforeWait}
 	}
 	return t.txs
 }
 
 // prefetch gets the transactions that calls will ask for.
-func (t *Turn) prefetch(calls []call) {
+func (t *Responder) prefetch(calls []call) {
 	const name = "blockchain.transaction.get"
 	if t.view == nil || !t.view.Ready {
 		return
 	}
 	t.fetcher().Prefetch(t.ctx, func(yield func(chain.TxID) bool) {
 		for _, c := range calls {
-			if c.method != name || t.host.Pace() != nil {
+			if c.method != name || t.host.Yield() != nil {
 				continue
 			}
 			if t.params.bind(methods[name], c.params); !yield(hashParam[chain.TxID](&t.params, 0)) {
@@ -56,8 +56,8 @@ func (t *Turn) prefetch(calls []call) {
 // describe writes what Core's getrawtransaction would. The node lays out inputs
 // and outputs; the rest is from the view, so that confirmations agree with the
 // tip that the client was told.
-func (t *Turn) describe(tx PlacedTx) error {
-	t.host.Rest()
+func (t *Responder) describe(tx PlacedTx) error {
+	t.host.BeforeWait()
 	decoded, err := t.Backend.Describe(t.ctx, tx.Raw)
 	if err != nil {
 		return err
@@ -82,7 +82,7 @@ func (t *Turn) describe(tx PlacedTx) error {
 
 // merkle takes the height only to choose between the places of a txid that was
 // mined twice. After a reorg, Electrum prefers the true height to an error.
-func (t *Turn) merkle(p *params) error {
+func (t *Responder) merkle(p *params) error {
 	id, height := hashParam[chain.TxID](p, 0), p.height(1)
 	if p.err != nil {
 		return p.err
@@ -93,13 +93,13 @@ func (t *Turn) merkle(p *params) error {
 	} else if len(places) == 0 {
 		return newError(codeBadRequest, "transaction %s is not in a block", id)
 	}
-	place := places[max(0, slices.IndexFunc(places, func(tx store.TxRef) bool { return tx.Height == height }))]
+	place := places[max(0, slices.IndexFunc(places, func(tx store.TxPosition) bool { return tx.Height == height }))]
 	field(t.out, `{"block_height":`, place.Height)
 	field(t.out, `,"pos":`, place.Pos)
 	return t.endWithBranch(place)
 }
 
-func (t *Turn) idFromPos(p *params) error {
+func (t *Responder) idFromPos(p *params) error {
 	height, pos, withProof := p.height(0), p.count(1), p.flag(2)
 	if p.err != nil {
 		return p.err
@@ -116,7 +116,7 @@ func (t *Turn) idFromPos(p *params) error {
 	return t.endWithBranch(place)
 }
 
-func (t *Turn) endWithBranch(place store.TxRef) error {
+func (t *Responder) endWithBranch(place store.TxPosition) error {
 	branch, err := t.MerkleBranch(t.view.Chain, place)
 	t.out.hashes(`,"merkle":`, branch)
 	t.out.raw("}")
@@ -124,7 +124,7 @@ func (t *Turn) endWithBranch(place store.TxRef) error {
 }
 
 // MerkleBranch proves a transaction's place, from the txid table alone.
-func (s *Service) MerkleBranch(snap *store.Snapshot, place store.TxRef) ([]chain.MerkleHash, error) {
+func (s *Service) MerkleBranch(snap *store.Snapshot, place store.TxPosition) ([]chain.MerkleHash, error) {
 	header, err := snap.Header(place.Height)
 	if err != nil {
 		return nil, err

@@ -104,16 +104,18 @@ func (c *Client) TxCount(ctx context.Context) (chain.TxNum, error) {
 	return stats.TxCount, err
 }
 
-// UsesREST reports whether the last block came over REST.
-func (c *Client) UsesREST() bool { return c.BlockSource() == "REST" }
+// Transport is a way of fetching blocks.
+type Transport uint32
 
-// BlockSource says how the last block came.
-func (c *Client) BlockSource() string {
-	if source := c.source.Load(); source != nil {
-		return *source
-	}
-	return "REST if the node offers it; none has been fetched yet"
-}
+// The transports.
+const (
+	NoTransport Transport = iota // no block has been fetched yet
+	REST
+	RPC
+)
+
+// Transport says how the last block came.
+func (c *Client) Transport() Transport { return Transport(c.transport.Load()) }
 
 // Block fetches a block, stale or not, into the memory of into, and checks it against its hash.
 func (c *Client) Block(ctx context.Context, hash chain.BlockHash, into *chain.Block) error {
@@ -149,9 +151,9 @@ func (c *Client) rawBlock(ctx context.Context, hash chain.BlockHash, raw []byte)
 		}
 	}
 	if err == nil && found {
-		c.source.Store(new("REST"))
+		c.transport.Store(uint32(REST))
 	} else if err == nil {
-		c.source.Store(new("RPC"))
+		c.transport.Store(uint32(RPC))
 	}
 	return raw, err
 }

@@ -27,11 +27,11 @@ type Options struct {
 
 // Client is safe for concurrent use. It retries nothing; see Monitor.
 type Client struct {
-	options Options
-	url     string
-	http    *http.Client
-	source  atomic.Pointer[string]
-	cookie  atomic.Pointer[credentials]
+	options   Options
+	url       string
+	http      *http.Client
+	transport atomic.Uint32
+	cookie    atomic.Pointer[credentials]
 
 	rest, blockPart, restTx, txIndex feature
 }

@@ -6,16 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"electrod/internal/size"
+	"electrod/server/limits"
 )
-
-// Meter holds a request of another protocol to the limits that Electrum sessions
-// have. The methods are electrum.Host's.
-type Meter interface {
-	Pace() error
-	Rest()
-	Hold(size.Bytes) bool
-}
 
 type guardedListener struct {
 	net.Listener
@@ -59,8 +51,8 @@ func (g *guardedConn) Close() error {
 
 // Measure runs one request of a connection from Guard. Its result is what send
 // then writes, which counts as waiting for the client and not as work.
-func Measure(socket net.Conn, work func(Meter) (send func())) {
-	c := socket.(*guardedConn).conn
+func (g *guardedConn) Measure(work func(limits.Meter) (send func())) {
+	c := g.conn
 	defer func() {
 		c.account.writing.Store(0)
 		c.account.give(c.held)

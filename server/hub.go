@@ -6,7 +6,7 @@ import (
 
 	"electrod/internal/shortid"
 	"electrod/internal/size"
-	"electrod/sync/view"
+	"electrod/query"
 )
 
 // subscriptionCost is a subscription's entries in the hub and in its session.
@@ -21,7 +21,7 @@ type hub struct {
 	tip     map[*conn]struct{}
 }
 
-func (h *hub) changed(change view.Change) {
+func (h *hub) changed(change query.Change) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if change.NewTip {
@@ -36,7 +36,7 @@ func (h *hub) changed(change view.Change) {
 	}
 }
 
-// Watch implements electrum.Host.
+// Watch implements electrum.Conn.
 func (c *conn) Watch(id shortid.ScriptID) bool {
 	if !c.account.take(subscriptionCost) {
 		return false
@@ -51,7 +51,7 @@ func (c *conn) Watch(id shortid.ScriptID) bool {
 	return true
 }
 
-// Unwatch implements electrum.Host.
+// Unwatch implements electrum.Conn.
 func (c *conn) Unwatch(id shortid.ScriptID) {
 	c.account.give(subscriptionCost)
 	h := &c.server.hub
@@ -62,7 +62,7 @@ func (c *conn) Unwatch(id shortid.ScriptID) {
 	}
 }
 
-// WatchTip implements electrum.Host.
+// WatchTip implements electrum.Conn.
 func (c *conn) WatchTip() {
 	h := &c.server.hub
 	h.mu.Lock()

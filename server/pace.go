@@ -38,8 +38,8 @@ func (c *conn) stopClock() {
 	p.worked, p.idleAt = p.worked+now.Sub(p.since), now
 }
 
-// Pace implements electrum.Host.
-func (c *conn) Pace() error {
+// Yield implements electrum.Conn.
+func (c *conn) Yield() error {
 	p := &c.pace
 	if p.worked+time.Since(p.since) >= quantum {
 		c.stopClock()
@@ -73,8 +73,8 @@ func (c *conn) offTheClock(wait func()) {
 	c.pace.since = c.pace.since.Add(time.Since(start))
 }
 
-// Rest implements electrum.Host.
-func (c *conn) Rest() {
+// BeforeWait implements electrum.Conn.
+func (c *conn) BeforeWait() {
 	c.releaseCore()
 	c.offTheClock(c.flush)
 }

@@ -60,7 +60,7 @@ type Server struct {
 func New(service *electrum.Service, limits Limits, log *slog.Logger) *Server {
 	s := &Server{service: service, limits: limits, log: log, workers: make(crew), cores: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))}
 	s.notices.log, s.peers.limits, s.ledger.capacity = log, &s.limits, limits.Memory
-	service.Feed.Listen(s.hub.changed)
+	service.OnChange(s.hub.changed)
 	return s
 }
 

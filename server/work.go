@@ -12,7 +12,7 @@ import (
 
 var buffers = sync.Pool{New: func() any { return new([16 << 10]byte) }}
 
-// Recheck implements electrum.Host.
+// Recheck implements electrum.Conn.
 func (c *conn) Recheck(id shortid.ScriptID) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -76,7 +76,7 @@ func (c *conn) retire() bool {
 func (c *conn) turn(out *electrum.Output) {
 	var r *request
 	var dirty map[shortid.ScriptID]struct{}
-	view := c.server.service.Feed.AcquireWith(func() {
+	turn := c.session.Begin(c.ctx, out, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		dirty, c.dirty, c.tipDirty = c.dirty, nil, false
@@ -86,7 +86,6 @@ func (c *conn) turn(out *electrum.Output) {
 			c.changed.Broadcast()
 		}
 	})
-	turn := c.session.Begin(c.ctx, view, out)
 	err := turn.Notify(slices.Collect(maps.Keys(dirty)))
 	if r != nil && err == nil && !r.answered.Swap(true) {
 		turn.Answer(r.message)
@@ -98,7 +97,7 @@ func (c *conn) turn(out *electrum.Output) {
 	if r != nil {
 		c.account.give(r.size)
 	}
-	if err != nil || !c.Hold(out.Len()) {
+	if err != nil || !c.Reserve(out.Len()) {
 		c.drop()
 	}
 	c.deliver(out.Take())
@@ -112,8 +111,8 @@ func (c *conn) turn(out *electrum.Output) {
 	}
 }
 
-// Hold implements electrum.Host.
-func (c *conn) Hold(length size.Bytes) bool {
+// Reserve implements electrum.Conn.
+func (c *conn) Reserve(length size.Bytes) bool {
 	if length <= max(c.held, coalesceBelow) {
 		return true
 	}

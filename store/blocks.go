@@ -150,7 +150,7 @@ func (s *Snapshot) BlockTxIDs(h chain.Height) ([]chain.TxID, error) {
 }
 
 // Locate says where in its block the node can find a transaction's bytes.
-func (s *Snapshot) Locate(tx TxRef) (loc chain.TxLocation, err error) {
+func (s *Snapshot) Locate(tx TxPosition) (loc chain.TxLocation, err error) {
 	first, end := s.blocks[tx.Height], s.blocks[tx.Height+1]
 	loc = chain.TxLocation{ID: tx.ID, Offset: chain.FirstTxOffset(int(end - first))}
 	if loc.Block, err = s.BlockHash(tx.Height); err != nil {

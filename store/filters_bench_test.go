@@ -66,7 +66,7 @@ func buildHistories(b *testing.B, dir string) (rowPerScript string) {
 		}
 		check(b, pages.Ingest())
 	}
-	check(b, errors.Join(s.CommitProgress(nil), table.Finish(), rows.IngestExternalFile([]string{file}, grocksdb.NewDefaultIngestExternalFileOptions())))
+	check(b, errors.Join(s.CommitResumeState(nil), table.Finish(), rows.IngestExternalFile([]string{file}, grocksdb.NewDefaultIngestExternalFileOptions())))
 	return rowPerScript
 }
 

@@ -31,7 +31,7 @@ func runFilters(t *testing.T, dir string, memory size.Bytes, log *rigtest.Log) (
 	s, err := Open(dir, parse(t, chaingen.Genesis())[0], o)
 	check(t, err)
 	if s.current.progress != nil {
-		check(t, s.CommitProgress(nil))
+		check(t, s.CommitResumeState(nil))
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup

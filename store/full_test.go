@@ -61,7 +61,7 @@ func TestTheIndexResumesAfterAFullDisk(t *testing.T) {
 func TestAStalledWriterResumesAfterAFullDisk(t *testing.T) {
 	s, volume := storeOnAVolume(t)
 	defer s.Close()
-	scratch, err := s.OpenScratch()
+	scratch, err := s.OpenMempoolDB()
 	check(t, err)
 	defer scratch.Close()
 	write := func() error { return scratch.Put(randomTxID(), make([]byte, 5*size.MiB)) }

@@ -19,7 +19,7 @@ const (
 
 // HistoryEntry is one transaction in a script's history.
 type HistoryEntry struct {
-	TxRef
+	TxPosition
 	Role Role
 }
 
@@ -54,7 +54,7 @@ func (s *Snapshot) History(id shortid.ScriptID, from, to chain.Height, visit fun
 }
 
 // isRepeat reports whether tx was also mined earlier, as only a coinbase can be.
-func (s *Snapshot) isRepeat(tx TxRef) (bool, error) {
+func (s *Snapshot) isRepeat(tx TxPosition) (bool, error) {
 	if tx.Pos != 0 {
 		return false, nil
 	}

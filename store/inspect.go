@@ -12,8 +12,8 @@ import (
 	"electrod/internal/size"
 )
 
-// Found is which chain an index belongs to.
-type Found struct {
+// Info is which chain an index belongs to.
+type Info struct {
 	Genesis chain.BlockHash
 	// FirstBlock tells apart chains with one genesis block, such as signets. It is nil until there is a block 1.
 	FirstBlock *chain.BlockHash
@@ -24,19 +24,19 @@ type Found struct {
 // any file. It holds every file open, so that a running server can go on beside it.
 func OpenReadOnly(ctx context.Context, dataDir string, o Options) (*Store, error) {
 	o.OpenFiles = 0
-	return undisturbed(ctx, Dir(dataDir), func() (*Store, error) { return open(dataDir, o, readOnly) }, (*Store).Close)
+	return retryIfChanged(ctx, Dir(dataDir), func() (*Store, error) { return open(dataDir, o, readOnly) }, (*Store).Close)
 }
 
 // Inspect checks that this build can use the index in dataDir, without changing
 // any file. The error is fs.ErrNotExist if there is no index.
-func Inspect(ctx context.Context, dataDir string) (Found, error) {
+func Inspect(ctx context.Context, dataDir string) (Info, error) {
 	dir := Dir(dataDir)
-	return undisturbed(ctx, dir, func() (Found, error) { return inspect(dir) }, func(Found) {})
+	return retryIfChanged(ctx, dir, func() (Info, error) { return inspect(dir) }, func(Info) {})
 }
 
-// undisturbed repeats read until no server has flushed or compacted during it.
+// retryIfChanged repeats read until no server has flushed or compacted during it.
 // Otherwise it may miss a table or a log that was deleted, and find a sound index damaged.
-func undisturbed[T any](ctx context.Context, dir string, read func() (T, error), discard func(T)) (result T, err error) {
+func retryIfChanged[T any](ctx context.Context, dir string, read func() (T, error), discard func(T)) (result T, err error) {
 	const patience = 2 * time.Minute
 	for start := time.Now(); time.Since(start) < patience; time.Sleep(20 * time.Millisecond) {
 		before := generation(dir)
@@ -69,7 +69,7 @@ func generation(dir string) string {
 	return text.String()
 }
 
-func inspect(dir string) (found Found, err error) {
+func inspect(dir string) (found Info, err error) {
 	if _, err := os.Stat(dir); err != nil {
 		return found, err
 	}

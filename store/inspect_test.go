@@ -43,7 +43,7 @@ func TestWaitingForAQuietMomentCanBeInterrupted(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	dir, reads := t.TempDir(), 0
-	_, err := undisturbed(ctx, dir, func() (any, error) {
+	_, err := retryIfChanged(ctx, dir, func() (any, error) {
 		if reads++; reads == 3 {
 			cancel()
 		}

@@ -16,8 +16,8 @@ import (
 // NotStarted is the progress of a new index.
 var NotStarted = []byte{0}
 
-// CommitProgress durably records how far the first sync has come. nil ends it.
-func (s *Store) CommitProgress(progress []byte) error {
+// CommitResumeState durably records how far the first sync has come. nil ends it.
+func (s *Store) CommitResumeState(progress []byte) error {
 	var segments *segmentTable
 	err := s.change(synced, func(_ *Snapshot, _ batch, next *contents) (err error) {
 		if next.progress = progress; progress == nil {

@@ -16,7 +16,7 @@ func (s *Snapshot) CheckBlock(height chain.Height, source BlockSource) error {
 		return err
 	}
 	for i := range block.Txs {
-		loc, err := s.Locate(TxRef{Height: height, Pos: i})
+		loc, err := s.Locate(TxPosition{Height: height, Pos: i})
 		if err != nil {
 			return err
 		}

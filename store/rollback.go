@@ -83,7 +83,7 @@ func (s *Snapshot) derive(height chain.Height, source BlockSource) (*Effect, blo
 // formerCoin rebuilds the coin that the last block below height made at out.
 func (s *Snapshot) formerCoin(out chain.OutPoint, id shortid.CoinID, height chain.Height, source BlockSource) (*Coin, error) {
 	places, err := s.FindTx(out.TxID)
-	places = slices.DeleteFunc(places, func(tx TxRef) bool { return tx.Height >= height })
+	places = slices.DeleteFunc(places, func(tx TxPosition) bool { return tx.Height >= height })
 	if len(places) == 0 || err != nil {
 		return nil, err
 	}

@@ -60,6 +60,6 @@ func (s *Snapshot) Tip() Tip { return s.state.Tip }
 // Key makes the index's short IDs.
 func (s *Snapshot) Key() *shortid.Key { return s.store.Key() }
 
-// Progress is what the first sync last committed, or nil once it is over. Until
+// ResumeState is what the first sync last committed, or nil once it is over. Until
 // then only headers can be read.
-func (s *Snapshot) Progress() []byte { return s.progress }
+func (s *Snapshot) ResumeState() []byte { return s.progress }

@@ -40,7 +40,7 @@ func newStore(t *testing.T, dir string, blocks []*wire.MsgBlock, undoBlocks int)
 	t.Helper()
 	s, err := Open(dir, parse(t, blocks[0])[0], testOptions)
 	check(t, err)
-	check(t, s.CommitProgress(nil))
+	check(t, s.CommitResumeState(nil))
 	for _, block := range parse(t, blocks[1:]...) {
 		_, err = s.Apply([]*chain.Block{block}, undoBlocks)
 		check(t, err)

@@ -10,8 +10,8 @@ import (
 	"electrod/store/internal/page"
 )
 
-// TxRef is a confirmed transaction and its place in the chain.
-type TxRef struct {
+// TxPosition is a confirmed transaction and its place in the chain.
+type TxPosition struct {
 	ID     chain.TxID
 	Num    chain.TxNum
 	Height chain.Height
@@ -41,14 +41,14 @@ type txidReader struct {
 	height chain.Height // of run
 }
 
-func (t *txidReader) at(num chain.TxNum) (TxRef, error) {
+func (t *txidReader) at(num chain.TxNum) (TxPosition, error) {
 	if num < t.run.first || num >= t.run.first+chain.TxNum(len(t.run.ids)/txidSize) {
 		if err := t.load(num); err != nil {
-			return TxRef{}, err
+			return TxPosition{}, err
 		}
 	}
 	id := chain.TxID(t.run.ids[int(num-t.run.first)*txidSize:])
-	return TxRef{id, num, t.height, int(num - t.snap.blocks[t.height])}, nil
+	return TxPosition{id, num, t.height, int(num - t.snap.blocks[t.height])}, nil
 }
 
 func (t *txidReader) load(num chain.TxNum) error {
@@ -81,12 +81,12 @@ func (t *txidReader) load(num chain.TxNum) error {
 }
 
 // TxAt finds the transaction at a position in a block.
-func (s *Snapshot) TxAt(h chain.Height, pos int) (TxRef, error) {
+func (s *Snapshot) TxAt(h chain.Height, pos int) (TxPosition, error) {
 	if err := s.checkHeight(h); err != nil {
-		return TxRef{}, err
+		return TxPosition{}, err
 	}
 	if count := int(s.blocks[h+1] - s.blocks[h]); pos < 0 || pos >= count {
-		return TxRef{}, fmt.Errorf("position %d of block %d is %w: the block has %d transactions", pos, h, ErrNotFound, count)
+		return TxPosition{}, fmt.Errorf("position %d of block %d is %w: the block has %d transactions", pos, h, ErrNotFound, count)
 	}
 	table := txidReader{snap: s}
 	return table.at(s.blocks[h] + chain.TxNum(pos))
@@ -94,7 +94,7 @@ func (s *Snapshot) TxAt(h chain.Height, pos int) (TxRef, error) {
 
 // FindTx lists the places of a txid in chain order: none, one, or two for the
 // early coinbases that were mined twice (BIP 30).
-func (s *Snapshot) FindTx(id chain.TxID) (found []TxRef, err error) {
+func (s *Snapshot) FindTx(id chain.TxID) (found []TxPosition, err error) {
 	table := txidReader{snap: s}
 	prefix := s.Key().Tx(id)
 	err = txidPostings.each(s, prefix[:], 0, func(e page.Entry) error {

@@ -85,7 +85,7 @@ func (c *checker) checkBlocks() error {
 		if header.Prev() != previous || len(ids) == 0 || chain.NewMerkleTree(leaves).Root() != header.MerkleRoot() {
 			return damaged("block %d does not match its parent or its merkle root", h)
 		}
-		if _, err := c.Locate(TxRef{Height: h, Pos: len(ids) - 1}); err != nil {
+		if _, err := c.Locate(TxPosition{Height: h, Pos: len(ids) - 1}); err != nil {
 			return err
 		}
 		previous = header.Hash()

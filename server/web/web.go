@@ -18,6 +18,7 @@ import (
 	"github.com/skip2/go-qrcode"
 
 	"electrod/internal/status"
+	"electrod/server/limits"
 	"electrod/server/web/esplora"
 )
 
@@ -102,7 +103,7 @@ func Serve(ctx context.Context, l net.Listener, c Config) error {
 				handler.ServeHTTP(w, r)
 			}
 		}),
-		BaseContext: func(net.Listener) context.Context { return ctx }, ConnContext: esplora.WithConn,
+		BaseContext: func(net.Listener) context.Context { return ctx }, ConnContext: limits.WithConn,
 		ErrorLog:          slog.NewLogLogger(c.Log.Handler(), slog.LevelDebug),
 		ReadHeaderTimeout: c.Handshake, ReadTimeout: c.Handshake + c.Write, WriteTimeout: esplora.TimeLimit + c.Write,
 		IdleTimeout: min(c.Idle, time.Minute), MaxHeaderBytes: 16 << 10,

@@ -42,7 +42,7 @@ type Backend struct {
 
 type liveParts struct {
 	follower *live.Follower
-	scratch  *store.Scratch
+	scratch  *store.MempoolDB
 }
 
 type estimateKey struct {
@@ -64,7 +64,7 @@ func New(client *node.Client, txs *node.TxFetcher) *Backend {
 }
 
 // Attach supplies what the mempool's methods need. It must precede the first view that is ready.
-func (b *Backend) Attach(follower *live.Follower, scratch *store.Scratch) {
+func (b *Backend) Attach(follower *live.Follower, scratch *store.MempoolDB) {
 	b.live.Store(&liveParts{follower, scratch})
 }
 
@@ -117,7 +117,7 @@ func (b *Backend) BroadcastPackage(ctx context.Context, txs []*chain.Tx) (json.R
 func (b *Backend) admit(ctx context.Context, ids ...chain.TxID) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	b.live.Load().follower.Admit(ctx, ids...)
+	b.live.Load().follower.WaitVisible(ctx, ids...)
 }
 
 // BlockHeight implements esplora.Blocks.

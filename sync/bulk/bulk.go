@@ -92,7 +92,7 @@ func (s *Sync) Run(ctx context.Context) error {
 	dir := filepath.Join(s.DataDir, runsDir)
 	for {
 		snap := s.Store.Snapshot()
-		saved := snap.Progress()
+		saved := snap.ResumeState()
 		snap.Release()
 		if saved == nil {
 			return os.RemoveAll(dir)

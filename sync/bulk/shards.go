@@ -92,7 +92,7 @@ func (w *workspace) retire(inputs []input, first, end int, amount size.Bytes) er
 	if w.Stage <= building {
 		saved = w.encode()
 	}
-	err := w.Store.CommitProgress(saved)
+	err := w.Store.CommitResumeState(saved)
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ type Txs interface {
 // Config is what a Follower works with.
 type Config struct {
 	Store      *store.Store
-	Scratch    *store.Scratch
+	MempoolDB  *store.MempoolDB
 	Node       Node
 	Txs        Txs
 	Monitor    *node.Monitor
@@ -51,7 +51,7 @@ type Config struct {
 const pollEvery = 500 * time.Millisecond
 
 // Follower is the index's only writer once the first sync is over. Apart from
-// Deliver and Admit, its methods belong to one goroutine.
+// Deliver and WaitVisible, its methods belong to one goroutine.
 type Follower struct {
 	Config
 	inbox  inbox
@@ -74,7 +74,7 @@ type Follower struct {
 func New(c Config) *Follower {
 	return &Follower{
 		Config: c, inbox: inbox{wake: make(chan struct{}, 1)},
-		mirror: mempool.NewMirror(c.Store.Key(), c.Node, c.Scratch), lister: lister{needed: true},
+		mirror: mempool.NewMirror(c.Store.Key(), c.Node, c.MempoolDB), lister: lister{needed: true},
 	}
 }
 

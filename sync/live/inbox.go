@@ -58,9 +58,9 @@ func (f *Follower) Deliver(e node.Event) {
 	in.signal()
 }
 
-// Admit waits until transactions that the node has just accepted are in the
+// WaitVisible waits until transactions that the node has just accepted are in the
 // current view, or have proved to be gone again. It is safe for concurrent use.
-func (f *Follower) Admit(ctx context.Context, ids ...chain.TxID) {
+func (f *Follower) WaitVisible(ctx context.Context, ids ...chain.TxID) {
 	a := &admission{ids: ids, done: make(chan struct{})}
 	f.inbox.mu.Lock()
 	f.inbox.admissions = append(f.inbox.admissions, a)

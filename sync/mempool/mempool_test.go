@@ -62,7 +62,7 @@ func newMirror(t testing.TB) (*Mirror, *rawNode) {
 	s, err := store.Open(t.TempDir(), genesis, store.Options{Cache: size.MiB, WriteBuffers: 4 * size.MiB, BackgroundJobs: 1})
 	check(t, err)
 	t.Cleanup(s.Close)
-	scratch, err := s.OpenScratch()
+	scratch, err := s.OpenMempoolDB()
 	check(t, err)
 	t.Cleanup(scratch.Close)
 	n := &rawNode{map[chain.TxID][]byte{}, map[shortid.CoinID]bool{}, s.Key()}

@@ -32,7 +32,7 @@ type Node interface {
 type Mirror struct {
 	pool *pool
 	node Node
-	raw  *store.Scratch
+	raw  *store.MempoolDB
 
 	wanted map[chain.TxID]struct{}
 	stack  []chain.TxID // the latest announcement is fetched first; may hold txids no longer wanted
@@ -47,7 +47,7 @@ type Mirror struct {
 }
 
 // NewMirror starts empty.
-func NewMirror(key *shortid.Key, n Node, raw *store.Scratch) *Mirror {
+func NewMirror(key *shortid.Key, n Node, raw *store.MempoolDB) *Mirror {
 	return &Mirror{
 		pool: newPool(key), node: n, raw: raw, wanted: map[chain.TxID]struct{}{},
 		orphans: map[chain.TxID]*chain.Tx{}, waiting: map[chain.TxID][]chain.TxID{}, departed: map[chain.TxID]time.Time{},

@@ -6,7 +6,7 @@ import (
 )
 
 // Place finds the block of a transaction. It gives nil for one that is in none.
-func (v *View) Place(id chain.TxID) (*store.TxRef, error) {
+func (v *View) Place(id chain.TxID) (*store.TxPosition, error) {
 	if v.Pool.Tx(id) != nil {
 		return nil, nil
 	}

@@ -54,13 +54,13 @@ func runVictim(spec string) {
 	announce := func() {
 		snap := p.store.Snapshot()
 		defer snap.Release()
-		if saved := snap.Progress(); saved != nil {
+		if saved := snap.ResumeState(); saved != nil {
 			fmt.Println([]string{"collect", "index", "index"}[saved[0]])
 		}
 	}
 	announce()
 	must(p.firstSync(context.Background(), announce))
-	scratch, err := p.store.OpenScratch()
+	scratch, err := p.store.OpenMempoolDB()
 	must(err)
 	follower := p.follower(scratch)
 	follower.Node = oneByOne{p.client}

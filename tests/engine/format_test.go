@@ -103,7 +103,7 @@ func keepFirstSync(t *testing.T, s setup, keep func(name string)) {
 		err = p.firstSync(ctx, cancel)
 		cancel()
 		snap := p.store.Snapshot()
-		progress, height := snap.Progress(), snap.Tip().Height // the stage, and the first shard that it has not finished
+		progress, height := snap.ResumeState(), snap.Tip().Height // the stage, and the first shard that it has not finished
 		snap.Release()
 		p.close()
 		switch {

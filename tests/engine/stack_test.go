@@ -94,9 +94,9 @@ func (p *parts) firstSync(ctx context.Context, committed func()) error {
 	return sync.Run(ctx)
 }
 
-func (p *parts) follower(scratch *store.Scratch) *live.Follower {
+func (p *parts) follower(scratch *store.MempoolDB) *live.Follower {
 	return live.New(live.Config{
-		Store: p.store, Scratch: scratch, Node: p.client, Txs: p.txs, Monitor: p.monitor, Feed: &p.feed,
+		Store: p.store, MempoolDB: scratch, Node: p.client, Txs: p.txs, Monitor: p.monitor, Feed: &p.feed,
 		UndoBlocks: p.undoBlocks, Progress: &p.progress, Log: p.log,
 	})
 }
@@ -120,7 +120,7 @@ func start(t *testing.T, s setup) *stack {
 	p, err := openParts(s)
 	check(t, err)
 	check(t, p.firstSync(t.Context(), func() {}))
-	scratch, err := p.store.OpenScratch()
+	scratch, err := p.store.OpenMempoolDB()
 	check(t, err)
 	st := &stack{parts: p, t: t, follower: p.follower(scratch)}
 

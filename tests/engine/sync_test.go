@@ -20,6 +20,7 @@ import (
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/rig"
 	"electrod/internal/testkit/rigtest"
+	"electrod/node"
 	"electrod/sync/bulk"
 )
 
@@ -47,12 +48,12 @@ func TestGeneratedChainsMatchTheModel(t *testing.T) {
 	} {
 		t.Run(road.name, func(t *testing.T) {
 			blocks := rigtest.Chain(chaingen.Shape{Seed: uint64(seed), Txs: 4000, TxsPerBlock: 30 + 90*seed, EmptyTail: 2})
-			node := rigtest.Bitcoind(t, rig.NodeOptions{REST: road.rest}, blocks)
-			st := start(t, setup{node: &node.RPC, budget: road.budget, undoBlocks: road.undoBlocks})
+			bitcoind := rigtest.Bitcoind(t, rig.NodeOptions{REST: road.rest}, blocks)
+			st := start(t, setup{node: &bitcoind.RPC, budget: road.budget, undoBlocks: road.undoBlocks})
 			st.expect(rigtest.Model(t, blocks))
 			expectTransactions(t, st.dial(), blocks)
-			if st.client.UsesREST() != road.rest {
-				t.Errorf("uses REST: %v, want %v", st.client.UsesREST(), road.rest)
+			if rest := st.client.Transport() == node.REST; rest != road.rest {
+				t.Errorf("uses REST: %v, want %v", rest, road.rest)
 			}
 			if _, err := os.Stat(filepath.Join(st.dir, "runs")); !errors.Is(err, os.ErrNotExist) {
 				t.Errorf("the runs are still there: %v", err)

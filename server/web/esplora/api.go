@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"strconv"
 	"time"
@@ -16,7 +15,7 @@ import (
 	"electrod/internal/chain"
 	"electrod/internal/size"
 	"electrod/node"
-	"electrod/server"
+	"electrod/server/limits"
 	"electrod/store"
 	"electrod/sync/view"
 )
@@ -38,20 +37,13 @@ type API struct {
 	MaxBody size.Bytes
 }
 
-type connKey struct{}
-
-// WithConn is the http.Server's ConnContext.
-func WithConn(ctx context.Context, conn net.Conn) context.Context {
-	return context.WithValue(ctx, connKey{}, conn)
-}
-
 // request is one call on one view.
 type request struct {
 	*API
 	http  *http.Request
 	ctx   context.Context
 	view  *view.View
-	meter server.Meter
+	meter limits.Meter
 }
 
 // A route's result is sent as JSON, unless it is text or []byte.
@@ -93,7 +85,7 @@ func (a *API) Register(mux *http.ServeMux) {
 	}
 	for pattern, route := range routes {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			server.Measure(r.Context().Value(connKey{}).(net.Conn), func(meter server.Meter) func() {
+			limits.Measure(r.Context(), func(meter limits.Meter) func() {
 				kind, body, err := a.answer(route, r, meter)
 				return func() {
 					if err != nil {
@@ -109,8 +101,8 @@ func (a *API) Register(mux *http.ServeMux) {
 	}
 }
 
-func (a *API) answer(route route, r *http.Request, meter server.Meter) (kind string, body []byte, err error) {
-	if err := meter.Pace(); err != nil {
+func (a *API) answer(route route, r *http.Request, meter limits.Meter) (kind string, body []byte, err error) {
+	if err := meter.Yield(); err != nil {
 		return "", nil, err
 	}
 	v := a.Feed.Acquire()
@@ -135,7 +127,7 @@ func (a *API) answer(route route, r *http.Request, meter server.Meter) (kind str
 		kind = "application/json"
 		body, err = json.Marshal(result)
 	}
-	if length := size.Bytes(len(body)); length > a.Limits.Reply || !meter.Hold(length) {
+	if length := size.Bytes(len(body)); length > a.Limits.Reply || !meter.Reserve(length) {
 		return "", nil, errTooLarge
 	}
 	return kind, body, err

@@ -24,7 +24,7 @@ func (r *request) heightInPath() (chain.Height, error) {
 	if err != nil {
 		return 0, err
 	}
-	r.meter.Rest()
+	r.meter.BeforeWait()
 	height, err := r.Blocks.BlockHeight(r.ctx, hash)
 	if err != nil || height < 0 || height > r.view.Chain.Tip().Height {
 		return 0, cmp.Or(err, error(errNoBlock))
@@ -94,7 +94,7 @@ func (r *request) block(height chain.Height) (any, error) {
 	}
 	const easiestMainnetBits = 0x1d00ffff
 	difficulty, _ := new(big.Rat).SetFrac(blockchain.CompactToBig(easiestMainnetBits), blockchain.CompactToBig(fields.Bits)).Float64()
-	r.meter.Rest()
+	r.meter.BeforeWait()
 	size, err := r.Blocks.BlockSize(r.ctx, header.Hash())
 	block := map[string]any{
 		"id": header.Hash(), "height": height, "version": fields.Version, "timestamp": header.UnixTime(), "mediantime": times[len(times)/2],
@@ -127,7 +127,7 @@ func (r *request) feeEstimates() (any, error) {
 	for target := range 25 {
 		targets = append(targets, target+1)
 	}
-	r.meter.Rest()
+	r.meter.BeforeWait()
 	estimates := map[int]float64{}
 	for _, target := range targets {
 		rate, err := r.Backend.EstimateFee(r.ctx, r.view.Chain.Tip().Hash, target, "")

@@ -14,7 +14,7 @@ import (
 var errNoTx = refuse(http.StatusNotFound, "Transaction not found")
 
 // place finds a transaction of the view, without fetching it.
-func (r *request) place(id chain.TxID) (*store.TxRef, error) {
+func (r *request) place(id chain.TxID) (*store.TxPosition, error) {
 	place, err := r.view.Place(id)
 	if err == nil && place == nil && r.view.Pool.Tx(id) == nil {
 		err = errNoTx
@@ -24,9 +24,9 @@ func (r *request) place(id chain.TxID) (*store.TxRef, error) {
 
 // each fetches transactions of the view, some at a time, and visits them in order.
 func (r *request) each(ids []chain.TxID, visit func(electrum.PlacedTx) error) error {
-	fetcher := electrum.Fetcher{View: r.view, Backend: r.Backend, Rest: r.meter.Rest}
+	fetcher := electrum.Fetcher{View: r.view, Backend: r.Backend, BeforeWait: r.meter.BeforeWait}
 	for group := range slices.Chunk(ids, electrum.PrefetchCount) {
-		if err := errors.Join(r.ctx.Err(), r.meter.Pace()); err != nil {
+		if err := errors.Join(r.ctx.Err(), r.meter.Yield()); err != nil {
 			return err
 		}
 		fetcher.Prefetch(r.ctx, slices.Values(group))
@@ -69,7 +69,7 @@ func (r *request) detail(ids []chain.TxID) ([]*txJSON, error) {
 	var held size.Bytes
 	err := r.each(ids, func(tx electrum.PlacedTx) error {
 		const expansion = 12 // from raw bytes to the parsed form and its JSON
-		if held += expansion * size.Bytes(len(tx.Raw)); !r.meter.Hold(held) {
+		if held += expansion * size.Bytes(len(tx.Raw)); !r.meter.Reserve(held) {
 			return errTooLarge
 		}
 		if inputs += len(tx.Inputs); inputs > maxPrevouts {

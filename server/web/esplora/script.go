@@ -34,14 +34,14 @@ func (r *request) script() (hash chain.ScriptHash, id shortid.ScriptID, err erro
 
 // latest lists a script's last transactions below end, newest first. It reads
 // back through ever longer ranges of blocks, so a deep history costs no more than its end.
-func (r *request) latest(id shortid.ScriptID, end store.TxRef, count int) (found []store.TxRef, err error) {
+func (r *request) latest(id shortid.ScriptID, end store.TxPosition, count int) (found []store.TxPosition, err error) {
 	for to, span := end.Height+1, chain.Height(4); to > 0 && len(found) < count && err == nil; to, span = to-span, 2*span {
-		var last []store.TxRef
+		var last []store.TxPosition
 		err = r.view.Chain.History(id, to-span, to, func(e store.HistoryEntry) error {
 			if e.Num < end.Num {
-				last = append(last[max(0, len(last)+1-count):], e.TxRef)
+				last = append(last[max(0, len(last)+1-count):], e.TxPosition)
 			}
-			return r.meter.Pace()
+			return r.meter.Yield()
 		})
 		slices.Reverse(last)
 		found = append(found, last...)
@@ -49,8 +49,8 @@ func (r *request) latest(id shortid.ScriptID, end store.TxRef, count int) (found
 	return found[:min(len(found), count)], err
 }
 
-func (r *request) chainEnd() store.TxRef {
-	return store.TxRef{Num: r.view.Chain.Tip().Next, Height: r.view.Chain.Tip().Height}
+func (r *request) chainEnd() store.TxPosition {
+	return store.TxPosition{Num: r.view.Chain.Tip().Next, Height: r.view.Chain.Tip().Height}
 }
 
 func scriptTxs(fromMempool, fromChain bool) route {
@@ -110,7 +110,7 @@ func (r *request) coins(id shortid.ScriptID, most int) (coins []utxoJSON, more b
 			utxo.Status, err = r.confirmedAt(coin.Height)
 		}
 		coins = append(coins, utxo)
-		return cmp.Or(err, r.meter.Pace())
+		return cmp.Or(err, r.meter.Yield())
 	})
 	if errors.Is(err, errEnough) {
 		return coins, true, nil

@@ -52,7 +52,7 @@ var errEnough = errors.New("enough")
 func (r *request) spendOf(tx electrum.PlacedTx, index int, allowance *int) (spend spendJSON, err error) {
 	out, key := chain.OutPoint{TxID: tx.ID, Index: chain.OutIndex(index)}, r.view.Chain.Key()
 	if tx.Outputs[index].Unspendable() || (tx.Place != nil && tx.Place.Height == 0) {
-		return spend, r.meter.Pace()
+		return spend, r.meter.Yield()
 	}
 	candidates, err := r.candidates(tx, key.Script(chain.HashScript(tx.Outputs[index].Script)), key.Coin(out), *allowance)
 	if err != nil || len(candidates) == 0 {
@@ -84,10 +84,10 @@ func (r *request) candidates(tx electrum.PlacedTx, script shortid.ScriptID, coin
 		})
 	}
 	if len(ids) > 0 || tx.Place == nil {
-		return ids, r.meter.Pace()
+		return ids, r.meter.Yield()
 	}
 	if unspent, err := r.view.Chain.Coin(coin); unspent != nil || err != nil {
-		return nil, cmp.Or(err, r.meter.Pace())
+		return nil, cmp.Or(err, r.meter.Yield())
 	}
 	err = r.view.Chain.History(script, tx.Place.Height, r.view.Chain.Tip().Height+1, func(e store.HistoryEntry) error {
 		if e.Role&store.Spends != 0 && e.Num > tx.Place.Num {
@@ -95,7 +95,7 @@ func (r *request) candidates(tx electrum.PlacedTx, script shortid.ScriptID, coin
 				return errEnough
 			}
 		}
-		return r.meter.Pace()
+		return r.meter.Yield()
 	})
 	if errors.Is(err, errEnough) {
 		err = nil

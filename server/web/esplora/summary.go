@@ -62,7 +62,7 @@ func (r *request) scriptStats() (any, error) {
 func (r *request) balance(id shortid.ScriptID) (coins int, total chain.Amount, err error) {
 	err = r.view.Chain.CoinValues(id, func(value chain.Amount) error {
 		coins, total = coins+1, total+value
-		return r.meter.Pace()
+		return r.meter.Yield()
 	})
 	return coins, total, err
 }

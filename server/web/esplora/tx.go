@@ -74,10 +74,10 @@ func (r *request) broadcast() (any, error) {
 	if length < 0 {
 		length = r.MaxBody
 	}
-	if length > r.MaxBody || !r.meter.Hold(2*length) {
+	if length > r.MaxBody || !r.meter.Reserve(2*length) {
 		return nil, refuse(http.StatusRequestEntityTooLarge, "request too large (over %s)", r.MaxBody)
 	}
-	r.meter.Rest()
+	r.meter.BeforeWait()
 	body, err := io.ReadAll(io.LimitReader(r.http.Body, int64(length)))
 	raw, hexErr := hex.AppendDecode(nil, bytes.TrimSpace(body))
 	tx, txErr := chain.ParseTx(raw)

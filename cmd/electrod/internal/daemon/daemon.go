@@ -47,7 +47,7 @@ type Daemon struct {
 
 	lock      *os.File // of the data directory
 	store     *store.Store
-	scratch   *store.Scratch
+	mempoolDB *store.MempoolDB
 	feed      view.Feed
 	diskError atomic.Pointer[error] // while waiting for room
 }
@@ -66,7 +66,7 @@ func New(c *config.Config, version string, stderr io.Writer) *Daemon {
 		URL: c.Node.URL, Network: c.Network, Timeout: c.Node.Timeout,
 		User: c.Node.User, Password: c.Node.Password, CookieFiles: c.CookieFiles(),
 	})
-	d.txs, d.monitor = node.NewTxFetcher(d.node, d.plan.blockCache), node.NewMonitor(d.log)
+	d.txs, d.monitor = node.NewTxFetcher(d.node, d.plan.rawBlockCache), node.NewMonitor(d.log)
 	certFile, keyFile := certificateFiles(c)
 	d.certificate = certs.NewKeeper(certFile, keyFile, d.log)
 	return d
@@ -90,11 +90,11 @@ func (d *Daemon) index(ctx context.Context, prepare func(context.Context) error)
 		if err != nil {
 			return err
 		}
-		if err := d.despiteFullDisk(ctx, follower.CatchUp); err != nil {
+		if err := d.retryWhenFull(ctx, follower.CatchUp); err != nil {
 			return err
 		}
 		d.foldingToExit.Store(true)
-		if err := d.despiteFullDisk(ctx, func(ctx context.Context) error { return d.foldIfDue(ctx, 0) }); err != nil {
+		if err := d.retryWhenFull(ctx, func(ctx context.Context) error { return d.foldIfDue(ctx, 0) }); err != nil {
 			return err
 		}
 		tip := d.store.Tip()
@@ -117,8 +117,8 @@ func (d *Daemon) run(ctx context.Context, main func(context.Context, *sync.WaitG
 	tasks.Wait()
 
 	d.feed.Publish(nil, nil)
-	if d.scratch != nil {
-		d.scratch.Close()
+	if d.mempoolDB != nil {
+		d.mempoolDB.Close()
 	}
 	if d.store != nil {
 		d.store.Close()

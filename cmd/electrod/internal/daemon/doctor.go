@@ -99,7 +99,7 @@ func (d *Daemon) examineNode(ctx context.Context, c *checkup, firstBlock *chain.
 func (d *Daemon) examineSpeed(ctx context.Context, c *checkup) {
 	if err := d.node.Block(ctx, d.config.Network.GenesisHash(), new(chain.Block)); err != nil {
 		c.fail("REST", err)
-	} else if d.node.UsesREST() {
+	} else if d.node.Transport() == node.REST {
 		c.ok("REST", "on")
 	} else {
 		c.warn("REST", "off, which makes the first sync several times slower")

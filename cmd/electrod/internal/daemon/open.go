@@ -27,7 +27,7 @@ func (d *Daemon) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return d.despiteFullDisk(ctx, func(context.Context) (err error) {
+	return d.retryWhenFull(ctx, func(context.Context) (err error) {
 		if err := d.makeDataDir(); err != nil {
 			return err
 		}

@@ -16,10 +16,10 @@ type plan struct {
 	// During the first sync nothing is read, so nearly all memory is Go's.
 	syncCache, syncHeap size.Bytes
 
-	heap        size.Bytes // while serving, besides the filters and txids; holds the mempool and the three below
-	clients     size.Bytes
-	blockCache  size.Bytes
-	answerCache size.Bytes
+	heap          size.Bytes // while serving, besides the filters and txids; holds the mempool and the three below
+	clients       size.Bytes
+	rawBlockCache size.Bytes
+	answerCache   size.Bytes
 
 	clientDescriptors, webDescriptors int
 }
@@ -42,7 +42,7 @@ func newPlan(c *config.Config) plan {
 		FilterPolicy: elastic.Policy(c.Index.FilterPolicy), FilterMemory: filters,
 	}
 	p.heap = free*90/100 - p.store.Cache - p.store.TxidCache - p.store.WriteBuffers // the C allocator wastes some
-	p.clients, p.blockCache, p.answerCache = p.heap/2, p.heap/16, p.heap/32
+	p.clients, p.rawBlockCache, p.answerCache = p.heap/2, p.heap/16, p.heap/32
 
 	// Mainnet's index is about a thousand files. Clients get only what it cannot need.
 	limit := syscall.Rlimit{Cur: 1024}

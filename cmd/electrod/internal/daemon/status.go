@@ -37,6 +37,12 @@ func (d *Daemon) ready() error {
 	return nil
 }
 
+var transportNames = map[node.Transport]string{
+	node.NoTransport: "REST if the node offers it; none has been fetched yet",
+	node.REST:        "REST",
+	node.RPC:         "RPC",
+}
+
 func (d *Daemon) status() status.Status {
 	c, report, fault := d.config, d.progress.Report(), node.FaultOf(d.monitor.Problem())
 	s := status.Status{
@@ -45,7 +51,7 @@ func (d *Daemon) status() status.Status {
 			Phase: report.Phase, Height: report.Height, Target: report.Target, Percent: report.Percent(),
 			Rate: report.Rate, Unit: report.Unit, SecondsLeft: int64(report.Left.Seconds()),
 		},
-		Node:    status.Node{URL: d.node.URL(), Reachable: fault.Answers(), BlockSource: d.node.BlockSource(), ZMQ: "not used until the first sync is over"},
+		Node:    status.Node{URL: d.node.URL(), Reachable: fault.Answers(), BlockSource: transportNames[d.node.Transport()], ZMQ: "not used until the first sync is over"},
 		Mempool: status.Mempool{Histogram: [][2]float64{}},
 		Disk:    status.Disk{Families: map[string]size.Bytes{}, Free: d.freeSpace()},
 		Memory:  status.Memory{Used: residentMemory(), Limit: c.Memory},

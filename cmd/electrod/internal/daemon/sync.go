@@ -9,6 +9,7 @@ import (
 	"electrod/internal/disk"
 	"electrod/internal/size"
 	"electrod/internal/wait"
+	"electrod/node"
 	"electrod/sync/bulk"
 	"electrod/sync/live"
 	"electrod/sync/mempool"
@@ -28,20 +29,20 @@ func (d *Daemon) firstSync(ctx context.Context) (*live.Follower, error) {
 	if err := d.announceFirstSync(ctx); err != nil {
 		return nil, err
 	}
-	if err := d.despiteFullDisk(ctx, sync.Run); err != nil {
+	if err := d.retryWhenFull(ctx, sync.Run); err != nil {
 		return nil, err
 	}
 	debug.SetMemoryLimit(int64(d.plan.heap + d.plan.store.FilterMemory + d.plan.store.TxidCache))
 	d.store.SetCache(d.plan.store.Cache)
 
-	if err := d.despiteFullDisk(ctx, func(context.Context) (err error) {
-		d.scratch, err = d.store.OpenScratch()
+	if err := d.retryWhenFull(ctx, func(context.Context) (err error) {
+		d.mempoolDB, err = d.store.OpenMempoolDB()
 		return err
 	}); err != nil {
 		return nil, err
 	}
 	return live.New(live.Config{
-		Store: d.store, Scratch: d.scratch, Node: d.node, Txs: d.txs, Monitor: d.monitor, Feed: &d.feed,
+		Store: d.store, MempoolDB: d.mempoolDB, Node: d.node, Txs: d.txs, Monitor: d.monitor, Feed: &d.feed,
 		UndoBlocks: d.config.Index.UndoBlocks, Progress: &d.progress, Log: d.log,
 	}), nil
 }
@@ -50,23 +51,23 @@ func (d *Daemon) firstSync(ctx context.Context) (*live.Follower, error) {
 func (d *Daemon) announceFirstSync(ctx context.Context) error {
 	snap := d.store.Snapshot()
 	defer snap.Release()
-	if snap.Progress() == nil {
+	if snap.ResumeState() == nil {
 		return nil
 	}
 	if err := d.monitor.Retry(ctx, func() error { return d.node.Block(ctx, d.store.Genesis(), new(chain.Block)) }); err != nil {
 		return err
 	}
 	source := "REST"
-	if !d.node.UsesREST() {
+	if d.node.Transport() != node.REST {
 		source = "RPC; a bitcoind with rest=1 is several times faster"
 	}
 	d.log.Info("running the first sync", "from_height", snap.Tip().Height, "data_dir", d.config.DataDir, "blocks_over", source)
 	return nil
 }
 
-// despiteFullDisk repeats a resumable job for as long as it fails for lack of
+// retryWhenFull repeats a resumable job for as long as it fails for lack of
 // space. Trying costs work, so it waits until some has been freed.
-func (d *Daemon) despiteFullDisk(ctx context.Context, job func(context.Context) error) error {
+func (d *Daemon) retryWhenFull(ctx context.Context, job func(context.Context) error) error {
 	const (
 		lookEvery = time.Second
 		tryEvery  = 30 * time.Second // RocksDB may need a while to notice the room

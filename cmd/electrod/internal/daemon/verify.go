@@ -89,7 +89,7 @@ func (d *Daemon) openToRead(ctx context.Context) (err error) {
 func (d *Daemon) changeTo(ctx context.Context, snap *store.Snapshot, stats *node.CoinStats, source store.BlockSource) (change store.Totals, err error) {
 	tip := snap.Tip()
 	apart := fmt.Errorf("the index, at height %d, is not near the node's tip at %d; run electrod index, then verify again", tip.Height, stats.Height)
-	if gap := int(stats.Height - tip.Height); gap > maxPreview || gap < -maxPreview || snap.Progress() != nil {
+	if gap := int(stats.Height - tip.Height); gap > maxPreview || gap < -maxPreview || snap.ResumeState() != nil {
 		return change, apart
 	} else if gap > 0 {
 		hashes, err := d.node.BlockHashes(ctx, tip.Height, gap+1)

@@ -15,11 +15,11 @@ import (
 
 const scratchDir = "mempool"
 
-// Scratch holds the raw bytes of unconfirmed transactions. The node forgets one
+// MempoolDB holds the raw bytes of unconfirmed transactions. The node forgets one
 // the moment it is replaced or mined, when a wallet may just have been told of
 // it, and a full mempool's bytes are too many for memory. It is a database apart
 // from the index, has no log, and starts empty. It is safe for concurrent use.
-type Scratch struct {
+type MempoolDB struct {
 	dir     string
 	db      *grocksdb.DB
 	options *grocksdb.Options
@@ -27,8 +27,8 @@ type Scratch struct {
 	write   *grocksdb.WriteOptions
 }
 
-// OpenScratch makes an empty Scratch, which must be closed before s is.
-func (s *Store) OpenScratch() (*Scratch, error) {
+// OpenMempoolDB makes an empty MempoolDB, which must be closed before s is.
+func (s *Store) OpenMempoolDB() (*MempoolDB, error) {
 	dir := filepath.Join(s.dataDir, scratchDir)
 	if err := errors.Join(os.RemoveAll(dir), disk.Need(s.dataDir, reserve)); err != nil {
 		return nil, err
@@ -45,23 +45,23 @@ func (s *Store) OpenScratch() (*Scratch, error) {
 		options.Destroy()
 		return nil, classify(err)
 	}
-	sc := &Scratch{dir, db, options, grocksdb.NewDefaultReadOptions(), newWriteOptions()}
+	sc := &MempoolDB{dir, db, options, grocksdb.NewDefaultReadOptions(), newWriteOptions()}
 	sc.write.DisableWAL(true)
 	return sc, nil
 }
 
 // Put keeps a transaction.
-func (s *Scratch) Put(id chain.TxID, raw []byte) error {
+func (s *MempoolDB) Put(id chain.TxID, raw []byte) error {
 	return outlastStall(s.dir, func() error { return s.db.Put(s.write, id[:], raw) })
 }
 
 // Delete forgets a transaction.
-func (s *Scratch) Delete(id chain.TxID) error {
+func (s *MempoolDB) Delete(id chain.TxID) error {
 	return outlastStall(s.dir, func() error { return s.db.Delete(s.write, id[:]) })
 }
 
 // Get returns a transaction's bytes, or nil.
-func (s *Scratch) Get(id chain.TxID) ([]byte, error) {
+func (s *MempoolDB) Get(id chain.TxID) ([]byte, error) {
 	value, err := s.db.GetPinned(s.read, id[:])
 	if err != nil {
 		return nil, classify(err)
@@ -70,11 +70,11 @@ func (s *Scratch) Get(id chain.TxID) ([]byte, error) {
 	return bytes.Clone(value.Data()), nil
 }
 
-// Close removes the Scratch from the disk.
-func (s *Scratch) Close() {
+// Close removes the MempoolDB from the disk.
+func (s *MempoolDB) Close() {
 	s.db.Close()
 	s.read.Destroy()
 	s.write.Destroy()
 	s.options.Destroy()
-	_ = os.RemoveAll(s.dir) // or the next OpenScratch will
+	_ = os.RemoveAll(s.dir) // or the next OpenMempoolDB will
 }

@@ -22,6 +22,9 @@ func (s *Store) Apply(blocks []*chain.Block, undoBlocks int) (effects []*Effect,
 			return errFirstSync
 		}
 		coins := newCoinOverlay(from)
+		if err := coins.prefetch(blocks...); err != nil {
+			return err
+		}
 		for _, block := range blocks {
 			if block.Header.Prev() != next.Tip.Hash {
 				return fmt.Errorf("%w: %s", ErrNotNext, block.Hash)
@@ -69,14 +72,44 @@ func (b batch) putBlock(block *chain.Block, height chain.Height, first chain.TxN
 type coinOverlay struct {
 	from       *Snapshot
 	made, gone map[shortid.CoinID]*Coin
+	fetched    map[shortid.CoinID]*Coin // as they are in from
 }
 
 func newCoinOverlay(from *Snapshot) *coinOverlay {
-	return &coinOverlay{from, map[shortid.CoinID]*Coin{}, map[shortid.CoinID]*Coin{}}
+	return &coinOverlay{from: from, made: map[shortid.CoinID]*Coin{}, gone: map[shortid.CoinID]*Coin{}}
+}
+
+// prefetch reads together the older coins that blocks spend, which find would read one by one.
+func (o *coinOverlay) prefetch(blocks ...*chain.Block) error {
+	inBatch := map[chain.TxID]bool{}
+	var ids []shortid.CoinID
+	for _, block := range blocks {
+		for i := range block.Txs {
+			tx := &block.Txs[i]
+			inBatch[tx.ID] = true
+			for _, in := range tx.Inputs {
+				if !inBatch[in.TxID] {
+					ids = append(ids, o.from.Key().Coin(in))
+				}
+			}
+		}
+	}
+	coins, err := o.from.Coins(ids)
+	if err != nil {
+		return err
+	}
+	o.fetched = make(map[shortid.CoinID]*Coin, len(ids))
+	for i, id := range ids {
+		o.fetched[id] = coins[i]
+	}
+	return nil
 }
 
 func (o *coinOverlay) find(_ chain.OutPoint, id shortid.CoinID) (*Coin, error) {
 	if coin := o.made[id]; coin != nil || o.gone[id] != nil {
+		return coin, nil
+	}
+	if coin, ok := o.fetched[id]; ok {
 		return coin, nil
 	}
 	return o.from.Coin(id)

@@ -79,6 +79,19 @@ func (s *Snapshot) Coin(id shortid.CoinID) (coin *Coin, err error) {
 	return coin, err
 }
 
+// Coins finds many unspent outputs, reading side by side. An absent one is nil.
+func (s *Snapshot) Coins(ids []shortid.CoinID) ([]*Coin, error) {
+	coins := make([]*Coin, len(ids))
+	err := s.store.readEach(len(ids), func(i int) (err error) {
+		coins[i], err = s.Coin(ids[i])
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return coins, nil
+}
+
 // eachCoin visits a script's coins in chain order. Their IDs are not set.
 func (s *Snapshot) eachCoin(id shortid.ScriptID, visit func(*Coin) error) error {
 	var coin Coin

@@ -71,6 +71,9 @@ func (s *Snapshot) Preview(hashes []chain.BlockHash, source BlockSource, visit f
 		if err != nil {
 			return err
 		}
+		if err := coins.prefetch(block); err != nil {
+			return err
+		}
 		effect, _, err := evaluate(block, first, s.Key(), coins.find)
 		if err != nil {
 			return err

@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"electrod/internal/chain"
@@ -49,6 +50,7 @@ type Store struct {
 	filters     *elastic.Filters
 	repairs     repairs
 	segmentKeys int
+	readWorkers *semaphore.Weighted
 
 	// These are taken in this order, and the filters' own lock after segmenting.
 	segmenting   sync.Mutex   // held while a segment is rewritten
@@ -109,7 +111,8 @@ func open(dataDir string, o Options, mode openMode) (*Store, error) {
 	}
 	s := &Store{
 		database: d, dataDir: dataDir, txids: newTxidCache(o.TxidCache), segmentKeys: cmp.Or(o.SegmentKeys, usualSegmentKeys),
-		repairs: repairs{wake: make(chan struct{}, 1), logging: rate.Sometimes{Interval: time.Minute}},
+		readWorkers: semaphore.NewWeighted(mostReadWorkers),
+		repairs:     repairs{wake: make(chan struct{}, 1), logging: rate.Sometimes{Interval: time.Minute}},
 	}
 	s.filters = elastic.New(cmp.Or(o.FilterPolicy, elastic.Off), o.FilterMemory, s.loadUnit)
 	r := d.newReader()

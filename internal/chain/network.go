@@ -6,9 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/btcsuite/btcd/address/v2"
 	"github.com/btcsuite/btcd/chaincfg/v2"
-	"github.com/btcsuite/btcd/txscript/v2"
 )
 
 // Network is one of the Bitcoin chains that electrod can serve.
@@ -66,14 +64,4 @@ func (n *Network) Genesis() (*Block, error) {
 	}
 	block := new(Block)
 	return block, block.Parse(raw.Bytes())
-}
-
-// AddressHash gives the script hash of one of the network's addresses.
-func (n *Network) AddressHash(text string) (ScriptHash, error) {
-	addr, err := address.DecodeAddress(strings.TrimSpace(text), n.Params)
-	if err != nil || !addr.IsForNet(n.Params) {
-		return ScriptHash{}, fmt.Errorf("that is not a %s address", n.Name)
-	}
-	script, err := txscript.PayToAddrScript(addr)
-	return HashScript(script), err
 }

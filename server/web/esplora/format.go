@@ -47,16 +47,15 @@ var scriptTypes = map[txscript.ScriptClass]string{
 }
 
 func (r *request) output(out chain.Output) *outputJSON {
-	class, addresses, _, _ := txscript.ExtractPkScriptAddrs(out.Script, r.Network.Params) // an odd script has neither
+	class := txscript.GetScriptClass(out.Script)
 	o := &outputJSON{Script: hex.EncodeToString(out.Script), Asm: asm(out.Script), Type: cmp.Or(scriptTypes[class], "unknown"), Value: out.Value}
 	switch {
 	case len(out.Script) == 0:
 		o.Type = "empty"
 	case out.Script[0] == txscript.OP_RETURN:
 		o.Type = "op_return"
-	case len(addresses) == 1 && class != txscript.PubKeyTy && class != txscript.MultiSigTy:
-		o.Address = addresses[0].EncodeAddress()
 	}
+	o.Address = r.Network.Address(out.Script)
 	return o
 }
 

@@ -115,7 +115,15 @@ func (d *Daemon) run(ctx context.Context, main func(context.Context, *sync.WaitG
 	err := main(ctx, &tasks)
 	cancel()
 	tasks.Wait()
+	d.close()
+	if errors.Is(err, store.ErrDamaged) {
+		return fmt.Errorf("%w; check the disk, then delete %s, and restore a snapshot or let it sync again", err, store.Dir(d.config.DataDir))
+	}
+	return err
+}
 
+// close frees whatever has been opened. Nothing may still be using it.
+func (d *Daemon) close() {
 	d.feed.Publish(nil, nil)
 	if d.mempoolDB != nil {
 		d.mempoolDB.Close()
@@ -127,8 +135,4 @@ func (d *Daemon) run(ctx context.Context, main func(context.Context, *sync.WaitG
 		_ = d.lock.Close()
 	}
 	d.node.Close()
-	if errors.Is(err, store.ErrDamaged) {
-		return fmt.Errorf("%w; check the disk, then delete %s, and restore a snapshot or let it sync again", err, store.Dir(d.config.DataDir))
-	}
-	return err
 }

@@ -7,6 +7,7 @@ import (
 	"electrod/internal/size"
 	"electrod/store"
 	"electrod/store/elastic"
+	"electrod/sync/bulk"
 )
 
 // plan divides the process's memory and file descriptors. docs/architecture.md has the table.
@@ -15,6 +16,9 @@ type plan struct {
 
 	// During the first sync nothing is read, so nearly all memory is Go's.
 	syncCache, syncHeap size.Bytes
+	syncBudget          bulk.Budget
+
+	servingHeap size.Bytes // heap, the filters and the txids
 
 	heap          size.Bytes // while serving, besides the filters and txids; holds the mempool and the three below
 	clients       size.Bytes
@@ -32,6 +36,7 @@ func newPlan(c *config.Config) plan {
 	free := c.Memory - code - scratch
 	p := plan{syncCache: 2 * size.MiB}
 	p.syncHeap = (free - p.syncCache) * 95 / 100
+	p.syncBudget = bulk.NewBudget(p.syncHeap)
 	filters := c.Index.FilterMemory
 	if c.Index.FilterPolicy == string(elastic.Off) {
 		filters = 0
@@ -42,6 +47,7 @@ func newPlan(c *config.Config) plan {
 		FilterPolicy: elastic.Policy(c.Index.FilterPolicy), FilterMemory: filters,
 	}
 	p.heap = free*90/100 - p.store.Cache - p.store.TxidCache - p.store.WriteBuffers // the C allocator wastes some
+	p.servingHeap = p.heap + filters + p.store.TxidCache
 	p.clients, p.rawBlockCache, p.answerCache = p.heap/2, p.heap/16, p.heap/32
 
 	// Mainnet's index is about a thousand files. Clients get only what it cannot need.

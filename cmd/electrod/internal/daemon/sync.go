@@ -24,7 +24,7 @@ func (d *Daemon) firstSync(ctx context.Context) (*live.Follower, error) {
 	debug.SetMemoryLimit(int64(d.plan.syncHeap))
 	sync := &bulk.Sync{
 		Store: d.store, Node: d.node, Monitor: d.monitor, DataDir: d.config.DataDir, UndoBlocks: d.config.Index.UndoBlocks,
-		Budget: bulk.NewBudget(d.plan.syncHeap), Progress: &d.progress, Log: d.log, Committed: showHeaders,
+		Budget: d.plan.syncBudget, Progress: &d.progress, Log: d.log, Committed: showHeaders,
 	}
 	if err := d.announceFirstSync(ctx); err != nil {
 		return nil, err
@@ -32,7 +32,7 @@ func (d *Daemon) firstSync(ctx context.Context) (*live.Follower, error) {
 	if err := d.retryWhenFull(ctx, sync.Run); err != nil {
 		return nil, err
 	}
-	debug.SetMemoryLimit(int64(d.plan.heap + d.plan.store.FilterMemory + d.plan.store.TxidCache))
+	debug.SetMemoryLimit(int64(d.plan.servingHeap))
 	d.store.SetCache(d.plan.store.Cache)
 
 	if err := d.retryWhenFull(ctx, func(context.Context) (err error) {

@@ -1,4 +1,4 @@
-package engine_test
+package daemon
 
 import (
 	"bytes"
@@ -14,7 +14,6 @@ import (
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/btcsuite/btcd/wire/v2"
-	"go.uber.org/goleak"
 
 	"electrod/internal/chain"
 	"electrod/internal/testkit/chaingen"
@@ -23,13 +22,6 @@ import (
 	"electrod/node"
 	"electrod/sync/bulk"
 )
-
-func TestMain(m *testing.M) {
-	if dir := os.Getenv(victimVariable); dir != "" {
-		runVictim(dir)
-	}
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("net/http.(*persistConn).readLoop"), goleak.IgnoreAnyFunction("net/http.(*persistConn).writeLoop"))
-}
 
 // everyBlock as undo_blocks leaves nothing to the first sync.
 const everyBlock = 1 << 30
@@ -52,7 +44,7 @@ func TestGeneratedChainsMatchTheModel(t *testing.T) {
 			st := start(t, setup{node: &bitcoind.RPC, budget: road.budget, undoBlocks: road.undoBlocks})
 			st.expect(rigtest.Model(t, blocks))
 			expectTransactions(t, st.dial(), blocks)
-			if rest := st.client.Transport() == node.REST; rest != road.rest {
+			if rest := st.node.Transport() == node.REST; rest != road.rest {
 				t.Errorf("uses REST: %v, want %v", rest, road.rest)
 			}
 			if _, err := os.Stat(filepath.Join(st.dir, "runs")); !errors.Is(err, os.ErrNotExist) {
@@ -177,15 +169,14 @@ func TestFirstSyncResumesAtEveryCommit(t *testing.T) {
 	var heights []chain.Height
 	s.budget.Checkpoint = time.Nanosecond // so that even the fastest machine stops once while collecting
 	for err := context.Canceled; err != nil; s.budget = tiny {
-		p, openErr := openParts(s)
+		d, openErr := openDaemon(t.Context(), s)
 		check(t, openErr)
-		ctx, cancel := context.WithCancel(t.Context())
-		if err = p.firstSync(ctx, cancel); err != nil && !errors.Is(err, context.Canceled) {
-			t.Fatal(err)
+		err = syncToNextCommit(t.Context(), d)
+		heights = append(heights, d.store.Tip().Height)
+		d.close()
+		if !errors.Is(err, context.Canceled) {
+			check(t, err)
 		}
-		cancel()
-		heights = append(heights, p.store.Tip().Height)
-		p.close()
 	}
 	if distinct := len(slices.Compact(slices.Clone(heights))); !slices.IsSorted(heights) || distinct < 2 || len(heights) < distinct+16 {
 		t.Fatalf("want stops in each stage, with no work lost; the heights were %v", heights)

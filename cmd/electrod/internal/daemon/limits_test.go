@@ -1,4 +1,4 @@
-package engine_test
+package daemon
 
 import (
 	"bytes"
@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net"
 	"net/http"
 	"slices"
@@ -17,14 +16,13 @@ import (
 
 	"github.com/btcsuite/btcd/wire/v2"
 
-	"electrod/electrum"
+	"electrod/cmd/electrod/internal/config"
 	"electrod/internal/chain"
 	"electrod/internal/size"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/model"
 	"electrod/internal/testkit/rig"
 	"electrod/internal/testkit/rigtest"
-	"electrod/server"
 )
 
 var (
@@ -34,9 +32,10 @@ var (
 	ping           = []byte(`{"id":0,"method":"server.ping"}`)
 )
 
-func startLimited(t *testing.T, limits func(*server.Limits, *electrum.Limits)) (*stack, *rigtest.Log) {
-	log := new(rigtest.Log)
-	return start(t, setup{node: &rigtest.Simnode(t, chain.Regtest, busyChain()).RPC, limits: limits, log: slog.New(slog.NewTextHandler(log, nil))}), log
+func startLimited(t *testing.T, adjust func(*config.Config, *plan)) (*stack, *rigtest.Log) {
+	sim := rigtest.Simnode(t, chain.Regtest, busyChain())
+	st := start(t, setup{node: &sim.RPC, adjust: adjust})
+	return st, st.logged
 }
 
 // connectFrom uses another loopback address. Only 127.0.0.1 is trusted.
@@ -64,8 +63,11 @@ func expectReply(t *testing.T, c *rig.Client, request, want string) {
 }
 
 func TestSizeLimitsGiveErrorsAndKeepTheSession(t *testing.T) {
-	st, _ := startLimited(t, func(s *server.Limits, p *electrum.Limits) {
-		s.Line, p.Batch, p.Reply, p.Subscriptions = 300*size.KiB, 3000, 100*size.KiB, 2
+	st, _ := startLimited(t, func(c *config.Config, _ *plan) {
+		c.Limits.MaxLine = 300 * size.KiB
+		c.Limits.MaxBatch = 3000
+		c.Limits.MaxReply = 100 * size.KiB
+		c.Limits.MaxSubscriptions = 2
 	})
 	c, whole := st.dial(), rigtest.Model(t, busyChain()).Answers(busyScript).History
 	expectReply(t, c, strings.Repeat(" ", 400_000)+string(ping), `"code":-32600,"message":"request too large (over 300 KiB)"},"id":null`)
@@ -170,8 +172,10 @@ func TestAPingOvertakesASlowRequest(t *testing.T) {
 }
 
 func TestConnectionQuotasSpareTrustedClients(t *testing.T) {
-	st, log := startLimited(t, func(s *server.Limits, _ *electrum.Limits) {
-		s.Connections, s.ConnectionsPerAddress, s.Descriptors = 3, 2, 14
+	st, log := startLimited(t, func(c *config.Config, p *plan) {
+		c.Limits.MaxConnections = 3
+		c.Limits.MaxConnectionsPerAddress = 2
+		p.clientDescriptors = 14
 	})
 	admitted := func(ip string) (*rig.Client, bool) {
 		c := st.dialFrom(ip)
@@ -206,7 +210,10 @@ func TestConnectionQuotasSpareTrustedClients(t *testing.T) {
 
 // At this rate the address's debt lasts for days, so any answer to it is an escape.
 func TestAThrottledAddressCannotEscapeByReconnecting(t *testing.T) {
-	st, log := startLimited(t, func(s *server.Limits, _ *electrum.Limits) { s.WorkBurst, s.WorkShare = 20*time.Millisecond, 1e-9 })
+	st, log := startLimited(t, func(c *config.Config, _ *plan) {
+		c.Limits.WorkBurst = 20 * time.Millisecond
+		c.Limits.WorkShare = 1e-9
+	})
 	hog := st.connectFrom("127.0.0.2")
 	go func() { _, _ = io.Copy(io.Discard, hog) }()
 	_, err := io.WriteString(hog, strings.Repeat(historyRequest+"\n", 1000))
@@ -234,7 +241,7 @@ func (st *stack) flood(ip string) *net.TCPConn {
 }
 
 func TestAClientThatDoesNotReadIsDropped(t *testing.T) {
-	st, log := startLimited(t, func(s *server.Limits, _ *electrum.Limits) { s.Write = 300 * time.Millisecond })
+	st, log := startLimited(t, func(c *config.Config, _ *plan) { c.Limits.WriteTimeout = 300 * time.Millisecond })
 	conn := st.flood("127.0.0.1")
 	rigtest.Eventually(t, log.Says("does not read its replies"))
 	if text, _ := io.ReadAll(conn); bytes.Count(text, []byte("\n")) >= 10 {
@@ -243,7 +250,7 @@ func TestAClientThatDoesNotReadIsDropped(t *testing.T) {
 }
 
 func TestStalledClientsGiveWayWhenMemoryIsShort(t *testing.T) {
-	st, log := startLimited(t, func(s *server.Limits, _ *electrum.Limits) { s.Memory = 8 * size.MiB })
+	st, log := startLimited(t, func(_ *config.Config, p *plan) { p.clients = 8 * size.MiB })
 	st.flood("127.0.0.1")
 	halfLine := st.connectFrom("127.0.0.1")
 	_, err := halfLine.Write(make([]byte, 1<<20))
@@ -257,7 +264,10 @@ func TestStalledClientsGiveWayWhenMemoryIsShort(t *testing.T) {
 }
 
 func TestSilentClientsAreDropped(t *testing.T) {
-	st, _ := startLimited(t, func(s *server.Limits, _ *electrum.Limits) { s.Idle, s.Handshake = 2*time.Second, 100*time.Millisecond })
+	st, _ := startLimited(t, func(c *config.Config, _ *plan) {
+		c.Limits.IdleTimeout = 2 * time.Second
+		c.Limits.HandshakeTimeout = 100 * time.Millisecond
+	})
 	for _, addr := range []*string{&st.addr, &st.wsAddr} {
 		st.addr = *addr
 		_, err := io.ReadAll(st.connectFrom("127.0.0.1"))

@@ -1,4 +1,4 @@
-package engine_test
+package daemon
 
 import (
 	"context"
@@ -30,7 +30,7 @@ func TestWriteThisFormatsFixture(t *testing.T) {
 	if os.Getenv("WRITE_FIXTURE") == "" {
 		t.Skip("WRITE_FIXTURE is not set")
 	}
-	archive := fmt.Sprintf("../e2e/testdata/format-%d.tar.gz", store.FormatVersion)
+	archive := fmt.Sprintf("../../../../tests/e2e/testdata/format-%d.tar.gz", store.FormatVersion)
 	if _, err := os.Stat(archive); err == nil {
 		t.Fatalf("%s exists", archive)
 	}
@@ -97,15 +97,13 @@ func fixtureChain() []*wire.MsgBlock {
 func keepFirstSync(t *testing.T, s setup, keep func(name string)) {
 	stages := []string{"collecting", "joining", "building"}
 	for next := 0; ; {
-		p, err := openParts(s)
+		d, err := openDaemon(t.Context(), s)
 		check(t, err)
-		ctx, cancel := context.WithCancel(t.Context())
-		err = p.firstSync(ctx, cancel)
-		cancel()
-		snap := p.store.Snapshot()
+		err = syncToNextCommit(t.Context(), d)
+		snap := d.store.Snapshot()
 		progress, height := snap.ResumeState(), snap.Tip().Height // the stage, and the first shard that it has not finished
 		snap.Release()
-		p.close()
+		d.close()
 		switch {
 		case err != nil && !errors.Is(err, context.Canceled):
 			t.Fatal(err)

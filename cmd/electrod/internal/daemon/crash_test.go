@@ -1,4 +1,4 @@
-package engine_test
+package daemon
 
 import (
 	"bufio"
@@ -23,10 +23,11 @@ import (
 	"electrod/node"
 	"electrod/store"
 	"electrod/sync/bulk"
+	"electrod/sync/view"
 )
 
 // victimVariable makes the test binary a process that syncs and is killed.
-const victimVariable = "ENGINE_TEST_VICTIM"
+const victimVariable = "DAEMON_TEST_VICTIM"
 
 const victimUndoBlocks = 25
 
@@ -44,29 +45,29 @@ func (n oneByOne) BlockHashes(ctx context.Context, from chain.Height, count int)
 func runVictim(spec string) {
 	fields := strings.Split(spec, "\n")
 	budget := bulk.Budget{Fetchers: 3, Mergers: 2, Memory: 400 << 10, Checkpoint: 10 * time.Millisecond}
-	p, err := openParts(setup{dir: fields[0], node: &rig.RPC{Network: chain.Regtest, Addr: fields[1], CookieFile: fields[2]}, budget: budget, undoBlocks: victimUndoBlocks})
+	rpc := &rig.RPC{Network: chain.Regtest, Addr: fields[1], CookieFile: fields[2]}
+	s := setup{dir: fields[0], node: rpc, budget: budget, undoBlocks: victimUndoBlocks}
+	d, err := openDaemon(context.Background(), s)
 	must := func(err error) {
 		if err != nil {
 			panic(err)
 		}
 	}
 	must(err)
-	announce := func() {
-		snap := p.store.Snapshot()
+	announce := func(view.Change) {
+		snap := d.store.Snapshot()
 		defer snap.Release()
 		if saved := snap.ResumeState(); saved != nil {
 			fmt.Println([]string{"collect", "index", "index"}[saved[0]])
 		}
 	}
-	announce()
-	must(p.firstSync(context.Background(), announce))
-	scratch, err := p.store.OpenMempoolDB()
+	d.feed.Listen(announce) // the first sync publishes a view as it starts, and at each commit
+	follower, err := d.firstSync(context.Background())
 	must(err)
-	follower := p.follower(scratch)
-	follower.Node = oneByOne{p.client}
+	follower.Node = oneByOne{d.node}
 	for more := true; more; {
-		tip := p.store.Tip()
-		hashes, err := p.client.BlockHashes(context.Background(), tip.Height, 1)
+		tip := d.store.Tip()
+		hashes, err := d.node.BlockHashes(context.Background(), tip.Height, 1)
 		must(err)
 		if hashes[0] == tip.Hash {
 			fmt.Println("apply")
@@ -78,7 +79,7 @@ func runVictim(spec string) {
 	}
 	if len(fields) > 3 {
 		fmt.Println("fold")
-		must(p.store.Fold(context.Background(), store.FoldOptions{}))
+		must(d.store.Fold(context.Background(), store.FoldOptions{}))
 	}
 	fmt.Println("done")
 	os.Exit(0)
@@ -204,12 +205,12 @@ func TestALogCutShortLosesOnlyTheLastBlocks(t *testing.T) {
 		info, err := os.Stat(slices.Max(logs))
 		check(t, err)
 		check(t, os.Truncate(slices.Max(logs), rand.New(rand.NewPCG(seed, 0)).Int64N(info.Size())))
-		p, err := openParts(s)
+		d, err := openDaemon(t.Context(), s)
 		check(t, err)
-		if height := int(p.store.Tip().Height); height < 129 || height >= len(blocks)-1 {
+		if height := int(d.store.Tip().Height); height < 129 || height >= len(blocks)-1 {
 			t.Errorf("seed %d: reopened at height %d", seed, height)
 		}
-		p.close()
+		d.close()
 		st = start(t, s)
 		st.expect(rigtest.Model(t, blocks))
 		st.verify()

@@ -3,8 +3,10 @@ package store
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/linxGnu/grocksdb"
 
@@ -13,7 +15,7 @@ import (
 	"electrod/internal/size"
 )
 
-const scratchDir = "mempool"
+const mempoolDir = "mempool"
 
 // MempoolDB holds the raw bytes of unconfirmed transactions. The node forgets one
 // the moment it is replaced or mined, when a wallet may just have been told of
@@ -29,7 +31,7 @@ type MempoolDB struct {
 
 // OpenMempoolDB makes an empty MempoolDB, which must be closed before s is.
 func (s *Store) OpenMempoolDB() (*MempoolDB, error) {
-	dir := filepath.Join(s.dataDir, scratchDir)
+	dir := filepath.Join(s.dataDir, mempoolDir)
 	if err := errors.Join(os.RemoveAll(dir), disk.Need(s.dataDir, reserve)); err != nil {
 		return nil, err
 	}
@@ -45,36 +47,50 @@ func (s *Store) OpenMempoolDB() (*MempoolDB, error) {
 		options.Destroy()
 		return nil, classify(err)
 	}
-	sc := &MempoolDB{dir, db, options, grocksdb.NewDefaultReadOptions(), newWriteOptions()}
-	sc.write.DisableWAL(true)
-	return sc, nil
+	m := &MempoolDB{dir, db, options, grocksdb.NewDefaultReadOptions(), newWriteOptions()}
+	m.write.DisableWAL(true)
+	return m, nil
+}
+
+// ErrMempoolDamaged marks a MempoolDB whose files fail a checksum. The index is not affected.
+var ErrMempoolDamaged = errors.New("the mempool's database is damaged")
+
+// explain keeps damage here from passing for damage to the index.
+func (m *MempoolDB) explain(err error) error {
+	if !errors.Is(err, ErrDamaged) {
+		return err
+	}
+	cause := strings.TrimPrefix(err.Error(), ErrDamaged.Error()+": ")
+	return fmt.Errorf("%w (%s); restart electrod, which makes %s anew", ErrMempoolDamaged, cause, m.dir)
 }
 
 // Put keeps a transaction.
-func (s *MempoolDB) Put(id chain.TxID, raw []byte) error {
-	return outlastStall(s.dir, func() error { return s.db.Put(s.write, id[:], raw) })
+func (m *MempoolDB) Put(id chain.TxID, raw []byte) error {
+	err := outlastStall(m.dir, func() error { return m.db.Put(m.write, id[:], raw) })
+	return m.explain(err)
 }
 
 // Delete forgets a transaction.
-func (s *MempoolDB) Delete(id chain.TxID) error {
-	return outlastStall(s.dir, func() error { return s.db.Delete(s.write, id[:]) })
+func (m *MempoolDB) Delete(id chain.TxID) error {
+	err := outlastStall(m.dir, func() error { return m.db.Delete(m.write, id[:]) })
+	return m.explain(err)
 }
 
 // Get returns a transaction's bytes, or nil.
-func (s *MempoolDB) Get(id chain.TxID) ([]byte, error) {
-	value, err := s.db.GetPinned(s.read, id[:])
+func (m *MempoolDB) Get(id chain.TxID) ([]byte, error) {
+	value, err := m.db.GetPinned(m.read, id[:])
 	if err != nil {
-		return nil, classify(err)
+		return nil, m.explain(classify(err))
 	}
 	defer value.Destroy()
 	return bytes.Clone(value.Data()), nil
 }
 
 // Close removes the MempoolDB from the disk.
-func (s *MempoolDB) Close() {
-	s.db.Close()
-	s.read.Destroy()
-	s.write.Destroy()
-	s.options.Destroy()
-	_ = os.RemoveAll(s.dir) // or the next OpenMempoolDB will
+func (m *MempoolDB) Close() {
+	m.db.Close()
+	m.read.Destroy()
+	m.write.Destroy()
+	m.options.Destroy()
+	_ = os.RemoveAll(m.dir) // or the next OpenMempoolDB will
 }

@@ -38,7 +38,8 @@ func (n *rawNode) add(tx *wire.MsgTx) chain.TxID {
 
 func (n *rawNode) MempoolTxs(_ context.Context, ids []chain.TxID, use func(*chain.Tx) error) error {
 	for _, id := range ids {
-		if tx, _ := chain.ParseTx(n.txs[id]); tx != nil {
+		tx, _ := chain.ParseTx(n.txs[id])
+		if tx != nil {
 			if err := use(tx); err != nil {
 				return err
 			}
@@ -59,14 +60,15 @@ func (n *rawNode) Coin(id shortid.CoinID) (*store.Coin, error) {
 func newMirror(t testing.TB) (*Mirror, *rawNode) {
 	genesis, err := chain.Regtest.Genesis()
 	check(t, err)
-	s, err := store.Open(t.TempDir(), genesis, store.Options{Cache: size.MiB, WriteBuffers: 4 * size.MiB, BackgroundJobs: 1})
+	options := store.Options{Cache: size.MiB, WriteBuffers: 4 * size.MiB, BackgroundJobs: 1}
+	s, err := store.Open(t.TempDir(), genesis, options)
 	check(t, err)
 	t.Cleanup(s.Close)
-	scratch, err := s.OpenMempoolDB()
+	mempoolDB, err := s.OpenMempoolDB()
 	check(t, err)
-	t.Cleanup(scratch.Close)
+	t.Cleanup(mempoolDB.Close)
 	n := &rawNode{map[chain.TxID][]byte{}, map[shortid.CoinID]bool{}, s.Key()}
-	return NewMirror(s.Key(), n, scratch), n
+	return NewMirror(s.Key(), n, mempoolDB), n
 }
 
 func load(t testing.TB, m *Mirror, n *rawNode, ids ...chain.TxID) *Snapshot {
@@ -80,7 +82,8 @@ func load(t testing.TB, m *Mirror, n *rawNode, ids ...chain.TxID) *Snapshot {
 }
 
 func payment(coin uint32, fee chain.Amount) *wire.MsgTx {
-	return chaingen.Spend([]chaingen.Coin{{OutPoint: wire.OutPoint{Index: coin}}}, chaingen.Owner(1).Pay(coinValue-fee))
+	coins := []chaingen.Coin{{OutPoint: wire.OutPoint{Index: coin}}}
+	return chaingen.Spend(coins, chaingen.Owner(1).Pay(coinValue-fee))
 }
 
 func TestTheHistogramRoundsRatesDownToTwoDigits(t *testing.T) {
@@ -90,11 +93,15 @@ func TestTheHistogramRoundsRatesDownToTwoDigits(t *testing.T) {
 	for i, fee := range []chain.Amount{0, 10, 99, 100, 989, 990, 1088, 12_345, 999_999} {
 		ids = append(ids, n.add(payment(uint32(i), fee)))
 	}
-	want := []FeeBin{{9900, vsize}, {120, vsize}, {10, 2 * vsize}, {9.9, vsize}, {1, 2 * vsize}, {0.1, vsize}, {0, vsize}}
-	if got := load(t, m, n, ids...).FeeHistogram(); !slices.Equal(got, want) {
+	want := []FeeBin{
+		{9900, vsize}, {120, vsize}, {10, 2 * vsize}, {9.9, vsize}, {1, 2 * vsize}, {0.1, vsize}, {0, vsize},
+	}
+	got := load(t, m, n, ids...).FeeHistogram()
+	if !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
-	if got := load(t, m, n).FeeHistogram(); len(got) > 0 {
+	got = load(t, m, n).FeeHistogram()
+	if len(got) > 0 {
 		t.Errorf("an empty mempool has %v", got)
 	}
 }
@@ -102,20 +109,26 @@ func TestTheHistogramRoundsRatesDownToTwoDigits(t *testing.T) {
 func TestChildrenWaitForTheirParents(t *testing.T) {
 	m, n := newMirror(t)
 	var ids []chain.TxID
-	for tx := payment(0, 100); len(ids) < 5; tx = chaingen.Spend([]chaingen.Coin{chaingen.CoinOf(tx, 0, 1)}, chaingen.Owner(1).Pay(chain.Amount(tx.TxOut[0].Value-100))) {
+	tx := payment(0, 100)
+	for range 5 {
 		ids = append(ids, n.add(tx))
+		coin := chaingen.CoinOf(tx, 0, 1)
+		tx = chaingen.Spend([]chaingen.Coin{coin}, chaingen.Owner(1).Pay(coin.Value-100))
 	}
-	if snap := load(t, m, n, ids[4], ids[2], ids[3], ids[1]); snap.Len() != 0 {
+	snap := load(t, m, n, ids[4], ids[2], ids[3], ids[1])
+	if snap.Len() != 0 {
 		t.Fatalf("%d transactions are shown without their ancestor", snap.Len())
 	}
 	whole := load(t, m, n, slices.Clone(ids)...)
 	for i, id := range ids {
-		if tx := whole.Tx(id); tx == nil || tx.Fee != 100 || (tx.Height() == 0) != (i == 0) {
+		tx := whole.Tx(id)
+		if tx == nil || tx.Fee != 100 || (tx.Height() == 0) != (i == 0) {
 			t.Errorf("transaction %d: %+v", i, tx)
 		}
 	}
 	m.Withdrawn(ids[2])
-	if snap, _ := m.Snapshot(); snap.Len() != 2 || whole.Len() != 5 {
+	snap, _ = m.Snapshot()
+	if snap.Len() != 2 || whole.Len() != 5 {
 		t.Errorf("%d are left, and the earlier snapshot has %d", snap.Len(), whole.Len())
 	}
 }
@@ -123,22 +136,27 @@ func TestChildrenWaitForTheirParents(t *testing.T) {
 // rawNode returns any transaction, as a node with a txindex does for those of stale blocks.
 func TestOnlyListingsSayWhatIsInTheMempool(t *testing.T) {
 	m, n := newMirror(t)
-	old, replacement, stale := n.add(payment(0, 100)), n.add(payment(0, 500)), n.add(payment(1, 100))
+	old := n.add(payment(0, 100))
+	replacement := n.add(payment(0, 500))
+	stale := n.add(payment(1, 100))
 	load(t, m, n, old)
 	m.Announced(replacement)
 	_, err := m.Fetch(t.Context(), n)
-	if snap, _ := m.Snapshot(); err != nil || snap.Tx(old) != nil || snap.Tx(replacement) == nil || m.Wanted() > 0 {
+	snap, _ := m.Snapshot()
+	if err != nil || snap.Tx(old) != nil || snap.Tx(replacement) == nil || m.Wanted() > 0 {
 		t.Errorf("the rivals would take turns: %d wanted, %v", m.Wanted(), err)
 	}
 	m.Announced(stale)
-	if snap := load(t, m, n, replacement); snap.Len() != 1 {
+	snap = load(t, m, n, replacement)
+	if snap.Len() != 1 {
 		t.Errorf("%d transactions, and the node lists one", snap.Len())
 	}
 }
 
 func TestBytesOutlastATransactionForAWhile(t *testing.T) {
 	m, n := newMirror(t)
-	gone, back := n.add(payment(0, 100)), n.add(payment(1, 100))
+	gone := n.add(payment(0, 100))
+	back := n.add(payment(1, 100))
 	load(t, m, n, gone, back)
 	load(t, m, n)
 	load(t, m, n, back)
@@ -147,9 +165,58 @@ func TestBytesOutlastATransactionForAWhile(t *testing.T) {
 		kept  bool
 	}{{grace - time.Minute, true}, {grace + time.Minute, false}} {
 		check(t, m.expire(time.Now().Add(c.after)))
-		goneRaw, _ := m.raw.Get(gone)
-		if backRaw, _ := m.raw.Get(back); (goneRaw != nil) != c.kept || backRaw == nil {
+		goneRaw, err := m.db.Get(gone)
+		check(t, err)
+		backRaw, err := m.db.Get(back)
+		check(t, err)
+		if (goneRaw != nil) != c.kept || backRaw == nil {
 			t.Errorf("after %s: %d and %d bytes", c.after, len(goneRaw), len(backRaw))
+		}
+	}
+}
+
+func allocatedBy(work func()) size.Bytes {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	work()
+	runtime.ReadMemStats(&after)
+	return size.Bytes(after.TotalAlloc - before.TotalAlloc)
+}
+
+// A copy of the child for each of its inputs would take 128 MB.
+func TestMiningParentsCopiesTheirChildOnce(t *testing.T) {
+	const inputs = 2000
+	for _, parents := range []int{1, inputs} {
+		m, n := newMirror(t)
+		var ids []chain.TxID
+		var mined []*wire.MsgTx
+		var coins []chaingen.Coin
+		for i := range parents {
+			parent := payment(uint32(i), 0)
+			parent.TxOut = slices.Repeat([]*wire.TxOut{chaingen.Owner(1).Pay(100)}, inputs/parents)
+			hash := parent.TxHash()
+			for index := range parent.TxOut {
+				coins = append(coins, chaingen.Coin{OutPoint: wire.OutPoint{Hash: hash, Index: uint32(index)}})
+			}
+			mined = append(mined, parent)
+			ids = append(ids, n.add(parent))
+		}
+		child := n.add(chaingen.Spend(coins, chaingen.Owner(2).Pay(100)))
+		before := load(t, m, n, append(ids, child)...)
+		var block chain.Block
+		check(t, block.Parse(chaingen.Bytes(chaingen.Mine(&chaingen.Genesis().Header, 1, 0, 0, mined))))
+
+		allocated := allocatedBy(func() { m.Connected(&block) })
+		if allocated > 4*size.MiB {
+			t.Errorf("mining %d parents allocated %s", parents, allocated)
+		}
+		after, touched := m.Snapshot()
+		if after.Len() != 1 || after.Tx(child).Height() != 0 || before.Tx(child).Height() != -1 {
+			t.Errorf("mining %d parents left %d transactions, or the wrong heights", parents, after.Len())
+		}
+		payee := n.key.Script(chain.HashScript(chaingen.Owner(2).Script()))
+		if !slices.Contains(touched, payee) {
+			t.Error("the child's payee is not told of its new height")
 		}
 	}
 }

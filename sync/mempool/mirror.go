@@ -32,7 +32,7 @@ type Node interface {
 type Mirror struct {
 	pool *pool
 	node Node
-	raw  *store.MempoolDB
+	db   *store.MempoolDB
 
 	wanted map[chain.TxID]struct{}
 	stack  []chain.TxID // the latest announcement is fetched first; may hold txids no longer wanted
@@ -47,10 +47,15 @@ type Mirror struct {
 }
 
 // NewMirror starts empty.
-func NewMirror(key *shortid.Key, n Node, raw *store.MempoolDB) *Mirror {
+func NewMirror(key *shortid.Key, n Node, db *store.MempoolDB) *Mirror {
 	return &Mirror{
-		pool: newPool(key), node: n, raw: raw, wanted: map[chain.TxID]struct{}{},
-		orphans: map[chain.TxID]*chain.Tx{}, waiting: map[chain.TxID][]chain.TxID{}, departed: map[chain.TxID]time.Time{},
+		pool:     newPool(key),
+		node:     n,
+		db:       db,
+		wanted:   map[chain.TxID]struct{}{},
+		orphans:  map[chain.TxID]*chain.Tx{},
+		waiting:  map[chain.TxID][]chain.TxID{},
+		departed: map[chain.TxID]time.Time{},
 	}
 }
 
@@ -66,14 +71,21 @@ func (m *Mirror) Wanted() int { return len(m.wanted) }
 // Announced notes that the node has taken a transaction.
 func (m *Mirror) Announced(id chain.TxID) {
 	if m.orphans[id] == nil && m.pool.Tx(id) == nil {
-		m.wanted[id], m.stack = struct{}{}, append(m.stack, id)
+		m.wanted[id] = struct{}{}
+		m.stack = append(m.stack, id)
 	}
 }
 
 // Withdrawn notes that the node has dropped a transaction without mining it.
 func (m *Mirror) Withdrawn(id chain.TxID) {
 	m.forget(id)
-	m.depart(m.pool.evict(m.pool.Tx(id), nil)...)
+	m.evict(m.pool.Tx(id))
+}
+
+// evict takes tx, which may be nil, and its descendants out of the pool.
+func (m *Mirror) evict(tx *Tx) {
+	evicted := m.pool.evict(tx, nil)
+	m.depart(evicted...)
 }
 
 func (m *Mirror) forget(id chain.TxID) {
@@ -83,7 +95,8 @@ func (m *Mirror) forget(id chain.TxID) {
 
 func (m *Mirror) depart(ids ...chain.TxID) {
 	for _, id := range ids {
-		m.departed[id], m.departures = time.Now(), append(m.departures, id)
+		m.departed[id] = time.Now()
+		m.departures = append(m.departures, id)
 	}
 }
 
@@ -102,14 +115,16 @@ func (m *Mirror) Reconcile(list node.Listing) (differed bool) {
 			m.Announced(id)
 		}
 	}
-	if differed = len(m.wanted) > before; list.Partial {
+	differed = len(m.wanted) > before
+	if list.Partial {
 		return differed
 	}
 	order := func(a, b chain.TxID) int { return bytes.Compare(a[:], b[:]) }
 	slices.SortFunc(list.TxIDs, order)
 	var gone []chain.TxID
 	check := func(id chain.TxID) {
-		if _, listed := slices.BinarySearchFunc(list.TxIDs, id, order); !listed {
+		_, listed := slices.BinarySearchFunc(list.TxIDs, id, order)
+		if !listed {
 			gone = append(gone, id)
 		}
 	}
@@ -154,32 +169,35 @@ func (m *Mirror) Fetch(ctx context.Context, coins Coins) (vanished bool, err err
 		return false, err
 	}
 	if len(m.wanted) == 0 && cap(m.stack) > fetchBatch { // give back the memory of a large load
-		m.wanted, m.stack = map[chain.TxID]struct{}{}, nil
+		m.wanted = map[chain.TxID]struct{}{}
+		m.stack = nil
 	}
 	return got < len(ids), m.expire(time.Now())
 }
 
 // admit adds a transaction, and then the orphans that waited for it.
 func (m *Mirror) admit(first *chain.Tx, coins Coins) error {
-	for queue := []*chain.Tx{first}; len(queue) > 0; queue = queue[1:] {
-		raw := queue[0]
+	queue := []*chain.Tx{first}
+	for i := 0; i < len(queue); i++ {
+		raw := queue[i]
 		if m.pool.Tx(raw.ID) != nil {
 			continue
 		}
 		tx, missing, err := m.pool.resolve(raw, coins)
 		if tx != nil {
-			err = m.raw.Put(raw.ID, raw.Raw)
+			err = m.db.Put(raw.ID, raw.Raw)
 		}
 		m.forget(raw.ID)
 		switch {
 		case err != nil:
-			for _, raw := range queue {
+			for _, raw := range queue[i:] {
 				m.forget(raw.ID)
 				m.Announced(raw.ID)
 			}
 			return err
 		case tx == nil:
-			m.orphans[raw.ID], m.waiting[missing] = raw, append(m.waiting[missing], raw.ID)
+			m.orphans[raw.ID] = raw
+			m.waiting[missing] = append(m.waiting[missing], raw.ID)
 			continue
 		}
 		delete(m.departed, raw.ID)
@@ -197,45 +215,49 @@ func (m *Mirror) admit(first *chain.Tx, coins Coins) error {
 	return nil
 }
 
+// expire deletes the bytes of transactions whose grace is over.
 func (m *Mirror) expire(now time.Time) error {
-	for ; len(m.departures) > 0; m.departures = m.departures[1:] {
+	for len(m.departures) > 0 {
 		id := m.departures[0]
-		at, ok := m.departed[id]
-		if !ok {
-			continue // it came back
+		if at, ok := m.departed[id]; ok { // or else it came back
+			if now.Sub(at) < grace {
+				break
+			}
+			if err := m.db.Delete(id); err != nil {
+				return err
+			}
+			delete(m.departed, id)
 		}
-		if now.Sub(at) < grace {
-			break
-		}
-		if err := m.raw.Delete(id); err != nil {
-			return err
-		}
-		delete(m.departed, id)
+		m.departures = m.departures[1:]
 	}
 	return nil
 }
 
 // Connected takes out what a new tip block confirms, and what conflicts with it.
 func (m *Mirror) Connected(block *chain.Block) {
+	var confirmed []*Tx
 	for i := range block.Txs {
 		mined := &block.Txs[i]
 		m.forget(mined.ID)
 		if tx := m.pool.Tx(mined.ID); tx != nil {
-			m.pool.confirm(tx)
+			m.pool.unlink(tx)
 			m.depart(tx.ID)
+			confirmed = append(confirmed, tx)
 		} else if m.pool.Len() > 0 {
 			for _, in := range mined.Inputs {
-				m.depart(m.pool.evict(m.pool.spender(m.pool.key.Coin(in)), nil)...)
+				coin := m.pool.key.Coin(in)
+				m.evict(m.pool.spender(coin))
 			}
 		}
 	}
+	m.pool.confirmOutputs(confirmed)
 	m.refetchOrphans()
 }
 
 // Disconnected takes out what spends the coins of a block that was rolled back. A listing must follow.
 func (m *Mirror) Disconnected(effect *store.Effect) {
 	for _, coin := range effect.Created {
-		m.depart(m.pool.evict(m.pool.spender(coin.ID), nil)...)
+		m.evict(m.pool.spender(coin.ID))
 	}
 	m.refetchOrphans()
 }
@@ -243,7 +265,8 @@ func (m *Mirror) Disconnected(effect *store.Effect) {
 // refetchOrphans gives every orphan another chance, now that the coins have changed.
 func (m *Mirror) refetchOrphans() {
 	ids := slices.Collect(maps.Keys(m.orphans))
-	m.orphans, m.waiting = map[chain.TxID]*chain.Tx{}, map[chain.TxID][]chain.TxID{}
+	m.orphans = map[chain.TxID]*chain.Tx{}
+	m.waiting = map[chain.TxID][]chain.TxID{}
 	for _, id := range ids {
 		m.Announced(id)
 	}

@@ -34,32 +34,33 @@ func (p *pool) snapshot() (*Snapshot, []shortid.ScriptID) {
 		return p.last, nil
 	}
 	touched := slices.Collect(maps.Keys(p.touched))
-	p.last, p.touched = &Snapshot{table{p.txs.Clone()}, index{p.byID.Clone()}, index{p.byScript.Clone()}, p.fees}, map[shortid.ScriptID]struct{}{}
+	p.touched = map[shortid.ScriptID]struct{}{}
+	p.last = &Snapshot{
+		txs:      table{p.txs.Clone()},
+		byID:     index{p.byID.Clone()},
+		byScript: index{p.byScript.Clone()},
+		fees:     p.fees,
+	}
 	return p.last, touched
 }
 
 // resolve finds what raw spends. If it cannot, it names the parent that is missing.
 func (p *pool) resolve(raw *chain.Tx, coins Coins) (tx *Tx, missing chain.TxID, err error) {
-	tx = &Tx{ID: raw.ID, vsize: int32(raw.VSize()), inputs: int32(len(raw.Inputs)), legs: make([]leg, 0, len(raw.Inputs)+len(raw.Outputs))}
-	for _, in := range raw.Inputs {
-		spent := leg{coin: p.key.Coin(in)}
-		if parent := p.Tx(in.TxID); parent != nil && int(in.Index) < len(parent.made()) {
-			spent = parent.made()[in.Index]
+	tx = newTx(raw, p.key)
+	for i, in := range raw.Inputs {
+		parent := p.Tx(in.TxID)
+		if parent != nil && int(in.Index) < len(parent.made()) {
+			spent := parent.made()[in.Index]
 			spent.unconfirmed = true
-		} else if coin, err := coins.Coin(spent.coin); coin != nil {
-			spent.script, spent.value = coin.Script, coin.Value
-		} else {
+			tx.setInput(i, spent)
+			continue
+		}
+		id := p.key.Coin(in)
+		coin, err := coins.Coin(id)
+		if coin == nil || err != nil {
 			return nil, in.TxID, err
 		}
-		tx.legs, tx.Fee = append(tx.legs, spent), tx.Fee+spent.value
-	}
-	for i, out := range raw.Outputs {
-		made := leg{value: out.Value, unspendable: out.Unspendable()}
-		if !made.unspendable {
-			made.script = p.key.Script(chain.HashScript(out.Script))
-			made.coin = p.key.Coin(chain.OutPoint{TxID: raw.ID, Index: chain.OutIndex(i)})
-		}
-		tx.legs, tx.Fee = append(tx.legs, made), tx.Fee-out.Value
+		tx.setInput(i, coinRef{id: id, script: coin.Script, value: coin.Value})
 	}
 	return tx, missing, nil
 }
@@ -67,7 +68,7 @@ func (p *pool) resolve(raw *chain.Tx, coins Coins) (tx *Tx, missing chain.TxID, 
 // add inserts tx in place of whatever conflicts with it, and returns what it evicted.
 func (p *pool) add(tx *Tx) (evicted []chain.TxID) {
 	for _, in := range tx.spent() {
-		evicted = p.evict(p.spender(in.coin), evicted)
+		evicted = p.evict(p.spender(in.id), evicted)
 	}
 	p.link(tx)
 	return evicted
@@ -80,24 +81,35 @@ func (p *pool) evict(tx *Tx, evicted []chain.TxID) []chain.TxID {
 	}
 	for _, out := range tx.made() {
 		if !out.unspendable {
-			evicted = p.evict(p.spender(out.coin), evicted)
+			evicted = p.evict(p.spender(out.id), evicted)
 		}
 	}
 	p.unlink(tx)
 	return append(evicted, tx.ID)
 }
 
-// confirm removes a mined transaction. Its children stay, now spending confirmed coins.
-func (p *pool) confirm(tx *Tx) {
-	p.unlink(tx)
-	for _, out := range tx.made() {
-		child := p.spender(out.coin)
-		if child == nil {
-			continue
+// confirmOutputs notes that the children of mined transactions, which have left the
+// pool, now spend confirmed coins. It copies each child once, however many of them it spends.
+func (p *pool) confirmOutputs(mined []*Tx) {
+	confirmed := map[shortid.CoinID]bool{}
+	children := map[*Tx]bool{}
+	for _, tx := range mined {
+		for _, out := range tx.made() {
+			p.byCoin.each(p.txs, out.id[:], func(child *Tx) bool {
+				confirmed[out.id] = true
+				children[child] = true
+				return true
+			})
 		}
+	}
+	for child := range children {
 		updated := *child
-		updated.legs = slices.Clone(child.legs)
-		updated.legs[slices.IndexFunc(child.legs, func(l leg) bool { return l.coin == out.coin })].unconfirmed = false
+		updated.coins = slices.Clone(child.coins)
+		for i, in := range child.spent() {
+			if confirmed[in.id] {
+				updated.coins[i].unconfirmed = false
+			}
+		}
 		p.unlink(child)
 		p.link(&updated)
 	}
@@ -105,12 +117,13 @@ func (p *pool) confirm(tx *Tx) {
 
 func (p *pool) spender(coin shortid.CoinID) *Tx {
 	return p.byCoin.find(p.txs, coin[:], func(tx *Tx) bool {
-		return slices.ContainsFunc(tx.spent(), func(l leg) bool { return l.coin == coin })
+		return slices.ContainsFunc(tx.spent(), func(ref coinRef) bool { return ref.id == coin })
 	})
 }
 
 func (p *pool) link(tx *Tx) {
-	for p.handles++; p.txs.Has(row{handle: p.handles}); { // only after it has wrapped around
+	p.handles++
+	for p.txs.Has(row{handle: p.handles}) { // only after it has wrapped around
 		p.handles++
 	}
 	tx.handle = p.handles
@@ -127,13 +140,13 @@ func (p *pool) edit(tx *Tx, sign int64, change func(index, link) (link, bool)) {
 	change(p.byID, newLink(tx.ID[:], tx.handle))
 	p.last = nil
 	p.fees.add(tx, sign)
-	for _, l := range tx.spent() {
-		change(p.byCoin, newLink(l.coin[:], tx.handle))
+	for _, ref := range tx.spent() {
+		change(p.byCoin, newLink(ref.id[:], tx.handle))
 	}
-	for _, l := range tx.legs {
-		if !l.unspendable {
-			change(p.byScript, newLink(l.script[:], tx.handle))
-			p.touched[l.script] = struct{}{}
+	for _, ref := range tx.coins {
+		if !ref.unspendable {
+			change(p.byScript, newLink(ref.script[:], tx.handle))
+			p.touched[ref.script] = struct{}{}
 		}
 	}
 }

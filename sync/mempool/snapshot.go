@@ -33,7 +33,7 @@ func (s *Snapshot) History(script shortid.ScriptID) []*Tx {
 	var roots, children []*Tx
 	s.byScript.each(s.txs, script[:], func(tx *Tx) bool {
 		switch {
-		case !slices.ContainsFunc(tx.legs, func(l leg) bool { return l.script == script }):
+		case !slices.ContainsFunc(tx.coins, func(ref coinRef) bool { return ref.script == script }):
 		case tx.Height() == 0:
 			roots = append(roots, tx)
 		default:
@@ -69,8 +69,10 @@ func (s *Snapshot) FeeHistogram() []FeeBin {
 type histogram [100 + 3*90]int64
 
 func (h *histogram) add(tx *Tx, sign int64) {
-	tenths, bin := max(int64(tx.Fee), 0)*10/int64(tx.vsize), 0
-	for ; tenths >= 100; tenths /= 10 {
+	tenths := max(int64(tx.Fee), 0) * 10 / int64(tx.vsize)
+	bin := 0
+	for tenths >= 100 {
+		tenths /= 10
 		bin += 90
 	}
 	h[min(bin+int(tenths), len(h)-1)] += sign * int64(tx.vsize)
@@ -78,7 +80,8 @@ func (h *histogram) add(tx *Tx, sign int64) {
 
 func binFloor(bin int) int64 {
 	scale := int64(1)
-	for ; bin >= 100; bin -= 90 {
+	for bin >= 100 {
+		bin -= 90
 		scale *= 10
 	}
 	return int64(bin) * scale

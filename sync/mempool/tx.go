@@ -3,6 +3,7 @@
 package mempool
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 
@@ -18,24 +19,49 @@ type Tx struct {
 	vsize  int32
 	inputs int32
 	handle handle
-	legs   []leg // the inputs, then every output
+	coins  []coinRef // the inputs, then every output
 }
 
-// leg is a coin that a transaction spends or makes.
-type leg struct {
+// coinRef is a coin that a transaction spends or makes.
+type coinRef struct {
 	value       chain.Amount
 	script      shortid.ScriptID
-	coin        shortid.CoinID
+	id          shortid.CoinID
 	unconfirmed bool // of an input: the coin comes from the mempool
 	unspendable bool // of an output: it is no coin, and only holds its place
 }
 
-func (t *Tx) spent() []leg { return t.legs[:t.inputs] }
-func (t *Tx) made() []leg  { return t.legs[t.inputs:] }
+// newTx fills in all but the inputs, each of which needs a setInput before the Tx is used.
+func newTx(raw *chain.Tx, key *shortid.Key) *Tx {
+	tx := &Tx{
+		ID:     raw.ID,
+		vsize:  int32(raw.VSize()),
+		inputs: int32(len(raw.Inputs)),
+		coins:  make([]coinRef, len(raw.Inputs)+len(raw.Outputs)),
+	}
+	for i, out := range raw.Outputs {
+		made := coinRef{value: out.Value, unspendable: out.Unspendable()}
+		if !made.unspendable {
+			made.script = key.Script(chain.HashScript(out.Script))
+			made.id = key.Coin(chain.OutPoint{TxID: raw.ID, Index: chain.OutIndex(i)})
+		}
+		tx.made()[i] = made
+		tx.Fee -= out.Value
+	}
+	return tx
+}
+
+func (t *Tx) setInput(i int, spent coinRef) {
+	t.coins[i] = spent
+	t.Fee += spent.value
+}
+
+func (t *Tx) spent() []coinRef { return t.coins[:t.inputs] }
+func (t *Tx) made() []coinRef  { return t.coins[t.inputs:] }
 
 // Height is the protocol's: -1 with an unconfirmed parent, and otherwise 0.
 func (t *Tx) Height() chain.Height {
-	if slices.ContainsFunc(t.spent(), func(l leg) bool { return l.unconfirmed }) {
+	if slices.ContainsFunc(t.spent(), func(ref coinRef) bool { return ref.unconfirmed }) {
 		return -1
 	}
 	return 0
@@ -43,14 +69,14 @@ func (t *Tx) Height() chain.Height {
 
 // Net is what the transaction adds to a script's balance.
 func (t *Tx) Net(script shortid.ScriptID) (net chain.Amount) {
-	for i, l := range t.legs {
-		if l.script != script {
+	for i, ref := range t.coins {
+		if ref.script != script {
 			continue
 		}
 		if i < int(t.inputs) {
-			net -= l.value
+			net -= ref.value
 		} else {
-			net += l.value
+			net += ref.value
 		}
 	}
 	return net
@@ -58,18 +84,18 @@ func (t *Tx) Net(script shortid.ScriptID) (net chain.Amount) {
 
 // EachSpent visits the script's coins that the transaction spends.
 func (t *Tx) EachSpent(script shortid.ScriptID, visit func(shortid.CoinID)) {
-	for _, l := range t.spent() {
-		if l.script == script {
-			visit(l.coin)
+	for _, ref := range t.spent() {
+		if ref.script == script {
+			visit(ref.id)
 		}
 	}
 }
 
 // EachOutput visits the transaction's outputs to the script.
 func (t *Tx) EachOutput(script shortid.ScriptID, visit func(chain.OutIndex, chain.Amount)) {
-	for i, l := range t.made() {
-		if l.script == script {
-			visit(chain.OutIndex(i), l.value)
+	for i, ref := range t.made() {
+		if ref.script == script {
+			visit(chain.OutIndex(i), ref.value)
 		}
 	}
 }
@@ -77,10 +103,10 @@ func (t *Tx) EachOutput(script shortid.ScriptID, visit func(chain.OutIndex, chai
 // compareTxIDs orders txids as their text does.
 func compareTxIDs(a, b *chain.TxID) int {
 	for i := len(a) - 8; i >= 0; i -= 8 {
-		if x, y := binary.LittleEndian.Uint64(a[i:]), binary.LittleEndian.Uint64(b[i:]); x < y {
-			return -1
-		} else if x > y {
-			return 1
+		x := binary.LittleEndian.Uint64(a[i:])
+		y := binary.LittleEndian.Uint64(b[i:])
+		if x != y {
+			return cmp.Compare(x, y)
 		}
 	}
 	return 0

@@ -32,8 +32,10 @@ const (
 // followChain moves one step toward the node's tip.
 func (f *Follower) followChain(ctx context.Context) (position, error) {
 	tip := f.Store.Tip()
-	if f.blocksToGo = 0; f.ready && !f.behind {
-		if best, err := f.Node.BestHash(ctx); best == tip.Hash || err != nil {
+	f.blocksToGo = 0
+	if f.ready && !f.behind {
+		best, err := f.Node.BestHash(ctx)
+		if err != nil || best == tip.Hash {
 			return atTip, err
 		}
 	}
@@ -42,16 +44,17 @@ func (f *Follower) followChain(ctx context.Context) (position, error) {
 		return moved, err
 	}
 	if !f.ready && (status.Best != tip.Hash || status.Syncing) {
-		target := max(status.Height, status.Headers, tip.Height)
-		f.Progress.Set(progress.Work{Phase: progress.CatchingUp, Height: tip.Height, Target: target, Done: int64(tip.Height), Total: int64(target), Unit: "blocks"})
+		f.reportCatchingUp(tip.Height, max(status.Height, status.Headers, tip.Height))
 	}
 	if status.Height < tip.Height {
-		if rejected, err := f.rejectedByNode(ctx, tip); !rejected || err != nil {
+		rejected, err := f.rejectedByNode(ctx, tip)
+		if err != nil || !rejected {
 			return waiting, err
 		}
 	}
 	if f.behind {
-		f.behind, f.lister.needed = false, true
+		f.behind = false
+		f.lister.needed = true
 		f.Log.Info("the node is no longer behind the index", "height", status.Height)
 	}
 	if status.Best == tip.Hash {
@@ -61,16 +64,25 @@ func (f *Follower) followChain(ctx context.Context) (position, error) {
 		return atTip, nil
 	}
 
-	hashes, err := f.Node.BlockHashes(ctx, tip.Height, 1+min(max(int(status.Height-tip.Height), 0), batchBlocks))
-	switch {
-	case err != nil:
-		return moved, err
-	case len(hashes) > 0 && hashes[0] == tip.Hash:
-		err = f.connect(ctx, hashes[1:])
-		f.blocksToGo = status.Height - f.Store.Tip().Height
+	// The list starts at the tip's height, to show whether the node is on the same branch.
+	ahead := max(int(status.Height-tip.Height), 0)
+	hashes, err := f.Node.BlockHashes(ctx, tip.Height, 1+min(ahead, batchBlocks))
+	if err != nil {
 		return moved, err
 	}
-	return moved, f.reorganise(ctx, min(tip.Height, status.Height))
+	if len(hashes) == 0 || hashes[0] != tip.Hash {
+		return moved, f.reorganise(ctx, min(tip.Height, status.Height))
+	}
+	err = f.connect(ctx, hashes[1:])
+	f.blocksToGo = status.Height - f.Store.Tip().Height
+	return moved, err
+}
+
+func (f *Follower) reportCatchingUp(height, target chain.Height) {
+	f.Progress.Set(progress.Work{
+		Phase: progress.CatchingUp, Height: height, Target: target,
+		Done: int64(height), Total: int64(target), Unit: "blocks",
+	})
 }
 
 // rejectedByNode tells apart two nodes with a chain shorter than the index. One
@@ -90,30 +102,42 @@ func (f *Follower) rejectedByNode(ctx context.Context, tip store.Tip) (bool, err
 	}
 	if !f.behind {
 		f.behind = true
-		f.Log.Warn("the node is behind the index; waiting for it to catch up", "node_height", status.Height, "index_height", tip.Height)
+		f.Log.Warn("the node is behind the index; waiting for it to catch up",
+			"node_height", status.Height, "index_height", tip.Height)
 	}
 	return false, nil
 }
 
-// connect applies as many of the blocks as make a batch.
-func (f *Follower) connect(ctx context.Context, hashes []chain.BlockHash) error {
+// fetchBlocks gets as many of the blocks as make a batch. With an error it returns those that came before.
+func (f *Follower) fetchBlocks(ctx context.Context, hashes []chain.BlockHash) ([]*chain.Block, error) {
 	var blocks []*chain.Block
-	var length size.Bytes
-	var fetchErr error
-	for start := time.Now(); len(blocks) < len(hashes) && length < batchSize && time.Since(start) < batchTime; {
+	var total size.Bytes
+	start := time.Now()
+	for _, hash := range hashes {
 		block := new(chain.Block)
-		if fetchErr = f.Node.Block(ctx, hashes[len(blocks)], block); fetchErr != nil {
+		if err := f.Node.Block(ctx, hash, block); err != nil {
+			return blocks, err
+		}
+		blocks = append(blocks, block)
+		total += size.Bytes(len(block.Raw))
+		if total >= batchSize || time.Since(start) >= batchTime {
 			break
 		}
-		blocks, length = append(blocks, block), length+size.Bytes(len(block.Raw))
 	}
-	if len(blocks) == 0 {
-		return fetchErr
+	return blocks, nil
+}
+
+// connect applies one batch of the blocks.
+func (f *Follower) connect(ctx context.Context, hashes []chain.BlockHash) error {
+	blocks, err := f.fetchBlocks(ctx, hashes)
+	if len(blocks) == 0 { // otherwise the next step meets the error again
+		return err
 	}
 	effects, err := f.Store.Apply(blocks, f.UndoBlocks)
 	if errors.Is(err, store.ErrNotNext) { // the node changed branches while it listed the hashes
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	for i, block := range blocks {
@@ -138,11 +162,13 @@ func (f *Follower) reorganise(ctx context.Context, from chain.Height) error {
 	if !found || err != nil {
 		return err
 	}
-	if depth := f.Store.Tip().Height - fork; depth > 0 && !f.holding {
+	depth := f.Store.Tip().Height - fork
+	if depth > 0 && !f.holding {
 		f.Log.Info("the chain has reorganised", "fork_height", fork, "blocks_to_undo", depth)
 	}
 	for f.Store.Tip().Height > fork && ctx.Err() == nil {
-		f.holding, f.lister.needed = true, true
+		f.holding = true
+		f.lister.needed = true
 		effect, err := f.Store.Rollback(BlockSource{ctx, f.Node, f.Txs})
 		if err != nil {
 			return err
@@ -157,17 +183,26 @@ func (f *Follower) reorganise(ctx context.Context, from chain.Height) error {
 func (f *Follower) findFork(ctx context.Context, from chain.Height) (fork chain.Height, found bool, err error) {
 	snap := f.Store.Snapshot()
 	defer snap.Release()
-	for count := chain.Height(8); from >= 0; from, count = from-count, min(4*count, 1000) {
+	count := chain.Height(8)
+	for from >= 0 {
 		first := max(0, from-count+1)
-		hashes, err := f.Node.BlockHashes(ctx, first, int(from-first+1))
-		if err != nil || len(hashes) <= int(from-first) {
+		asked := int(from - first + 1)
+		hashes, err := f.Node.BlockHashes(ctx, first, asked)
+		if err != nil || len(hashes) < asked {
 			return 0, false, err
 		}
 		for i, theirs := range slices.Backward(hashes) {
-			if ours, err := snap.BlockHash(first + chain.Height(i)); ours == theirs || err != nil {
-				return first + chain.Height(i), true, err
+			height := first + chain.Height(i)
+			ours, err := snap.BlockHash(height)
+			if err != nil {
+				return 0, false, err
+			}
+			if ours == theirs {
+				return height, true, nil
 			}
 		}
+		from = first - 1
+		count = min(4*count, 1000)
 	}
 	return 0, false, node.NewError(node.BadReply, "the node is now on another network than the index; check node.url")
 }

@@ -58,7 +58,7 @@ type Follower struct {
 	mirror *mempool.Mirror
 	lister lister
 
-	mail    mail               // taken from the inbox and not yet acted on
+	pending pending            // taken from the inbox and not yet acted on
 	touched []shortid.ScriptID // by blocks, since the last view
 	shown   view.View          // the last view, without a hold on it
 	ready   bool
@@ -73,8 +73,10 @@ type Follower struct {
 // New makes a Follower.
 func New(c Config) *Follower {
 	return &Follower{
-		Config: c, inbox: inbox{wake: make(chan struct{}, 1)},
-		mirror: mempool.NewMirror(c.Store.Key(), c.Node, c.MempoolDB), lister: lister{needed: true},
+		Config: c,
+		inbox:  inbox{wake: make(chan struct{}, 1)},
+		mirror: mempool.NewMirror(c.Store.Key(), c.Node, c.MempoolDB),
+		lister: lister{needed: true},
 	}
 }
 
@@ -84,10 +86,11 @@ func (f *Follower) Run(ctx context.Context) error {
 	defer poll.Stop()
 	for {
 		var more bool
-		if err := f.Monitor.Retry(ctx, func() (err error) {
+		err := f.Monitor.Retry(ctx, func() (err error) {
 			more, err = f.Step(ctx)
 			return err
-		}); err != nil {
+		})
+		if err != nil {
 			return err
 		}
 		if more && ctx.Err() == nil {
@@ -116,11 +119,14 @@ func (f *Follower) CatchUp(ctx context.Context) error {
 			at, err = f.followChain(ctx)
 			return err
 		})
-		if f.touched = nil; at == waiting && err == nil {
-			err = wait.Sleep(ctx, pollEvery)
-		}
-		if at == atTip || err != nil {
+		f.touched = nil
+		if err != nil || at == atTip {
 			return err
+		}
+		if at == waiting {
+			if err := wait.Sleep(ctx, pollEvery); err != nil {
+				return err
+			}
 		}
 	}
 }
@@ -131,7 +137,7 @@ func (f *Follower) Step(ctx context.Context) (more bool, err error) {
 	defer f.noteHealth()
 	// Events are taken before the tip is checked, so a block is always applied
 	// before the removals that it caused.
-	f.collectMail()
+	f.takePending()
 	at, err := f.followChain(ctx)
 	if err != nil {
 		return false, err
@@ -149,20 +155,33 @@ func (f *Follower) Step(ctx context.Context) (more bool, err error) {
 	if loaded {
 		f.settle()
 	} else if !f.ready {
-		height, have := f.Store.Tip().Height, int64(f.mirror.Len())
-		f.Progress.Set(progress.Work{Phase: progress.Mempool, Height: height, Target: height, Done: have, Total: have + int64(f.mirror.Wanted()), Unit: "tx"})
+		f.reportLoading(f.mirror.Len(), f.mirror.Len()+f.mirror.Wanted())
 	}
 	f.publish()
-	return f.releaseAdmissions(loaded) || f.mirror.Wanted() > 0 || f.mirror.Unsure(), nil
+	if f.releaseWaiters(loaded) {
+		return true, nil
+	}
+	return f.mirror.Wanted() > 0 || f.mirror.Unsure(), nil
 }
 
-func (f *Follower) collectMail() {
-	m := f.inbox.take()
-	m.events, m.admissions = append(f.mail.events, m.events...), append(f.mail.admissions, m.admissions...)
-	if len(m.events) > maxEvents {
-		m.events, f.lister.needed = nil, true
+func (f *Follower) reportLoading(done, total int) {
+	height := f.Store.Tip().Height
+	f.Progress.Set(progress.Work{
+		Phase: progress.Mempool, Height: height, Target: height,
+		Done: int64(done), Total: int64(total), Unit: "tx",
+	})
+}
+
+// takePending empties the inbox into what earlier steps have left undone.
+func (f *Follower) takePending() {
+	taken := f.inbox.take()
+	f.pending.subscription = taken.subscription
+	f.pending.waiters = append(f.pending.waiters, taken.waiters...)
+	f.pending.events = append(f.pending.events, taken.events...)
+	if len(f.pending.events) > maxEvents {
+		f.pending.events = nil
+		f.lister.needed = true
 	}
-	f.mail = m
 }
 
 // settle notes that the chain and the mempool both match the node.
@@ -171,7 +190,8 @@ func (f *Follower) settle() {
 		f.Progress.Set(progress.Work{Phase: progress.Serving})
 		f.Log.Info("ready for wallets", "height", f.Store.Tip().Height, "mempool", f.mirror.Len())
 	}
-	f.ready, f.holding = true, false
+	f.ready = true
+	f.holding = false
 }
 
 func (f *Follower) publish() {
@@ -185,5 +205,6 @@ func (f *Follower) publish() {
 		return
 	}
 	f.Feed.Publish(&next, append(f.touched, touched...))
-	f.shown, f.touched = next, nil
+	f.shown = next
+	f.touched = nil
 }

@@ -9,6 +9,7 @@ type ZMQState string
 const (
 	ZMQOff        ZMQState = "not offered, so the node is polled"
 	ZMQBlocksOnly ZMQState = "blocks only, so the mempool is polled"
+	ZMQNoRemovals ZMQState = "blocks and new transactions only, so the mempool is also polled"
 	ZMQQuiet      ZMQState = "subscribed, with nothing announced yet"
 	ZMQWorking    ZMQState = "working"
 	ZMQSilent     ZMQState = "silent, so the node is polled"
@@ -40,11 +41,13 @@ func (f *Follower) noteHealth() {
 	switch {
 	case f.lister.warned:
 		h.ZMQ = ZMQSilent
-	case f.mail.subscribed && f.mail.heard.IsZero():
+	case f.pending.complete && f.pending.heard.IsZero():
 		h.ZMQ = ZMQQuiet
-	case f.mail.subscribed:
+	case f.pending.complete:
 		h.ZMQ = ZMQWorking
-	case f.mail.announcesBlocks:
+	case f.pending.announcesTxs:
+		h.ZMQ = ZMQNoRemovals
+	case f.pending.announcesBlocks:
 		h.ZMQ = ZMQBlocksOnly
 	}
 	switch {

@@ -12,25 +12,47 @@ import (
 // maxEvents bounds the inbox while the follower is busy. Beyond it, listing the mempool is cheaper anyway.
 const maxEvents = 100_000
 
-// admission is a broadcast that waits for its transactions to be visible.
-type admission struct {
+// waiter is a broadcast that waits for its transactions to be visible.
+type waiter struct {
 	ids    []chain.TxID
 	done   chan struct{}
 	listed bool // the mempool has been listed since it arrived
 }
 
-// mail is what other goroutines have to tell the follower.
-type mail struct {
-	events          []node.Event
-	admissions      []*admission
-	subscribed      bool // to a ZMQ topic that covers the mempool
+// subscription is what the node's announcements have shown of their source.
+type subscription struct {
+	complete        bool      // it announces every change to the mempool
+	heard           time.Time // the last message from a complete source
 	announcesBlocks bool
-	heard           time.Time // the last message on it
+	announcesTxs    bool
+}
+
+func (s *subscription) note(e node.Event) {
+	s.complete = e.Complete
+	if e.Kind == node.Subscribed {
+		s.announcesBlocks = false
+		s.announcesTxs = false
+		return
+	}
+	s.announcesBlocks = true
+	if e.Kind == node.TxAdded {
+		s.announcesTxs = true
+	}
+	if e.Complete {
+		s.heard = time.Now()
+	}
+}
+
+// pending is what other goroutines have told the follower, and it has yet to act on.
+type pending struct {
+	subscription
+	events  []node.Event
+	waiters []*waiter
 }
 
 type inbox struct {
 	mu sync.Mutex
-	mail
+	pending
 	wake chan struct{}
 }
 
@@ -46,10 +68,7 @@ func (in *inbox) signal() {
 func (f *Follower) Deliver(e node.Event) {
 	in := &f.inbox
 	in.mu.Lock()
-	if in.subscribed = e.Complete; e.Complete && e.Kind != node.Subscribed {
-		in.heard = time.Now()
-	}
-	in.announcesBlocks = e.Kind != node.Subscribed
+	in.note(e)
 	if len(in.events) >= maxEvents {
 		in.events = []node.Event{{Kind: node.Gap}}
 	}
@@ -61,23 +80,24 @@ func (f *Follower) Deliver(e node.Event) {
 // WaitVisible waits until transactions that the node has just accepted are in the
 // current view, or have proved to be gone again. It is safe for concurrent use.
 func (f *Follower) WaitVisible(ctx context.Context, ids ...chain.TxID) {
-	a := &admission{ids: ids, done: make(chan struct{})}
+	w := &waiter{ids: ids, done: make(chan struct{})}
 	f.inbox.mu.Lock()
-	f.inbox.admissions = append(f.inbox.admissions, a)
+	f.inbox.waiters = append(f.inbox.waiters, w)
 	f.inbox.mu.Unlock()
 	f.inbox.signal()
 	select {
-	case <-a.done:
+	case <-w.done:
 	case <-ctx.Done():
 	}
 }
 
-func (in *inbox) take() mail {
+func (in *inbox) take() pending {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	m := in.mail
-	in.events, in.admissions = nil, nil
-	return m
+	taken := in.pending
+	in.events = nil
+	in.waiters = nil
+	return taken
 }
 
 // endsInRemoval reports whether a replacement may be only half announced.

@@ -39,17 +39,26 @@ func (l *lister) due(heard time.Time) bool {
 	return since >= max(pollEvery/2, pollShare*l.took)
 }
 
-// followMempool acts on the mail and fetches one batch. stale means that the node
-// has left the index's tip, so what is missing from its mempool may be mined.
+// covers reports whether a listing, made or about to be, includes what an event
+// announces. Of an event without a sequence number no past listing can say.
+func (l *lister) covers(e node.Event) bool {
+	return l.needed || (e.Sequence != 0 && e.Sequence < l.next)
+}
+
+// followMempool acts on what is pending and fetches one batch. stale means that the
+// node has left the index's tip, so what is missing from its mempool may be mined.
 func (f *Follower) followMempool(ctx context.Context) (stale bool, err error) {
+	// A backlog puts polling off. New events must not, or a steady stream of them would end it.
+	pollDue := f.mirror.Wanted() == 0 && f.lister.due(f.pending.heard)
 	f.applyEvents()
-	for _, a := range f.mail.admissions {
-		for _, id := range a.ids {
+	for _, w := range f.pending.waiters {
+		for _, id := range w.ids {
 			f.mirror.Announced(id)
 		}
 	}
-	if f.lister.needed || f.mirror.Unsure() || (f.mirror.Wanted() == 0 && f.lister.due(f.mail.heard)) {
-		if stale, err := f.list(ctx); stale || err != nil {
+	if f.lister.needed || f.mirror.Unsure() || pollDue {
+		stale, err := f.list(ctx)
+		if stale || err != nil {
 			return stale, err
 		}
 	}
@@ -69,35 +78,42 @@ func (f *Follower) tipIsStale(ctx context.Context) (bool, error) {
 }
 
 func (f *Follower) applyEvents() {
-	for _, e := range f.mail.events {
+	for _, e := range f.pending.events {
 		switch {
 		case e.Kind == node.Gap:
 			f.lister.needed = true
-		case f.lister.needed || e.Sequence < f.lister.next: // a listing covers it
+		case f.lister.covers(e):
 		case e.Kind == node.TxAdded:
 			f.mirror.Announced(e.TxID)
 		case e.Kind == node.TxRemoved:
 			f.mirror.Withdrawn(e.TxID)
 		}
 	}
-	f.mail.events = nil
+	f.pending.events = nil
 }
 
 func (f *Follower) list(ctx context.Context) (stale bool, err error) {
-	l, start := &f.lister, time.Now()
+	l := &f.lister
+	start := time.Now()
 	listing, err := f.Node.Mempool(ctx)
 	if err != nil {
 		return false, err
 	}
-	if stale, err := f.tipIsStale(ctx); stale || err != nil {
+	stale, err = f.tipIsStale(ctx)
+	if stale || err != nil {
 		return stale, err
 	}
-	if f.mirror.Reconcile(listing) && !l.needed && !l.partial && l.unannounced.IsZero() {
+	differed := f.mirror.Reconcile(listing)
+	if differed && !l.needed && !l.partial && l.unannounced.IsZero() {
 		l.unannounced = start
 	}
-	l.needed, l.partial, l.next, l.last, l.took = false, listing.Partial, listing.Next, time.Now(), time.Since(start)
-	for _, a := range f.mail.admissions {
-		a.listed = true
+	l.needed = false
+	l.partial = listing.Partial
+	l.next = listing.Next
+	l.last = time.Now()
+	l.took = l.last.Sub(start)
+	for _, w := range f.pending.waiters {
+		w.listed = true
 	}
 	return false, nil
 }
@@ -107,29 +123,42 @@ func (f *Follower) checkZMQ() {
 	l := &f.lister
 	switch {
 	case l.unannounced.IsZero():
-	case !f.mail.subscribed || f.mail.heard.After(l.unannounced.Add(-trustZMQFor)):
-		if l.warned && f.mail.subscribed {
+	case !f.pending.complete || f.pending.heard.After(l.unannounced.Add(-trustZMQFor)):
+		if l.warned && f.pending.complete {
 			f.Log.Info("the node's ZMQ is working again")
 		}
-		l.unannounced, l.warned = time.Time{}, false
+		l.unannounced = time.Time{}
+		l.warned = false
 	case !l.warned && time.Since(l.unannounced) > trustZMQFor:
 		l.warned = true
-		f.Log.Warn("the node's ZMQ is silent, so the node is polled; check that its zmqpubsequence address can be reached from here, or set node.zmq")
+		f.Log.Warn("the node's ZMQ is silent, so the node is polled; " +
+			"check that its zmqpubsequence address can be reached from here, or set node.zmq")
 	}
 }
 
-// releaseAdmissions ends the wait of broadcasts that the last view settles, and
+// releaseWaiters ends the wait of broadcasts that the last view settles, and
 // reports whether another needs a listing: its parents may never have been announced.
-func (f *Follower) releaseAdmissions(loaded bool) (more bool) {
-	f.mail.admissions = slices.DeleteFunc(f.mail.admissions, func(a *admission) bool {
-		missing := slices.ContainsFunc(a.ids, func(id chain.TxID) bool { return f.shown.Pool == nil || f.shown.Pool.Tx(id) == nil })
-		if missing && (!a.listed || !loaded) {
-			more = more || !a.listed
-			return false
+func (f *Follower) releaseWaiters(loaded bool) (needListing bool) {
+	var left []*waiter
+	for _, w := range f.pending.waiters {
+		provedGone := w.listed && loaded
+		if provedGone || f.showsAll(w.ids) {
+			close(w.done)
+			continue
 		}
-		close(a.done)
-		return true
-	})
-	f.lister.needed = f.lister.needed || more
-	return more
+		left = append(left, w)
+		if !w.listed {
+			needListing = true
+			f.lister.needed = true
+		}
+	}
+	f.pending.waiters = left
+	return needListing
+}
+
+// showsAll reports whether the last view's mempool holds every one of the transactions.
+func (f *Follower) showsAll(ids []chain.TxID) bool {
+	pool := f.shown.Pool
+	missing := func(id chain.TxID) bool { return pool == nil || pool.Tx(id) == nil }
+	return !slices.ContainsFunc(ids, missing)
 }

@@ -39,14 +39,16 @@ func buildPages(entries *runs.Merger[runs.None], pages *store.PageLoader) (err e
 	var id [shortid.Size]byte
 	for entries.Valid() && err == nil {
 		// A transaction is one entry, however many of the script's coins it touches.
-		key, roles := entries.Record().Key, uint8(0)
-		for ; entries.Valid() && entries.Record().SameID(key) && entries.Record().Num() == key.Num(); entries.Next() {
+		key := entries.Record().Key
+		var roles uint8
+		for entries.Valid() && entries.Record().SameID(key) && entries.Record().Num() == key.Num() {
 			roles |= entries.Record().Flags()
+			entries.Next()
 		}
 		key.ID().Put(&id)
 		err = pages.Add(&id, key.Num(), store.Role(roles))
 	}
-	if err = errors.Join(err, entries.Close()); err != nil {
+	if err := errors.Join(err, entries.Close()); err != nil {
 		return err
 	}
 	return pages.Ingest()
@@ -58,8 +60,10 @@ func buildCoins(records *runs.Merger[coinPayload], rows *store.CoinLoader) (err 
 	for records.Valid() && err == nil {
 		// Outputs of one transaction to one script share a key, and come in any order.
 		key := records.Record().Key
-		for group = group[:0]; records.Valid() && records.Record().Key == key; records.Next() {
+		group = group[:0]
+		for records.Valid() && records.Record().Key == key {
 			group = append(group, records.Record().Payload)
+			records.Next()
 		}
 		slices.SortFunc(group, func(a, b coinPayload) int { return cmp.Compare(a.index, b.index) })
 		for i := 0; i < len(group) && err == nil; i++ {
@@ -74,7 +78,7 @@ func buildCoins(records *runs.Merger[coinPayload], rows *store.CoinLoader) (err 
 			}
 		}
 	}
-	if err = errors.Join(err, records.Close()); err != nil {
+	if err := errors.Join(err, records.Close()); err != nil {
 		return err
 	}
 	return rows.Ingest()

@@ -35,8 +35,8 @@ type Budget struct {
 	Fetchers int        // blocks in flight
 	Mergers  int        // shards being merged at once
 	Memory   size.Bytes // for the window, sort buffers and read buffers
-	// Checkpoint bounds the collecting that a kill can lose. Each one empties
-	// the window, so they should be minutes apart.
+	// Checkpoint is the time between commits of the resume state, and so the collecting
+	// that a kill can lose. Each commit empties the window, so they should be minutes apart.
 	Checkpoint time.Duration
 }
 
@@ -110,7 +110,7 @@ func (s *Sync) Run(ctx context.Context) error {
 			err = w.build(ctx)
 		}
 		if errors.Is(err, store.ErrNotNext) {
-			s.Log.Info("the node changed branches; going back to the last checkpoint")
+			s.Log.Info("the node changed branches; going back to the last commit")
 			err = wait.Sleep(ctx, time.Second)
 		}
 		if err != nil {

@@ -34,7 +34,8 @@ type job struct {
 }
 
 func (w *workspace) collect(ctx context.Context) error {
-	memory, workers := w.Budget.Memory, w.Budget.Fetchers
+	memory := w.Budget.Memory
+	workers := w.Budget.Fetchers
 	c := &collector{
 		workspace: w,
 		window:    newWindow(memory * 35 / 100),
@@ -44,14 +45,14 @@ func (w *workspace) collect(ctx context.Context) error {
 		toTxids:   runs.NewWriter(w.txids, memory*7/100, workers),
 	}
 	for c.Stage == collecting {
-		if err := c.untilCheckpoint(ctx); err != nil {
+		if err := c.untilCommit(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *collector) untilCheckpoint(parent context.Context) error {
+func (c *collector) untilCommit(parent context.Context) error {
 	loader := c.Store.LoadChain()
 	defer loader.Discard()
 	group, ctx := errgroup.WithContext(parent)
@@ -74,30 +75,49 @@ func (c *collector) untilCheckpoint(parent context.Context) error {
 	return c.commit(parent, loader)
 }
 
-// plan hands out blocks until a checkpoint is due or there are none left to collect.
-func (c *collector) plan(ctx context.Context, jobs chan<- job) (finished bool, err error) {
+// survey is what the node has to offer from some height on.
+type survey struct {
+	status node.Status
+	txs    chain.TxNum       // in the node's chain, or 0 if it does not say
+	hashes []chain.BlockHash // from that height itself, to show whether the node is still on this branch
+}
+
+func (c *collector) survey(ctx context.Context, height chain.Height) (s survey, err error) {
 	const hashesAtOnce = 1000
+	s.status, err = c.Node.Status(ctx)
+	if err != nil {
+		return s, err
+	}
+	s.txs, err = c.Node.TxCount(ctx)
+	if err != nil {
+		return s, err
+	}
+	left := max(0, int(s.status.Height-height)-c.UndoBlocks)
+	s.hashes, err = c.Node.BlockHashes(ctx, height, 1+min(left, hashesAtOnce))
+	return s, err
+}
+
+// plan hands out blocks until a commit is due or there are none left to collect.
+func (c *collector) plan(ctx context.Context, jobs chan<- job) (finished bool, err error) {
 	tip := c.Store.Tip()
-	height, hash, due := tip.Height, tip.Hash, time.Now().Add(c.Budget.Checkpoint)
+	height, hash := tip.Height, tip.Hash
+	due := time.Now().Add(c.Budget.Checkpoint)
 	overdue := func() bool { return height > tip.Height && time.Now().After(due) }
 	turn := make(chan struct{})
 	close(turn)
 	for !overdue() {
-		var status node.Status
-		var hashes []chain.BlockHash // from height on, to see that the node is still on this branch
-		work := progress.Work{Phase: progress.Collecting}
-		if err := c.Monitor.Retry(ctx, func() (err error) {
-			if status, err = c.Node.Status(ctx); err != nil {
-				return err
-			}
-			txs, err := c.Node.TxCount(ctx)
-			if work.Target, work.Total = max(status.Height, status.Headers), int64(txs); err != nil {
-				return err
-			}
-			hashes, err = c.Node.BlockHashes(ctx, height, 1+max(0, min(hashesAtOnce, int(status.Height-height)-c.UndoBlocks)))
+		var found survey
+		err := c.Monitor.Retry(ctx, func() (err error) {
+			found, err = c.survey(ctx, height)
 			return err
-		}); err != nil {
+		})
+		if err != nil {
 			return false, err
+		}
+		status := found.status
+		hashes := found.hashes
+		work := progress.Work{
+			Phase: progress.Collecting, Target: max(status.Height, status.Headers), Total: int64(found.txs),
 		}
 		c.advise(status, height)
 
@@ -112,7 +132,8 @@ func (c *collector) plan(ctx context.Context, jobs chan<- job) (finished bool, e
 			continue
 		}
 		for i := 1; i < len(hashes) && !overdue(); i++ {
-			height, hash = height+1, hashes[i]
+			height++
+			hash = hashes[i]
 			work.Height = height
 			j := job{hash, work, turn, make(chan struct{})}
 			select {
@@ -130,13 +151,16 @@ func (c *collector) plan(ctx context.Context, jobs chan<- job) (finished bool, e
 func (c *collector) advise(status node.Status, height chain.Height) {
 	if status.Syncing && !c.warnedOfSyncing {
 		c.warnedOfSyncing = true
-		c.Log.Info("the node is still syncing; collecting behind it", "node_height", status.Height, "headers", status.Headers)
+		c.Log.Info("the node is still syncing; collecting behind it",
+			"node_height", status.Height, "headers", status.Headers)
 	}
 	if height == 0 && !c.warnedOfSpace {
 		c.warnedOfSpace = true
 		need := PeakDisk(status.Size)
-		if free, err := disk.Free(c.DataDir); err == nil && free < need {
-			c.Log.Warn("the first sync will probably fill the disk and then wait for room; free some space or move data_dir", "free", free, "needed", need)
+		free, err := disk.Free(c.DataDir)
+		if err == nil && free < need {
+			const warning = "the first sync will probably fill the disk and then wait for room"
+			c.Log.Warn(warning+"; free some space or move data_dir", "free", free, "needed", need)
 		}
 	}
 }
@@ -162,19 +186,31 @@ func (c *collector) fetch(ctx context.Context, jobs <-chan job, loader *store.Ch
 		close(j.done)
 
 		d.pair(first, c.window)
-		if err := errors.Join(c.toHistory.Add(d.history), c.toOutputs.Add(d.outputs), c.toSpends.Add(d.spends), c.toTxids.Add(d.txids)); err != nil {
+		if err := c.write(&d.records); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+func (c *collector) write(r *records) error {
+	return errors.Join(
+		c.toHistory.Add(r.history),
+		c.toOutputs.Add(r.outputs),
+		c.toSpends.Add(r.spends),
+		c.toTxids.Add(r.txids),
+	)
+}
+
 // report counts transactions if the node gives their total: heights say little
 // about the time left, as early blocks are nearly empty.
 func (c *collector) report(work progress.Work, txs chain.TxNum) {
-	work.Done, work.Unit = int64(txs), "tx"
+	work.Done = int64(txs)
+	work.Unit = "tx"
 	if work.Total == 0 {
-		work.Done, work.Total, work.Unit = int64(work.Height), int64(work.Target), "blocks"
+		work.Done = int64(work.Height)
+		work.Total = int64(work.Target)
+		work.Unit = "blocks"
 	}
 	c.Progress.Set(work)
 }
@@ -189,10 +225,16 @@ func (c *collector) commit(ctx context.Context, loader *store.ChainLoader) error
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	for _, stream := range []struct {
+	streams := []struct {
 		commit  func() (runs.Lengths, error)
 		lengths *runs.Lengths
-	}{{c.toHistory.Commit, &c.History}, {c.toOutputs.Commit, &c.Outputs}, {c.toSpends.Commit, &c.Spends}, {c.toTxids.Commit, &c.Txids}} {
+	}{
+		{c.toHistory.Commit, &c.History},
+		{c.toOutputs.Commit, &c.Outputs},
+		{c.toSpends.Commit, &c.Spends},
+		{c.toTxids.Commit, &c.Txids},
+	}
+	for _, stream := range streams {
 		group.Go(func() (err error) {
 			*stream.lengths, err = stream.commit()
 			return err

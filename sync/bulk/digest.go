@@ -24,15 +24,25 @@ type digest struct {
 	}
 }
 
+func (d *digest) reset() {
+	d.outputs = d.outputs[:0]
+	d.spends = d.spends[:0]
+	d.history = d.history[:0]
+	d.txids = d.txids[:0]
+	for i := range d.young {
+		part := &d.young[i]
+		part.outputs = part.outputs[:0]
+		part.spends = part.spends[:0]
+	}
+}
+
 // read does all the hashing. It numbers transactions from 0, so that it need
 // not wait for earlier blocks.
 func (d *digest) read(block *chain.Block, key *shortid.Key) {
-	d.outputs, d.spends, d.history, d.txids = d.outputs[:0], d.spends[:0], d.history[:0], d.txids[:0]
-	for i := range d.young {
-		d.young[i].outputs, d.young[i].spends = d.young[i].outputs[:0], d.young[i].spends[:0]
-	}
+	d.reset()
 	for i := range block.Txs {
-		tx, num := &block.Txs[i], chain.TxNum(i)
+		tx := &block.Txs[i]
+		num := chain.TxNum(i)
 		d.txids = append(d.txids, keyRecord{Key: runs.NewKey(key.TxWords(&tx.ID), num, 0)})
 
 		for j := range tx.Inputs {
@@ -41,7 +51,8 @@ func (d *digest) read(block *chain.Block, key *shortid.Key) {
 			part.spends = append(part.spends, keyRecord{Key: k})
 		}
 		for j := range tx.Outputs {
-			out, index := &tx.Outputs[j], chain.OutIndex(j)
+			out := &tx.Outputs[j]
+			index := chain.OutIndex(j)
 			if out.Unspendable() {
 				continue
 			}

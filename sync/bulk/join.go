@@ -27,9 +27,11 @@ func (w *workspace) join(ctx context.Context) error {
 		inputs: []input{{&w.Outputs, w.outputs.Remove}, {&w.Spends, w.spends.Remove}},
 		tasks:  []func(context.Context, int) error{j.shard},
 		sync: func() (err error) {
-			if w.History, err = j.toHistory.Commit(); err == nil {
-				w.Coins, err = j.toCoins.Commit()
+			w.History, err = j.toHistory.Commit()
+			if err != nil {
+				return err
 			}
+			w.Coins, err = j.toCoins.Commit()
 			return err
 		},
 	})
@@ -37,10 +39,13 @@ func (w *workspace) join(ctx context.Context) error {
 
 func (j *joiner) shard(ctx context.Context, shard int) error {
 	memory := j.mergeMemory() / 4 // half of the budget is the writers', and there are two mergers
-	outputs, spends := j.outputs.Merge(ctx, shard, memory), j.spends.Merge(ctx, shard, memory)
+	outputs := j.outputs.Merge(ctx, shard, memory)
+	spends := j.spends.Merge(ctx, shard, memory)
 	err := j.merge(outputs, spends)
-	if err = errors.Join(err, outputs.Close(), spends.Close()); err == nil && spends.Valid() {
-		return fmt.Errorf("%w: transaction number %d spends an output that no block made", store.ErrDamaged, spends.Record().Num())
+	err = errors.Join(err, outputs.Close(), spends.Close())
+	if err == nil && spends.Valid() {
+		spender := spends.Record().Num()
+		return fmt.Errorf("%w: transaction number %d spends an output that no block made", store.ErrDamaged, spender)
 	}
 	return err
 }
@@ -54,23 +59,32 @@ func (j *joiner) merge(outputs *runs.Merger[coinPayload], spends *runs.Merger[ru
 		out := *outputs.Record()
 		outputs.Next()
 		repeated := outputs.Valid() && outputs.Record().SameID(out.Key) // BIP 30
+		spent := spends.Valid() && spends.Record().SameID(out.Key)
 
 		history = append(history, historyRecord(&out, out.Key, store.Funds))
 		switch {
-		case spends.Valid() && spends.Record().SameID(out.Key) && (!repeated || spends.Record().Less(outputs.Record().Key)):
+		case spent && (!repeated || spends.Record().Less(outputs.Record().Key)):
 			history = append(history, historyRecord(&out, spends.Record().Key, store.Spends))
 			spends.Next()
 		case !repeated:
-			twin := coinRecord{Key: runs.NewKey(out.Payload.other(), out.Num(), byScript), Payload: newPayload(out.ID(), out.Payload.index, out.Payload.value)}
-			coins = append(coins, out, twin)
+			coins = append(coins, out, keyedByScript(&out))
 		}
 
 		if len(history) >= batch || !outputs.Valid() {
 			if err := errors.Join(j.toHistory.Add(history), j.toCoins.Add(coins)); err != nil {
 				return err
 			}
-			history, coins = history[:0], coins[:0]
+			history = history[:0]
+			coins = coins[:0]
 		}
 	}
 	return nil
+}
+
+// keyedByScript is the second record of a coin that is keyed by outpoint.
+func keyedByScript(coin *coinRecord) coinRecord {
+	return coinRecord{
+		Key:     runs.NewKey(coin.Payload.other(), coin.Num(), byScript),
+		Payload: newPayload(coin.ID(), coin.Payload.index, coin.Payload.value),
+	}
 }

@@ -23,25 +23,27 @@ type input struct {
 type pass struct {
 	inputs []input
 	tasks  []func(ctx context.Context, shard int) error
-	// sync makes the tasks' output durable, and records it in the checkpoint.
+	// sync makes the tasks' output durable, and records it in the resume state.
 	sync func() error
 }
 
 // run takes the shards a few at a time: merge, sync, commit, delete. That bounds
 // both what a kill loses and the disk that inputs and outputs take together.
 func (w *workspace) run(parent context.Context, p pass) error {
-	for stage := w.Stage; w.Stage == stage; {
+	stage := w.Stage
+	for w.Stage == stage {
 		work := w.work()
 		w.Progress.Set(work)
-		first, end := int(w.Shard), min(int(w.Shard)+max(4, w.Budget.Mergers), runs.Shards)
-		var amount size.Bytes
+		first := int(w.Shard)
+		end := min(first+max(4, w.Budget.Mergers), runs.Shards)
+		var inputSize size.Bytes
 		for _, in := range p.inputs {
 			for _, length := range in.lengths[first:end] {
-				amount += length
+				inputSize += length
 			}
 		}
 		// The output can be a little larger than the input, and extra merge passes take room too.
-		if err := disk.Need(w.DataDir, 2*amount); err != nil {
+		if err := disk.Need(w.DataDir, 2*inputSize); err != nil {
 			return err
 		}
 
@@ -52,7 +54,7 @@ func (w *workspace) run(parent context.Context, p pass) error {
 		advance := func() {
 			reporting.Lock()
 			defer reporting.Unlock()
-			work.Done += int64(amount) / int64(len(p.tasks)*(end-first))
+			work.Done += int64(inputSize) / int64(len(p.tasks)*(end-first))
 			w.Progress.Set(work)
 		}
 		for _, task := range p.tasks {
@@ -72,7 +74,7 @@ func (w *workspace) run(parent context.Context, p pass) error {
 		if err := p.sync(); err != nil {
 			return err
 		}
-		if err := w.retire(p.inputs, first, end, amount); err != nil {
+		if err := w.retire(p.inputs, first, end, inputSize); err != nil {
 			return err
 		}
 	}
@@ -80,13 +82,15 @@ func (w *workspace) run(parent context.Context, p pass) error {
 }
 
 // retire commits that shards first..end-1 are done, and only then deletes their inputs.
-func (w *workspace) retire(inputs []input, first, end int, amount size.Bytes) error {
+func (w *workspace) retire(inputs []input, first, end int, inputSize size.Bytes) error {
 	for _, in := range inputs {
 		clear(in.lengths[first:end])
 	}
-	w.Merged += amount
-	if w.Shard = uint8(end); end == runs.Shards {
-		w.Stage, w.Shard = w.Stage+1, 0
+	w.Merged += inputSize
+	w.Shard = uint8(end)
+	if end == runs.Shards {
+		w.Stage++
+		w.Shard = 0
 	}
 	var saved []byte // nil ends the first sync
 	if w.Stage <= building {

@@ -36,7 +36,8 @@ func newWindow(memory size.Bytes) *window {
 	coins := max(1, int(memory)/windowParts/int(unsafe.Sizeof(coinRecord{})+slotsPerCoin*4))
 	w := new(window)
 	for i := range w {
-		w[i].ring, w[i].table = make([]coinRecord, coins), make([]uint32, coins*slotsPerCoin)
+		w[i].ring = make([]coinRecord, coins)
+		w[i].table = make([]uint32, coins*slotsPerCoin)
 		adviseHugePages(w[i].ring)
 		adviseHugePages(w[i].table)
 	}
@@ -57,8 +58,10 @@ func (p *windowPart) pair(outputs []coinRecord, spends []keyRecord, out *records
 		if place.Key != (runs.Key{}) {
 			out.outputs = append(out.outputs, *place)
 		}
-		*place, *p.slot(outputs[i].Key) = outputs[i], uint32(p.next)
-		if p.next++; p.next == len(p.ring) {
+		*place = outputs[i]
+		*p.slot(outputs[i].Key) = uint32(p.next)
+		p.next++
+		if p.next == len(p.ring) {
 			p.next = 0
 		}
 	}
@@ -72,8 +75,11 @@ func (p *windowPart) pair(outputs []coinRecord, spends []keyRecord, out *records
 		out.touched += p.ring[place].Lo
 	}
 	for i, spend := range spends {
-		if place := &p.ring[out.places[i]]; place.SameID(spend.Key) {
-			out.history = append(out.history, historyRecord(place, place.Key, store.Funds), historyRecord(place, spend.Key, store.Spends))
+		place := &p.ring[out.places[i]]
+		if place.SameID(spend.Key) {
+			funding := historyRecord(place, place.Key, store.Funds)
+			spending := historyRecord(place, spend.Key, store.Spends)
+			out.history = append(out.history, funding, spending)
 			place.Key = runs.Key{}
 		} else {
 			out.spends = append(out.spends, spend)
@@ -90,6 +96,7 @@ func historyRecord(output *coinRecord, by runs.Key, role store.Role) keyRecord {
 func (p *windowPart) drain(w *runs.Writer[coinPayload]) error {
 	used := p.ring[:p.used]
 	defer clear(used)
-	p.next, p.used = 0, 0
+	p.next = 0
+	p.used = 0
 	return w.Add(slices.DeleteFunc(used, func(r coinRecord) bool { return r.Key == runs.Key{} }))
 }

@@ -53,10 +53,12 @@ var (
 			return n + binary.PutUvarint(dst[n:], uint64(p.value))
 		},
 		Get: func(src []byte, p *coinPayload) int {
-			p.otherHi, p.otherLo = binary.BigEndian.Uint64(src), binary.BigEndian.Uint32(src[8:])&^0xff
+			p.otherHi = binary.BigEndian.Uint64(src)
+			p.otherLo = binary.BigEndian.Uint32(src[8:]) &^ 0xff
 			index, n := binary.Uvarint(src[shortid.Size:][:binary.MaxVarintLen32])
 			value, m := binary.Uvarint(src[shortid.Size+n:][:binary.MaxVarintLen64])
-			p.index, p.value = chain.OutIndex(index), chain.Amount(value)
+			p.index = chain.OutIndex(index)
+			p.value = chain.Amount(value)
 			return shortid.Size + n + max(m, 0) // on damage, the run's checksum fails
 		},
 	}
@@ -70,8 +72,8 @@ const (
 	building
 )
 
-// checkpoint is the sync's committed state, beside the store's tip.
-type checkpoint struct {
+// resumeState is what the sync commits beside the store's tip, to go on from there after a stop.
+type resumeState struct {
 	Stage  stage
 	Shard  uint8      // the first that this stage has not finished
 	Merged size.Bytes // of runs used up so far, for the progress report
@@ -82,26 +84,37 @@ type checkpoint struct {
 	Coins           runs.Lengths // by outpoint and by script: what the join left over
 }
 
-func (c *checkpoint) encode() []byte {
-	saved, _ := binary.Append(nil, binary.BigEndian, c) // fails only for a field of variable size
+func (r *resumeState) encode() []byte {
+	saved, _ := binary.Append(nil, binary.BigEndian, r) // fails only for a field of variable size
 	return saved
 }
 
-// workspace is the sync's files, cut back to a checkpoint.
+func decodeResumeState(saved []byte) (resumeState, error) {
+	var r resumeState
+	if bytes.Equal(saved, store.NotStarted) {
+		return r, nil
+	}
+	n, err := binary.Decode(saved, binary.BigEndian, &r)
+	if err != nil || n != len(saved) || r.Stage > building || int(r.Shard) >= runs.Shards {
+		return r, fmt.Errorf("%w: the first sync's resume state is malformed", store.ErrDamaged)
+	}
+	return r, nil
+}
+
+// workspace is the sync's files, cut back to a resume state.
 type workspace struct {
 	*Sync
-	checkpoint
+	resumeState
 	outputs, coins         *runs.Stream[coinPayload]
 	spends, history, txids *runs.Stream[runs.None]
 }
 
 func resume(s *Sync, dir string, saved []byte) (*workspace, error) {
-	w := &workspace{Sync: s}
-	if !bytes.Equal(saved, store.NotStarted) {
-		if n, err := binary.Decode(saved, binary.BigEndian, &w.checkpoint); err != nil || n != len(saved) || w.Stage > building {
-			return nil, fmt.Errorf("%w: the first sync's checkpoint is malformed", store.ErrDamaged)
-		}
+	state, err := decodeResumeState(saved)
+	if err != nil {
+		return nil, err
 	}
+	w := &workspace{Sync: s, resumeState: state}
 	if err := errors.Join(os.MkdirAll(dir, 0o700), disk.Sync(s.DataDir)); err != nil {
 		return nil, err
 	}

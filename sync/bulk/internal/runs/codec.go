@@ -35,7 +35,8 @@ type runHeader struct {
 
 func (h runHeader) encode() []byte {
 	b := binary.BigEndian.AppendUint64(make([]byte, 0, headerSize), uint64(h.size))
-	b = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(b, h.base), h.sum)
+	b = binary.BigEndian.AppendUint64(b, h.base)
+	b = binary.BigEndian.AppendUint32(b, h.sum)
 	return binary.BigEndian.AppendUint32(b, crc32.Checksum(b, castagnoli))
 }
 
@@ -50,10 +51,15 @@ func damaged(file *os.File) error { return fmt.Errorf("%w: %s", errDamaged, file
 
 func readRun(file *os.File, at int64) (run, error) {
 	var b [headerSize]byte
-	if _, err := file.ReadAt(b[:], at); err != nil && !errors.Is(err, io.EOF) {
+	_, err := file.ReadAt(b[:], at)
+	if err != nil && !errors.Is(err, io.EOF) {
 		return run{}, err
 	}
-	h := runHeader{int64(binary.BigEndian.Uint64(b[:])), binary.BigEndian.Uint64(b[8:]), binary.BigEndian.Uint32(b[16:])}
+	h := runHeader{
+		size: int64(binary.BigEndian.Uint64(b[:])),
+		base: binary.BigEndian.Uint64(b[8:]),
+		sum:  binary.BigEndian.Uint32(b[16:]),
+	}
 	if [headerSize]byte(h.encode()) != b {
 		return run{}, damaged(file)
 	}
@@ -71,7 +77,8 @@ type encoder[P any] struct {
 }
 
 func newEncoder[P any](format *Format[P], file *os.File, at int64, base uint64, buf []byte) *encoder[P] {
-	return &encoder[P]{run: run{runHeader{base: base}, file, at + headerSize}, format: format, buf: buf, prev: Key{Lo: base}}
+	empty := run{runHeader{base: base}, file, at + headerSize}
+	return &encoder[P]{run: empty, format: format, buf: buf, prev: Key{Lo: base}}
 }
 
 func (e *encoder[P]) put(r *Record[P]) {
@@ -79,15 +86,19 @@ func (e *encoder[P]) put(r *Record[P]) {
 		e.flush()
 	}
 	out := e.buf[e.used : e.used+maxRecord]
-	shared, tail, n := e.format.IDSize, r.Lo-e.prev.Lo, 1
+	shared := e.format.IDSize
+	tail := r.Lo - e.prev.Lo
+	n := 1
 	if !r.SameID(e.prev) {
-		if shared = bits.LeadingZeros64(r.Hi^e.prev.Hi) / 8; shared == 8 {
+		shared = bits.LeadingZeros64(r.Hi^e.prev.Hi) / 8
+		if shared == 8 {
 			shared = 7 // all but impossible, and one word then holds every shared byte
 		}
 		skip := uint(shared) * 8
 		binary.BigEndian.PutUint64(out[1:], r.Hi<<skip|r.Lo>>(64-skip))
 		binary.BigEndian.PutUint64(out[9:], r.Lo<<skip)
-		tail, n = r.Lo&tailMask-e.base, 1+e.format.IDSize-shared
+		tail = r.Lo&tailMask - e.base
+		n += e.format.IDSize - shared
 	}
 	tailSize := (bits.Len64(tail) + 7) / 8
 	out[0] = byte(shared<<4 | tailSize)
@@ -96,7 +107,8 @@ func (e *encoder[P]) put(r *Record[P]) {
 	if e.format.Put != nil {
 		n += e.format.Put(out[n:], &r.Payload)
 	}
-	e.used, e.prev = e.used+n, r.Key
+	e.used += n
+	e.prev = r.Key
 }
 
 func (e *encoder[P]) flush() {
@@ -104,12 +116,14 @@ func (e *encoder[P]) flush() {
 		_, e.err = e.file.WriteAt(e.buf[:e.used], e.start+e.size)
 	}
 	e.sum = crc32.Update(e.sum, castagnoli, e.buf[:e.used])
-	e.size, e.used = e.size+int64(e.used), 0
+	e.size += int64(e.used)
+	e.used = 0
 }
 
 // finish returns the offset after the run.
 func (e *encoder[P]) finish() (int64, error) {
-	if e.flush(); e.err == nil {
+	e.flush()
+	if e.err == nil {
 		_, e.err = e.file.WriteAt(e.encode(), e.start-headerSize)
 	}
 	return e.start + e.size, e.err
@@ -134,7 +148,12 @@ func newDecoder[P any](format *Format[P], r run, bufSize int) *decoder[P] {
 	for i := range format.IDSize {
 		ones[i] = 0xff
 	}
-	d := &decoder[P]{run: r, format: format, idMask: NewKey(shortid.ToWords(ones), 0, 0), buf: make([]byte, min(int64(bufSize), r.size)+maxRecord)}
+	d := &decoder[P]{
+		run:    r,
+		format: format,
+		idMask: NewKey(shortid.ToWords(ones), 0, 0),
+		buf:    make([]byte, min(int64(bufSize), r.size)+maxRecord),
+	}
 	d.Lo = r.base
 	return d
 }
@@ -145,7 +164,9 @@ func (d *decoder[P]) next() bool {
 		return false
 	}
 	in := d.buf[d.pos : d.pos+maxRecord]
-	shared, tailSize, n := int(in[0]>>4), uint(in[0]&7), 1
+	shared := int(in[0] >> 4)
+	tailSize := uint(in[0] & 7)
+	n := 1
 	if shared < d.format.IDSize {
 		skip := uint(shared) * 8
 		high, low := binary.BigEndian.Uint64(in[1:]), binary.BigEndian.Uint64(in[9:])
@@ -163,14 +184,18 @@ func (d *decoder[P]) next() bool {
 }
 
 func (d *decoder[P]) refill() bool {
-	if left := d.run.size - d.read; left > 0 {
-		d.pos, d.end = 0, copy(d.buf, d.buf[d.pos:d.end])
+	left := d.run.size - d.read
+	if left > 0 {
+		d.end = copy(d.buf, d.buf[d.pos:d.end])
+		d.pos = 0
 		chunk := d.buf[d.end:][:min(left, int64(len(d.buf)-maxRecord-d.end))]
-		if _, d.err = d.run.file.ReadAt(chunk, d.run.start+d.read); d.err != nil {
+		_, d.err = d.run.file.ReadAt(chunk, d.run.start+d.read)
+		if d.err != nil {
 			return false
 		}
 		d.sum = crc32.Update(d.sum, castagnoli, chunk)
-		d.end, d.read = d.end+len(chunk), d.read+int64(len(chunk))
+		d.end += len(chunk)
+		d.read += int64(len(chunk))
 	}
 	if d.read == d.run.size && (d.sum != d.run.sum || d.pos > d.end) {
 		d.err = damaged(d.run.file)

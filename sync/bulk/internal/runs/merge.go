@@ -28,11 +28,13 @@ func (s *Stream[P]) Merge(ctx context.Context, shard int, memory size.Bytes) *Me
 	m := &Merger[P]{ctx: ctx}
 	var all []run
 	all, m.err = m.list(s.path(shard), s.shards[shard].length)
-	for fanIn := max(2, int(memory/minReadBuffer)); len(all) > fanIn && m.err == nil; {
+	fanIn := max(2, int(memory/minReadBuffer))
+	for len(all) > fanIn && m.err == nil {
 		all, m.err = m.pass(s, all, fanIn)
 	}
 	if m.err == nil {
-		m.start(s.format, all, min(max(int(memory)/max(len(all), 1), minReadBuffer), ioBufferSize))
+		share := int(memory) / max(len(all), 1)
+		m.start(s.format, all, min(max(share, minReadBuffer), ioBufferSize))
 	}
 	return m
 }
@@ -46,12 +48,14 @@ func (m *Merger[P]) list(path string, length int64) (all []run, err error) {
 		return nil, err
 	}
 	m.files = append(m.files, file)
-	for at := int64(0); at < length; {
+	var at int64
+	for at < length {
 		r, err := readRun(file, at)
 		if err != nil {
 			return nil, err
 		}
-		all, at = append(all, r), r.start+r.size
+		all = append(all, r)
+		at = r.start + r.size
 	}
 	return all, nil
 }
@@ -66,17 +70,21 @@ func (m *Merger[P]) pass(s *Stream[P], all []run, fanIn int) (merged []run, err 
 	if err := os.Remove(file.Name()); err != nil {
 		return nil, err
 	}
-	buf, at := make([]byte, ioBufferSize), int64(0)
+	buf := make([]byte, ioBufferSize)
+	var at int64
 	for group := range slices.Chunk(all, fanIn) {
 		base := uint64(tailMask)
 		for _, r := range group {
 			base = min(base, r.base)
 		}
 		e := newEncoder(s.format, file, at, base, buf)
-		for m.start(s.format, group, minReadBuffer); m.Valid(); m.Next() {
+		m.start(s.format, group, minReadBuffer)
+		for m.Valid() {
 			e.put(m.Record())
+			m.Next()
 		}
-		if at, err = e.finish(); err != nil || m.err != nil {
+		at, err = e.finish()
+		if err != nil || m.err != nil {
 			return nil, errors.Join(err, m.err)
 		}
 		merged = append(merged, e.run)

@@ -48,7 +48,8 @@ func randomRecords(r *rand.Rand, idSize, count int) []plain {
 			p.id[i] = byte(r.Uint32())
 		}
 		if r.IntN(10) > 0 {
-			p.num, p.flags = chain.TxNum(r.Uint64N(1<<r.IntN(39))), uint8(r.IntN(4))
+			p.num = chain.TxNum(r.Uint64N(1 << r.IntN(39)))
+			p.flags = uint8(r.IntN(4))
 		}
 		records = append(records, p)
 	}
@@ -82,13 +83,16 @@ func write(t *testing.T, s *Stream[uint16], memory size.Bytes, records []plain) 
 func read(t *testing.T, s *Stream[uint16], memory size.Bytes) (records []plain, fanIn int, err error) {
 	for shard := range Shards {
 		m := s.Merge(t.Context(), shard, memory)
-		for fanIn = max(fanIn, len(m.heap)); m.Valid(); m.Next() {
+		fanIn = max(fanIn, len(m.heap))
+		for m.Valid() {
 			r := m.Record()
 			p := plain{num: r.Num(), flags: r.Flags()}
 			r.ID().Put(&p.id)
-			if records = append(records, p); r.Payload != uint16(r.Num()) {
+			records = append(records, p)
+			if r.Payload != uint16(r.Num()) {
 				err = errors.New("wrong payload")
 			}
+			m.Next()
 		}
 		if closeErr := m.Close(); closeErr != nil {
 			return nil, 0, closeErr
@@ -99,9 +103,12 @@ func read(t *testing.T, s *Stream[uint16], memory size.Bytes) (records []plain, 
 
 func TestRecordsComeBackSorted(t *testing.T) {
 	for seed := range uint64(8) {
-		r, idSize := rand.New(rand.NewPCG(seed, 0)), []int{5, 11}[seed%2]
-		buffers, merge := []size.Bytes{16 * size.KiB, 32 * size.MiB}[seed/2%2], []size.Bytes{3 * minReadBuffer, size.GiB}[seed/4]
-		records, dir := randomRecords(r, idSize, 40_000), t.TempDir()
+		r := rand.New(rand.NewPCG(seed, 0))
+		idSize := []int{5, 11}[seed%2]
+		buffers := []size.Bytes{16 * size.KiB, 32 * size.MiB}[seed/2%2]
+		merge := []size.Bytes{3 * minReadBuffer, size.GiB}[seed/4]
+		records := randomRecords(r, idSize, 40_000)
+		dir := t.TempDir()
 		s := must(Open(dir, "test", format(idSize), &Lengths{}))
 		committed := write(t, s, buffers, records[:25_000])
 		write(t, s, buffers, randomRecords(r, idSize, 1000)) // lost in a crash
@@ -109,7 +116,8 @@ func TestRecordsComeBackSorted(t *testing.T) {
 		write(t, s, buffers, records[25_000:])
 
 		got, fanIn, err := read(t, s, merge)
-		if slices.SortFunc(records, comparePlain); err != nil || !slices.Equal(got, records) {
+		slices.SortFunc(records, comparePlain)
+		if err != nil || !slices.Equal(got, records) {
 			t.Fatalf("seed %d: %d records came back of %d, or out of order: %v", seed, len(got), len(records), err)
 		}
 		if size.Bytes(fanIn)*minReadBuffer > merge || len(must(os.ReadDir(dir))) > Shards {
@@ -119,7 +127,8 @@ func TestRecordsComeBackSorted(t *testing.T) {
 }
 
 func TestDamageIsNoticed(t *testing.T) {
-	r, dir := rand.New(rand.NewPCG(1, 0)), t.TempDir()
+	r := rand.New(rand.NewPCG(1, 0))
+	dir := t.TempDir()
 	s := must(Open(dir, "test", format(11), &Lengths{}))
 	committed := write(t, s, 64*size.KiB, randomRecords(r, 11, 500))
 	good := must(os.ReadFile(s.path(0)))
@@ -127,12 +136,14 @@ func TestDamageIsNoticed(t *testing.T) {
 		bad := slices.Clone(good)
 		bad[r.IntN(len(bad))] ^= 1 << r.IntN(8)
 		_ = os.WriteFile(s.path(0), bad, 0o600)
-		if _, _, err := read(t, s, size.MiB); !errors.Is(err, store.ErrDamaged) {
+		_, _, err := read(t, s, size.MiB)
+		if !errors.Is(err, store.ErrDamaged) {
 			t.Fatalf("a flipped bit gave %v", err)
 		}
 	}
 	_ = os.WriteFile(s.path(0), good[:len(good)-1], 0o600)
-	if _, err := Open(dir, "test", format(11), &committed); !errors.Is(err, store.ErrDamaged) {
+	_, err := Open(dir, "test", format(11), &committed)
+	if !errors.Is(err, store.ErrDamaged) {
 		t.Errorf("a short file gave %v", err)
 	}
 }

@@ -23,9 +23,11 @@ func (s *sorter[P]) sort(records []Record[P]) {
 		if !records[i].Less(records[i-1].Key) {
 			continue
 		}
-		r, j := records[i], i
-		for ; j > 0 && r.Less(records[j-1].Key); j-- {
+		r := records[i]
+		j := i
+		for j > 0 && r.Less(records[j-1].Key) {
 			records[j] = records[j-1]
+			j--
 		}
 		records[j] = r
 	}
@@ -47,9 +49,15 @@ func (s *sorter[P]) partition(records []Record[P]) {
 	}
 	width := min(maxDigitBits, bits.Len(uint(len(records))))
 	mask := uint64(1)<<width - 1
-	hiMask, loMask, top := mask, uint64(0), bits.Len64(differ.Hi)
-	if differ.Hi == 0 {
-		hiMask, loMask, top = 0, mask, bits.Len64(differ.Lo)
+	// The digit comes from the first word in which keys differ. Masks choose it without a branch.
+	var hiMask, loMask uint64
+	var top int
+	if differ.Hi != 0 {
+		hiMask = mask
+		top = bits.Len64(differ.Hi)
+	} else {
+		loMask = mask
+		top = bits.Len64(differ.Lo)
 	}
 	shift := uint(max(0, top-width)) & 63
 
@@ -61,7 +69,8 @@ func (s *sorter[P]) partition(records []Record[P]) {
 	}
 	var total uint32
 	for digit, n := range ends {
-		ends[digit], total = total, total+n
+		ends[digit] = total
+		total += n
 	}
 	for i := range records {
 		digit := records[i].Hi>>shift&hiMask | records[i].Lo>>shift&loMask

@@ -87,7 +87,8 @@ func (s *Stream[P]) appendRun(shard int, records []Record[P], buf []byte) error 
 	}
 	end, err := e.finish()
 	disk.StartWriteback(file, state.length, end-state.length)
-	state.length, state.dirty = end, true
+	state.length = end
+	state.dirty = true
 	return errors.Join(err, file.Close())
 }
 

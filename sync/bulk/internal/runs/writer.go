@@ -46,7 +46,8 @@ func (w *Writer[P]) Add(records []Record[P]) error {
 		if *buffer == nil {
 			*buffer = make([]Record[P], 0, w.perRun)
 		}
-		if *buffer = append(*buffer, records[i]); len(*buffer) == w.perRun {
+		*buffer = append(*buffer, records[i])
+		if len(*buffer) == w.perRun {
 			if err := w.spillLocked(int(shard)); err != nil {
 				return err
 			}
@@ -58,8 +59,10 @@ func (w *Writer[P]) Add(records []Record[P]) error {
 // spillLocked swaps a shard's buffer for an empty one, and drops the lock while it writes the run.
 func (w *Writer[P]) spillLocked(shard int) error {
 	var f *flusher[P]
-	if last := len(w.idle) - 1; last >= 0 {
-		f, w.idle = w.idle[last], w.idle[:last]
+	if len(w.idle) > 0 {
+		last := len(w.idle) - 1
+		f = w.idle[last]
+		w.idle = w.idle[:last]
 	} else {
 		f = &flusher[P]{io: make([]byte, ioBufferSize)}
 	}

@@ -23,6 +23,12 @@ import (
 	"electrod/sync/bulk"
 )
 
+// mineOn makes the block that follows blocks. Rivals at one height need different branches.
+func mineOn(blocks []*wire.MsgBlock, branch uint32, txs []*wire.MsgTx) *wire.MsgBlock {
+	tip := blocks[len(blocks)-1]
+	return chaingen.Mine(&tip.Header, chain.Height(len(blocks)), 1, branch, txs)
+}
+
 // everyBlock as undo_blocks leaves nothing to the first sync.
 const everyBlock = 1 << 30
 

@@ -15,6 +15,7 @@ import (
 	"electrod/internal/testkit/rig"
 	"electrod/internal/testkit/rigtest"
 	"electrod/node"
+	"electrod/sync/view"
 )
 
 // What distance costs is round trips, so those are what is counted.
@@ -35,34 +36,52 @@ func TestALargeMempoolLoadsFromAfarWhileBlocksFlow(t *testing.T) {
 	st := start(t, setup{node: &proxy.RPC, undoBlocks: 10})
 	defer st.stop()
 
-	var trips, batches atomic.Int32
-	blocks = append(blocks, chaingen.Mine(&blocks[len(blocks)-1].Header, chain.Height(len(blocks)), 1, 0, mempool[:100]))
+	// A transaction cannot be loaded before it is asked for, so asked bounds what has been loaded.
+	var trips, batches, asked atomic.Int64
+	block := mineOn(blocks, 0, mempool[:100])
 	proxy.Set(func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
 		time.Sleep(200 * time.Millisecond)
-		if trips.Add(1); strings.Contains(text, "getrawtransaction") && batches.Add(1) == 3 {
-			if err := sim.Submit(r.Context(), blocks[len(blocks)-1]); err != nil {
-				t.Error(err)
+		trips.Add(1)
+		if count := strings.Count(text, "getrawtransaction"); count > 0 {
+			asked.Add(int64(count))
+			batch := batches.Add(1)
+			if batch == 3 {
+				if err := sim.Submit(r.Context(), block); err != nil {
+					t.Error(err)
+				}
 			}
 		}
 		node.ServeHTTP(w, r)
 	})
+	askedAtBlock := make(chan int64, 1)
+	st.feed.Listen(func(change view.Change) {
+		if change.NewTip {
+			askedAtBlock <- asked.Load()
+		}
+	})
 	sim.Flood(mempool)
 	st.follower.Deliver(node.Event{Kind: node.Gap})
 
-	loadedAtBlock := -1
+	select {
+	case count := <-askedAtBlock:
+		t.Logf("the block was published with %d transactions asked for", count)
+		if count == 0 || count > txs/4 {
+			t.Error("the block did not come early in the loading of the mempool")
+		}
+	case <-time.After(rigtest.Patience):
+		t.Fatal("the block was never published")
+	}
 	rigtest.Eventually(t, func() error {
 		v := st.feed.Acquire()
 		defer v.Release()
-		if int(v.Chain.Tip().Height) == len(blocks)-1 && loadedAtBlock < 0 {
-			loadedAtBlock = v.Pool.Len()
-		}
 		if v.Pool.Len() < txs-100 {
 			return fmt.Errorf("%d transactions are loaded", v.Pool.Len())
 		}
 		return nil
 	})
-	if t.Logf("%d round trips; the block came with %d loaded", trips.Load(), loadedAtBlock); trips.Load() > 80 || loadedAtBlock > txs/4 {
-		t.Error("too many trips, or the block waited for the mempool")
+	t.Logf("%d round trips", trips.Load())
+	if trips.Load() > 80 {
+		t.Error("too many round trips")
 	}
-	st.expect(rigtest.Model(t, blocks, mempool[100:]...))
+	st.expect(rigtest.Model(t, append(blocks, block), mempool[100:]...))
 }

@@ -10,8 +10,10 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"electrod/internal/disk"
+	"electrod/internal/wait"
 	"electrod/store"
 )
 
@@ -24,7 +26,8 @@ type checkpointReply struct{ Dir, Error string } // Dir is inside the data direc
 
 // socketPath goes through the open directory if its name is too long for a socket's address.
 func socketPath(dataDir *os.File) string {
-	if path := filepath.Join(dataDir.Name(), checkpointSocket); len(path) < 100 {
+	path := filepath.Join(dataDir.Name(), checkpointSocket)
+	if len(path) < 100 {
 		return path
 	}
 	return fmt.Sprintf("/proc/self/fd/%d/%s", dataDir.Fd(), checkpointSocket)
@@ -38,11 +41,33 @@ func (d *Daemon) serveCheckpoints(ctx context.Context) {
 		d.log.Warn("snapshots can be taken only while electrod is stopped", "reason", err)
 		return
 	}
+	d.acceptCheckpoints(ctx, listener)
+}
+
+// acceptCheckpoints outlasts a failure to accept, such as having no descriptors left. It closes listener.
+func (d *Daemon) acceptCheckpoints(ctx context.Context, listener net.Listener) {
+	const retryEvery = 100 * time.Millisecond
 	defer listener.Close()
-	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
+	stopWatching := context.AfterFunc(ctx, func() { _ = listener.Close() })
+	defer stopWatching()
 	var loans sync.WaitGroup
 	defer loans.Wait()
-	for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+	logged := false
+	for {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			if !logged {
+				d.log.Warn("cannot accept requests for snapshots for now", "reason", err)
+				logged = true
+			}
+			_ = wait.Sleep(ctx, retryEvery) // if ctx ends, the listener closes
+			continue
+		}
+		logged = false
+
 		dir, err := d.store.Checkpoint()
 		if err != nil {
 			_ = json.NewEncoder(conn).Encode(checkpointReply{Error: err.Error()})
@@ -53,9 +78,11 @@ func (d *Daemon) serveCheckpoints(ctx context.Context) {
 	}
 }
 
+// lendCheckpoint names dir to the borrower, and deletes it when the borrower hangs up.
 func (d *Daemon) lendCheckpoint(ctx context.Context, conn net.Conn, dir string) {
 	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	stopWatching := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	defer stopWatching()
 	inside, _ := filepath.Rel(d.config.DataDir, dir)
 	_ = json.NewEncoder(conn).Encode(checkpointReply{Dir: inside})
 	_, _ = io.Copy(io.Discard, conn)
@@ -64,17 +91,22 @@ func (d *Daemon) lendCheckpoint(ctx context.Context, conn net.Conn, dir string) 
 
 // checkpoint gets one from the running server, or makes it if there is none.
 func (d *Daemon) checkpoint(ctx context.Context) (dir string, release func(), err error) {
-	if err := d.lockIfPresent(); errors.Is(err, disk.ErrLocked) {
+	err = d.lockIfPresent()
+	if errors.Is(err, disk.ErrLocked) {
 		return d.borrowCheckpoint(ctx)
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", nil, err
 	}
-	if _, err := store.Inspect(ctx, d.config.DataDir); err != nil { // opening would write to an index of a later format
+	// Opening would write to an index of a later format.
+	if _, err := store.Inspect(ctx, d.config.DataDir); err != nil {
 		return "", nil, err
 	}
-	if d.store, err = store.Open(d.config.DataDir, nil, d.plan.store); err == nil {
-		dir, err = d.store.Checkpoint()
+	d.store, err = store.Open(d.config.DataDir, nil, d.plan.store)
+	if err != nil {
+		return "", nil, err
 	}
+	dir, err = d.store.Checkpoint()
 	return dir, func() { _ = os.RemoveAll(dir) }, err
 }
 
@@ -86,12 +118,19 @@ func (d *Daemon) borrowCheckpoint(ctx context.Context) (dir string, release func
 	defer dataDir.Close()
 	conn, err := net.Dial("unix", socketPath(dataDir))
 	if err != nil {
-		return "", nil, fmt.Errorf("the electrod that is using %s takes no snapshots yet; wait until it is serving, or stop it", d.config.DataDir)
+		const cure = "wait until it is serving, or stop it"
+		return "", nil, fmt.Errorf("the electrod that is using %s takes no snapshots yet; %s", d.config.DataDir, cure)
 	}
-	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	hangUp := func() { _ = conn.Close() }
+	context.AfterFunc(ctx, hangUp)
 	var reply checkpointReply
-	if err = json.NewDecoder(conn).Decode(&reply); reply.Error != "" {
+	err = json.NewDecoder(conn).Decode(&reply)
+	if reply.Error != "" {
 		err = errors.New(reply.Error)
 	}
-	return filepath.Join(d.config.DataDir, reply.Dir), func() { _ = conn.Close() }, err
+	if err != nil {
+		hangUp()
+		return "", nil, err
+	}
+	return filepath.Join(d.config.DataDir, reply.Dir), hangUp, nil
 }

@@ -54,11 +54,14 @@ type Daemon struct {
 
 // New touches nothing yet. Logs and progress go to stderr.
 func New(c *config.Config, version string, stderr io.Writer) *Daemon {
-	d := &Daemon{config: c, version: version, plan: newPlan(c), display: progress.NewDisplay(stderr), metrics: prometheus.NewRegistry()}
-	options := &slog.HandlerOptions{Level: c.Log.Level}
-	if d.log = slog.New(slog.NewTextHandler(d.display, options)); c.Log.Format == "json" {
-		d.log = slog.New(slog.NewJSONHandler(d.display, options))
+	d := &Daemon{
+		config:  c,
+		version: version,
+		plan:    newPlan(c),
+		display: progress.NewDisplay(stderr),
+		metrics: prometheus.NewRegistry(),
 	}
+	d.log = newLogger(c, d.display)
 	for _, warning := range c.Warnings {
 		d.log.Warn(warning)
 	}
@@ -66,45 +69,19 @@ func New(c *config.Config, version string, stderr io.Writer) *Daemon {
 		URL: c.Node.URL, Network: c.Network, Timeout: c.Node.Timeout,
 		User: c.Node.User, Password: c.Node.Password, CookieFiles: c.CookieFiles(),
 	})
-	d.txs, d.monitor = node.NewTxFetcher(d.node, d.plan.rawBlockCache), node.NewMonitor(d.log)
+	d.txs = node.NewTxFetcher(d.node, d.plan.rawBlockCache)
+	d.monitor = node.NewMonitor(d.log)
 	certFile, keyFile := certificateFiles(c)
 	d.certificate = certs.NewKeeper(certFile, keyFile, d.log)
 	return d
 }
 
-// Index brings the index to the node's tip.
-func (d *Daemon) Index(ctx context.Context) error {
-	return d.index(ctx, func(context.Context) error { return nil })
-}
-
-func (d *Daemon) index(ctx context.Context, prepare func(context.Context) error) error {
-	err := d.run(ctx, func(ctx context.Context, tasks *sync.WaitGroup) error {
-		if err := prepare(ctx); err != nil {
-			return err
-		}
-		tasks.Go(func() { d.watchdog.run(ctx, d.vitals, d.log) })
-		if err := d.open(ctx); err != nil {
-			return err
-		}
-		follower, err := d.firstSync(ctx)
-		if err != nil {
-			return err
-		}
-		if err := d.retryWhenFull(ctx, follower.CatchUp); err != nil {
-			return err
-		}
-		d.foldingToExit.Store(true)
-		if err := d.retryWhenFull(ctx, func(ctx context.Context) error { return d.foldIfDue(ctx, 0) }); err != nil {
-			return err
-		}
-		tip := d.store.Tip()
-		d.log.Info("the index is at the node's tip", "height", tip.Height, "transactions", tip.Next)
-		return nil
-	})
-	if errors.Is(err, context.Canceled) {
-		return errors.New("stopped before the tip; run electrod index to resume")
+func newLogger(c *config.Config, out io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: c.Log.Level}
+	if c.Log.Format == "json" {
+		return slog.New(slog.NewJSONHandler(out, options))
 	}
-	return err
+	return slog.New(slog.NewTextHandler(out, options))
 }
 
 // run calls main, then ends the goroutines that it started, and only then frees what they used.
@@ -116,10 +93,16 @@ func (d *Daemon) run(ctx context.Context, main func(context.Context, *sync.WaitG
 	cancel()
 	tasks.Wait()
 	d.close()
-	if errors.Is(err, store.ErrDamaged) {
-		return fmt.Errorf("%w; check the disk, then delete %s, and restore a snapshot or let it sync again", err, store.Dir(d.config.DataDir))
+	return d.adviseOnDamage(err)
+}
+
+// adviseOnDamage adds the cure for a damaged index. Where there is no index, the damage is in a snapshot.
+func (d *Daemon) adviseOnDamage(err error) error {
+	if !errors.Is(err, store.ErrDamaged) || d.lacksIndex() {
+		return err
 	}
-	return err
+	index := store.Dir(d.config.DataDir)
+	return fmt.Errorf("%w; check the disk, then delete %s, and restore a snapshot or let it sync again", err, index)
 }
 
 // close frees whatever has been opened. Nothing may still be using it.

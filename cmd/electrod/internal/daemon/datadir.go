@@ -6,13 +6,12 @@ import (
 	"io/fs"
 	"os"
 	"os/user"
-	"path/filepath"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"electrod/internal/disk"
-	"electrod/internal/size"
+	"electrod/store"
 )
 
 // makeDataDir is where a directory that cannot be written to is found out.
@@ -24,9 +23,11 @@ func (d *Daemon) makeDataDir() error {
 	}
 	switch {
 	case errors.Is(err, unix.EROFS):
-		return fmt.Errorf("%s is on a read-only file system; set another data_dir, or under systemd add it to ReadWritePaths", dir)
+		const cure = "set another data_dir, or under systemd add it to ReadWritePaths"
+		return fmt.Errorf("%s is on a read-only file system; %s", dir, cure)
 	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("%s cannot be written by this user (id %d); change its owner, or set another data_dir", dir, os.Geteuid())
+		const cure = "change its owner, or set another data_dir"
+		return fmt.Errorf("%s cannot be written by this user (id %d); %s", dir, os.Geteuid(), cure)
 	case err != nil:
 		return fmt.Errorf("%w; check data_dir", err)
 	}
@@ -34,15 +35,19 @@ func (d *Daemon) makeDataDir() error {
 }
 
 // lockIfPresent makes nothing, so that a start that is refused leaves nothing behind.
-func (d *Daemon) lockIfPresent() (err error) {
-	if d.lock == nil {
-		if d.lock, err = disk.Lock(d.config.DataDir); errors.Is(err, fs.ErrNotExist) {
-			return nil
-		} else if err == nil {
-			return refuseRoot(d.lock)
-		}
+func (d *Daemon) lockIfPresent() error {
+	if d.lock != nil {
+		return nil
 	}
-	return err
+	lock, err := disk.Lock(d.config.DataDir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	d.lock = lock
+	return refuseRoot(lock)
 }
 
 // refuseRoot keeps `sudo electrod` from leaving files that lock the service out of its own index.
@@ -59,14 +64,19 @@ func refuseRoot(dataDir *os.File) error {
 	if owner, err := user.LookupId(fmt.Sprint(uid)); err == nil {
 		name = owner.Username
 	}
-	return fmt.Errorf("%s belongs to another user, who could not use the files that root would write; run this with sudo -u %s", dataDir.Name(), name)
+	const cause = "belongs to another user, who could not use the files that root would write"
+	return fmt.Errorf("%s %s; run this with sudo -u %s", dataDir.Name(), cause, name)
 }
 
-// freeSpace looks at the nearest directory that exists, as a full disk may have no room for data_dir itself.
-func (d *Daemon) freeSpace() size.Bytes {
-	for dir := d.config.DataDir; ; dir = filepath.Dir(dir) {
-		if free, err := disk.Free(dir); err == nil || dir == filepath.Dir(dir) {
-			return free
-		}
+// lacksIndex does not open the index, which beside a busy server can take several tries.
+func (d *Daemon) lacksIndex() bool {
+	_, err := os.Stat(store.Dir(d.config.DataDir))
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+func (d *Daemon) needIndex() error {
+	if d.lacksIndex() {
+		return fmt.Errorf("there is no index in %s; correct data_dir, or run electrod index", d.config.DataDir)
 	}
+	return nil
 }

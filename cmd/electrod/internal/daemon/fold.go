@@ -9,7 +9,7 @@ import (
 	"electrod/store"
 )
 
-// leastToFold keeps a young chain from being swept at every block.
+// leastToFold keeps a young chain from being folded at every block.
 const leastToFold = 10_000
 
 func (d *Daemon) foldIfDue(ctx context.Context, rate size.Bytes) error {
@@ -19,18 +19,23 @@ func (d *Daemon) foldIfDue(ctx context.Context, rate size.Bytes) error {
 	}
 	start := time.Now()
 	d.log.Info("folding new blocks into the packed index")
-	err := d.store.Fold(ctx, options)
-	if err == nil {
-		d.log.Info("the fold is done", "took", time.Since(start).Round(time.Second))
+	if err := d.store.Fold(ctx, options); err != nil {
+		return err
 	}
-	return err
+	d.log.Info("the fold is done", "took", time.Since(start).Round(time.Second))
+	return nil
 }
 
 // keepFolding outlasts any failure, since wallets are served rightly without a fold.
 func (d *Daemon) keepFolding(ctx context.Context) {
-	for pause := time.Second; wait.Sleep(ctx, pause) == nil; {
+	pause := time.Second
+	for {
+		if err := wait.Sleep(ctx, pause); err != nil {
+			return
+		}
 		pause = 5 * time.Second
-		if err := d.foldIfDue(ctx, d.config.Index.FoldRate); err != nil && ctx.Err() == nil {
+		err := d.foldIfDue(ctx, d.config.Index.FoldRate)
+		if err != nil && ctx.Err() == nil {
 			pause = time.Hour
 			d.log.Error("the fold has stopped, and will be tried again in an hour", "reason", err)
 		}

@@ -1,15 +1,11 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"path/filepath"
 	"sync"
 
-	"electrod/cmd/electrod/internal/config"
 	"electrod/internal/wait"
-	"electrod/server/certs"
 )
 
 // Serve indexes, follows the node and answers wallets until ctx ends. The ports
@@ -17,14 +13,11 @@ import (
 func (d *Daemon) Serve(signalled context.Context) error {
 	ctx, stop := context.WithCancel(context.WithoutCancel(signalled))
 	defer stop()
-	defer context.AfterFunc(signalled, func() {
-		defer stop()
-		if drain := d.config.Listen.Drain; drain > 0 && d.ready() == nil {
-			d.draining.Store(true)
-			d.log.Info("draining before stopping", "for", drain)
-			_ = wait.Sleep(ctx, drain)
-		}
-	})()
+	forgetSignal := context.AfterFunc(signalled, func() {
+		d.drain(ctx)
+		stop()
+	})
+	defer forgetSignal()
 	err := d.run(ctx, d.serve)
 	if errors.Is(err, context.Canceled) {
 		d.log.Info("stopped")
@@ -33,18 +26,24 @@ func (d *Daemon) Serve(signalled context.Context) error {
 	return err
 }
 
+// drain goes on serving for a while with /readyz failing, so that a proxy can send new wallets elsewhere.
+func (d *Daemon) drain(ctx context.Context) {
+	pause := d.config.Listen.Drain
+	if pause == 0 || d.ready() != nil {
+		return
+	}
+	d.draining.Store(true)
+	d.log.Info("draining before stopping", "for", pause)
+	_ = wait.Sleep(ctx, pause)
+}
+
 func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup) error {
 	// A second electrod is told of the directory, not of the ports that it would also find busy.
 	if err := d.lockIfPresent(); err != nil {
 		return err
 	}
-	c := d.config
-	certFile, keyFile := certificateFiles(c)
-	keeper, usesTLS, selfSigned := d.certificate, d.usesTLS(), c.TLS.CertFile == ""
-	if usesTLS && !selfSigned {
-		if err := keeper.Load(); err != nil {
-			return err
-		}
+	if err := d.loadConfiguredCertificate(); err != nil {
+		return err
 	}
 	services := d.newServices()
 	if err := d.listen(ctx, tasks, services); err != nil {
@@ -57,14 +56,8 @@ func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup) error {
 		return err
 	}
 	d.metrics.MustRegister(filterMetrics{d.store})
-	if usesTLS && selfSigned {
-		if err := d.retryWhenFull(ctx, func(context.Context) error { return certs.EnsureSelfSigned(certFile, keyFile) }); err != nil {
-			return err
-		}
-		if err := keeper.Load(); err != nil {
-			return err
-		}
-		d.log.Info("using a self-signed TLS certificate", "file", certFile, "sha256", keeper.Fingerprint())
+	if err := d.loadSelfSignedCertificate(ctx); err != nil {
+		return err
 	}
 	follower, err := d.firstSync(ctx)
 	if err != nil {
@@ -75,14 +68,6 @@ func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup) error {
 	tasks.Go(func() { d.store.RunFilters(ctx, d.log) })
 	tasks.Go(func() { d.serveCheckpoints(ctx) })
 	tasks.Go(func() { d.keepFolding(ctx) })
-	tasks.Go(func() { d.node.Watch(ctx, c.Node.ZMQ, d.log, follower.Deliver) })
+	tasks.Go(func() { d.node.Watch(ctx, d.config.Node.ZMQ, d.log, follower.Deliver) })
 	return d.retryWhenFull(ctx, follower.Run)
-}
-
-func (d *Daemon) usesTLS() bool { return d.config.Listen.TLS != "" || d.config.Listen.WSS != "" }
-
-// certificateFiles are the configured ones, or where the self-signed pair is kept.
-func certificateFiles(c *config.Config) (certFile, keyFile string) {
-	dir := filepath.Join(c.DataDir, "tls")
-	return cmp.Or(c.TLS.CertFile, filepath.Join(dir, "cert.pem")), cmp.Or(c.TLS.KeyFile, filepath.Join(dir, "key.pem"))
 }

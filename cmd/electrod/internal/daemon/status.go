@@ -10,6 +10,7 @@ import (
 	"electrod/internal/status"
 	"electrod/node"
 	"electrod/sync/bulk"
+	"electrod/sync/view"
 )
 
 // ready says why wallets would not get current answers, or returns nil.
@@ -26,8 +27,10 @@ func (d *Daemon) ready() error {
 	if err := d.watchdog.stall(); err != nil {
 		return err
 	}
-	if follower := d.follower.Load(); follower != nil && follower.Health().Lag != nil {
-		return follower.Health().Lag
+	if follower := d.follower.Load(); follower != nil {
+		if lag := follower.Health().Lag; lag != nil {
+			return lag
+		}
 	}
 	v := d.feed.Acquire()
 	defer v.Release()
@@ -44,49 +47,82 @@ var transportNames = map[node.Transport]string{
 }
 
 func (d *Daemon) status() status.Status {
-	c, report, fault := d.config, d.progress.Report(), node.FaultOf(d.monitor.Problem())
+	c := d.config
 	s := status.Status{
-		Version: d.version, Network: c.Network.Name, Ready: true, Warnings: d.watchdog.warnings(),
-		Sync: status.Sync{
-			Phase: report.Phase, Height: report.Height, Target: report.Target, Percent: report.Percent(),
-			Rate: report.Rate, Unit: report.Unit, SecondsLeft: int64(report.Left.Seconds()),
-		},
-		Node:    status.Node{URL: d.node.URL(), Reachable: fault.Answers(), BlockSource: transportNames[d.node.Transport()], ZMQ: "not used until the first sync is over"},
-		Mempool: status.Mempool{Histogram: [][2]float64{}},
-		Disk:    status.Disk{Families: map[string]size.Bytes{}, Free: d.freeSpace()},
-		Memory:  status.Memory{Used: residentMemory(), Limit: c.Memory},
-		Filters: status.Filters{Policy: c.Index.FilterPolicy},
-		Listen:  status.Listen{TCP: c.Listen.TCP, TLS: c.Listen.TLS, Fingerprint: d.certificate.Fingerprint()},
+		Version:  d.version,
+		Network:  c.Network.Name,
+		Ready:    true,
+		Warnings: d.watchdog.warnings(),
+		Sync:     syncStatus(d.progress.Report()),
+		Node:     d.nodeStatus(),
+		Mempool:  status.Mempool{Histogram: [][2]float64{}},
+		Disk:     status.Disk{Families: map[string]size.Bytes{}, Free: d.freeSpace()},
+		Memory:   status.Memory{Used: residentMemory(), Limit: c.Memory},
+		Filters:  status.Filters{Policy: c.Index.FilterPolicy},
+		Listen:   status.Listen{TCP: c.Listen.TCP, TLS: c.Listen.TLS, Fingerprint: d.certificate.Fingerprint()},
 	}
 	if err := d.ready(); err != nil {
-		s.Ready, s.Problem = false, err.Error()
+		s.Ready = false
+		s.Problem = err.Error()
 	}
 	s.Clients.Count, s.Clients.Names = d.server.Clients()
-	if follower := d.follower.Load(); !s.Node.Reachable {
-		s.Node.ZMQ = "unknown while the node is away"
-	} else if follower != nil {
-		s.Node.ZMQ = string(follower.Health().ZMQ)
-	}
 
 	v := d.feed.Acquire()
 	defer v.Release()
-	if v == nil {
-		return s
-	}
-	// A view is published only after the store is open.
-	stats := d.store.FilterStats()
-	s.Disk.Families, s.Mempool.Count = d.store.FamilySizes(), v.Pool.Len()
-	if runs := bulk.DiskUse(c.DataDir); runs > 0 {
-		s.Disk.Families["first sync"] = runs
-	}
-	s.Filters.Lookups, s.Filters.Wasted, s.Filters.Memory = stats.Lookups, stats.Wasted, stats.Memory
-	for _, bin := range v.Pool.FeeHistogram() {
-		s.Mempool.VSize, s.Mempool.Histogram = s.Mempool.VSize+bin.VSize, append(s.Mempool.Histogram, [2]float64{bin.Rate, float64(bin.VSize)})
-	}
-	if report.Phase == progress.Serving {
-		s.Sync.Height, s.Sync.Target, s.Sync.Percent = v.Chain.Tip().Height, v.Chain.Tip().Height, 100
+	if v != nil { // a view is published only after the store is open
+		d.addIndexStatus(&s, v)
 	}
 	return s
+}
+
+func syncStatus(report progress.Report) status.Sync {
+	return status.Sync{
+		Phase: report.Phase, Height: report.Height, Target: report.Target, Percent: report.Percent(),
+		Rate: report.Rate, Unit: report.Unit, SecondsLeft: int64(report.Left.Seconds()),
+	}
+}
+
+func (d *Daemon) nodeStatus() status.Node {
+	n := status.Node{
+		URL:         d.node.URL(),
+		Reachable:   node.FaultOf(d.monitor.Problem()).Answers(),
+		BlockSource: transportNames[d.node.Transport()],
+	}
+	follower := d.follower.Load()
+	switch {
+	case !n.Reachable:
+		n.ZMQ = "unknown while the node is away"
+	case follower == nil:
+		n.ZMQ = "not used until the first sync is over"
+	default:
+		n.ZMQ = string(follower.Health().ZMQ)
+	}
+	return n
+}
+
+// addIndexStatus fills in what only an open index can say.
+func (d *Daemon) addIndexStatus(s *status.Status, v *view.View) {
+	s.Disk.Families = d.store.FamilySizes()
+	if runs := bulk.DiskUse(d.config.DataDir); runs > 0 {
+		s.Disk.Families["first sync"] = runs
+	}
+
+	stats := d.store.FilterStats()
+	s.Filters.Lookups = stats.Lookups
+	s.Filters.Wasted = stats.Wasted
+	s.Filters.Memory = stats.Memory
+
+	s.Mempool.Count = v.Pool.Len()
+	for _, bin := range v.Pool.FeeHistogram() {
+		s.Mempool.VSize += bin.VSize
+		s.Mempool.Histogram = append(s.Mempool.Histogram, [2]float64{bin.Rate, float64(bin.VSize)})
+	}
+
+	if s.Sync.Phase == progress.Serving {
+		s.Sync.Height = v.Chain.Tip().Height
+		s.Sync.Target = s.Sync.Height
+		s.Sync.Percent = 100
+	}
 }
 
 // residentMemory is 0 where there is no /proc.

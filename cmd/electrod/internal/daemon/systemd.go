@@ -15,15 +15,20 @@ import (
 // The service is ready once its ports are open: a first sync takes hours, and
 // `systemctl start` must not wait for that. The status line says the rest.
 func (d *Daemon) notifySystemd(ctx context.Context) {
-	if sent, _ := systemd.SdNotify(false, systemd.SdNotifyReady); !sent {
+	sent, _ := systemd.SdNotify(false, systemd.SdNotifyReady)
+	if !sent {
 		return
 	}
 	pause := 2 * time.Second
-	if limit, _ := systemd.SdWatchdogEnabled(false); limit > 0 {
+	limit, _ := systemd.SdWatchdogEnabled(false)
+	if limit > 0 {
 		pause = min(pause, limit/3)
 	}
-	for ok := true; ok; ok = wait.Sleep(ctx, pause) == nil {
+	for {
 		_, _ = systemd.SdNotify(false, systemdState(d.ready(), d.hung()))
+		if err := wait.Sleep(ctx, pause); err != nil {
+			break
+		}
 	}
 	_, _ = systemd.SdNotify(false, systemd.SdNotifyStopping)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"math/rand/v2"
 	"sync"
 
@@ -34,49 +35,23 @@ func (d *Daemon) Verify(ctx context.Context, sample int, out io.Writer) error {
 		if err := d.openToRead(ctx); err != nil {
 			return err
 		}
-		snap, source := d.store.Snapshot(), live.BlockSource{Ctx: ctx, Node: d.node, Txs: d.txs}
+		snap := d.store.Snapshot()
 		defer snap.Release()
-		say := func(format string, args ...any) { _, _ = fmt.Fprintf(out, format+"\n", args...) }
-
-		var toStats store.Totals
-		if stats != nil {
-			if toStats, err = d.changeTo(ctx, snap, stats, source); err != nil {
-				return err
-			}
-		}
-		totals, err := snap.Check(ctx, func(part string) { d.log.Info("checking " + part) })
-		if err != nil {
+		v := verifier{snap: snap, node: d.node, log: d.log, out: out}
+		v.source = live.BlockSource{Ctx: ctx, Node: d.node, Txs: d.txs}
+		if err := v.checkCoins(ctx, stats); err != nil {
 			return err
 		}
-		tip := snap.Tip()
-		say("ok: the index agrees with itself: %d blocks after genesis, %d transactions, %d coins", tip.Height, tip.Next, totals.Coins)
-
-		switch coins, value := totals.Coins+toStats.Coins, totals.Value+toStats.Value; {
-		case stats == nil:
-			say("skipped: the node has no gettxoutsetinfo to compare the coins with")
-		case coins != stats.Coins || value != stats.Value:
-			return fmt.Errorf("%w: at block %d it has %d coins worth %d satoshis, and the node %d worth %d",
-				store.ErrDamaged, stats.Height, coins, value, stats.Coins, stats.Value)
-		default:
-			say("ok: at block %d the index and the node both have %d coins worth %d satoshis", stats.Height, coins, value)
-		}
-
-		heights := rand.Perm(int(tip.Height))[:min(sample, int(tip.Height))]
-		for _, h := range heights {
-			if err := snap.CheckBlock(chain.Height(h+1), source); err != nil {
-				return err
-			}
-		}
-		say("ok: %d blocks, worked out again from the node's data, match the index", len(heights))
-		return nil
+		return v.checkBlocks(sample)
 	})
 }
 
 // openToRead prefers a checkpoint, since a server that is folding may not leave its
 // own files alone for as long as opening them all takes. Once open, they need no names.
-func (d *Daemon) openToRead(ctx context.Context) (err error) {
+func (d *Daemon) openToRead(ctx context.Context) error {
 	dir := d.config.DataDir
-	if checkpoint, release, err := d.borrowCheckpoint(ctx); err == nil {
+	checkpoint, release, err := d.borrowCheckpoint(ctx)
+	if err == nil {
 		defer release()
 		d.log.Info("reading a checkpoint of the running server's index")
 		dir = checkpoint
@@ -85,33 +60,108 @@ func (d *Daemon) openToRead(ctx context.Context) (err error) {
 	return err
 }
 
-// changeTo is what the index's totals would gain in moving from its tip to the block that the node counted at.
-func (d *Daemon) changeTo(ctx context.Context, snap *store.Snapshot, stats *node.CoinStats, source store.BlockSource) (change store.Totals, err error) {
-	tip := snap.Tip()
-	apart := fmt.Errorf("the index, at height %d, is not near the node's tip at %d; run electrod index, then verify again", tip.Height, stats.Height)
-	if gap := int(stats.Height - tip.Height); gap > maxPreview || gap < -maxPreview || snap.ResumeState() != nil {
-		return change, apart
-	} else if gap > 0 {
-		hashes, err := d.node.BlockHashes(ctx, tip.Height, gap+1)
+// verifier checks one state of the index, and prints a line for each check that passes.
+type verifier struct {
+	snap   *store.Snapshot
+	node   *node.Client
+	source store.BlockSource
+	log    *slog.Logger
+	out    io.Writer
+}
+
+func (v *verifier) say(format string, args ...any) { _, _ = fmt.Fprintf(v.out, format+"\n", args...) }
+
+// checkCoins reads the whole index, and compares its coins with the node's count, if there is one.
+func (v *verifier) checkCoins(ctx context.Context, stats *node.CoinStats) (err error) {
+	var change store.Totals
+	if stats != nil { // first, since it refuses an index that is far from the node's tip
+		change, err = v.changeTo(ctx, stats)
 		if err != nil {
-			return change, err
-		} else if len(hashes) <= gap || hashes[0] != tip.Hash || hashes[gap] != stats.Block {
-			return change, apart
+			return err
 		}
-		err = snap.Preview(hashes[1:], source, func(e *store.Effect) { change.Add(e, +1) })
+	}
+	totals, err := v.snap.Check(ctx, func(part string) { v.log.Info("checking " + part) })
+	if err != nil {
+		return err
+	}
+	tip := v.snap.Tip()
+	const agrees = "ok: the index agrees with itself: %d blocks after genesis, %d transactions, %d coins"
+	v.say(agrees, tip.Height, tip.Next, totals.Coins)
+	if stats == nil {
+		v.say("skipped: the node has no gettxoutsetinfo to compare the coins with")
+		return nil
+	}
+
+	coins := totals.Coins + change.Coins
+	value := totals.Value + change.Value
+	if coins != stats.Coins || value != stats.Value {
+		return fmt.Errorf("%w: at block %d it has %d coins worth %d satoshis, and the node %d worth %d",
+			store.ErrDamaged, stats.Height, coins, value, stats.Coins, stats.Value)
+	}
+	v.say("ok: at block %d the index and the node both have %d coins worth %d satoshis", stats.Height, coins, value)
+	return nil
+}
+
+// checkBlocks works out a random sample of blocks again.
+func (v *verifier) checkBlocks(sample int) error {
+	blocks := int(v.snap.Tip().Height) // after genesis
+	sample = min(sample, blocks)
+	shuffled := rand.Perm(blocks)
+	for _, i := range shuffled[:sample] {
+		if err := v.snap.CheckBlock(chain.Height(i+1), v.source); err != nil {
+			return err
+		}
+	}
+	v.say("ok: %d blocks, worked out again from the node's data, match the index", sample)
+	return nil
+}
+
+// changeTo is what the index's totals would gain in moving from its tip to the block that the node counted at.
+func (v *verifier) changeTo(ctx context.Context, stats *node.CoinStats) (store.Totals, error) {
+	gap := int(stats.Height - v.snap.Tip().Height)
+	switch {
+	case gap > maxPreview, gap < -maxPreview, v.snap.ResumeState() != nil:
+		return store.Totals{}, v.notNear(stats)
+	case gap > 0:
+		return v.changeForward(ctx, stats, gap)
+	default:
+		return v.changeBackward(stats)
+	}
+}
+
+func (v *verifier) changeForward(ctx context.Context, stats *node.CoinStats, gap int) (change store.Totals, err error) {
+	tip := v.snap.Tip()
+	hashes, err := v.node.BlockHashes(ctx, tip.Height, gap+1)
+	if err != nil {
 		return change, err
 	}
-	if hash, err := snap.BlockHash(stats.Height); err != nil {
-		return change, err
-	} else if hash != stats.Block {
-		return change, apart
+	if len(hashes) <= gap || hashes[0] != tip.Hash || hashes[gap] != stats.Block {
+		return change, v.notNear(stats)
 	}
-	for h := tip.Height; h > stats.Height; h-- {
-		effect, err := snap.Effect(h, source)
+	err = v.snap.Preview(hashes[1:], v.source, func(e *store.Effect) { change.Add(e, +1) })
+	return change, err
+}
+
+func (v *verifier) changeBackward(stats *node.CoinStats) (change store.Totals, err error) {
+	hash, err := v.snap.BlockHash(stats.Height)
+	if err != nil {
+		return change, err
+	}
+	if hash != stats.Block {
+		return change, v.notNear(stats)
+	}
+	for h := v.snap.Tip().Height; h > stats.Height; h-- {
+		effect, err := v.snap.Effect(h, v.source)
 		if err != nil {
 			return change, err
 		}
 		change.Add(effect, -1)
 	}
 	return change, nil
+}
+
+func (v *verifier) notNear(stats *node.CoinStats) error {
+	const cure = "run electrod index, then verify again"
+	height := v.snap.Tip().Height
+	return fmt.Errorf("the index, at height %d, is not near the node's tip at %d; %s", height, stats.Height, cure)
 }

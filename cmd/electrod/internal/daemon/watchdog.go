@@ -22,6 +22,13 @@ const (
 	stallAfter = 20 * time.Minute
 )
 
+const (
+	swappingWarning = "the machine is swapping, which slows everything; lower memory here, or dbcache in bitcoin.conf"
+	slowDiskWarning = "the sync is waiting on the disk; move data_dir to an SSD, or raise memory so that less is written"
+	memoryWarning   = "electrod is over its memory setting, as a large mempool can take it; " +
+		"raise memory, or lower maxmempool in bitcoin.conf"
+)
+
 // vitals is one look at electrod and its machine.
 type vitals struct {
 	at        time.Time
@@ -36,8 +43,10 @@ type vitals struct {
 
 func (d *Daemon) vitals() vitals {
 	v := vitals{
-		at: time.Now(), work: d.progress.Report().Work, overLimit: residentMemory() > d.config.Memory+16*size.MiB,
-		excused: d.monitor.Problem() != nil || d.diskError.Load() != nil || d.foldingToExit.Load(),
+		at:        time.Now(),
+		work:      d.progress.Report().Work,
+		overLimit: residentMemory() > d.config.Memory+16*size.MiB,
+		excused:   d.monitor.Problem() != nil || d.diskError.Load() != nil || d.foldingToExit.Load(),
 	}
 	if follower := d.follower.Load(); follower != nil {
 		v.steps = follower.Health().Steps
@@ -45,7 +54,8 @@ func (d *Daemon) vitals() vitals {
 	if proc, err := procfs.NewDefaultFS(); err == nil {
 		stat, _ := proc.Stat() // zeros raise no warning
 		t := stat.CPUTotal
-		v.ioWait, v.cpu = t.Iowait, t.User+t.Nice+t.System+t.Idle+t.Iowait
+		v.ioWait = t.Iowait
+		v.cpu = t.User + t.Nice + t.System + t.Idle + t.Iowait
 	}
 	vmstat, _ := os.ReadFile("/proc/vmstat")
 	_, rest, _ := strings.Cut(string(vmstat), "pswpin ")
@@ -64,8 +74,11 @@ type watchdog struct {
 }
 
 func (w *watchdog) run(ctx context.Context, sample func() vitals, log *slog.Logger) {
-	for ok := true; ok; ok = wait.Sleep(ctx, sampleEvery) == nil {
+	for {
 		w.observe(sample(), log)
+		if err := wait.Sleep(ctx, sampleEvery); err != nil {
+			return
+		}
 	}
 }
 
@@ -73,36 +86,55 @@ func (w *watchdog) observe(now vitals, log *slog.Logger) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	before := w.last
-	if w.last = now; before.at.IsZero() {
-		w.movedAt, w.said = now.at, map[string]time.Time{}
+	w.last = now
+	if before.at.IsZero() {
+		w.movedAt = now.at
+		w.said = map[string]time.Time{}
 		return
 	}
-	if now.work != before.work || now.steps != before.steps || now.excused {
-		w.movedAt, w.stalled = now.at, nil
-	} else if idle := now.at.Sub(w.movedAt); idle >= stallAfter {
-		first := w.stalled == nil
-		w.stalled = fmt.Errorf("stalled: no progress for %s while %s; check that the node is advancing and that the disk works", idle.Round(time.Minute), now.work.Phase)
-		if first {
-			log.Error(w.stalled.Error())
-		}
-	}
+	w.checkProgressLocked(before, now, log)
 
-	const swappingPagesPerSecond = 250
-	w.current = nil
-	warn := func(when bool, text string) {
-		if !when {
-			return
-		}
-		if w.current = append(w.current, text); now.at.Sub(w.said[text]) >= time.Hour {
+	w.current = warningsBetween(before, now)
+	for _, text := range w.current {
+		if now.at.Sub(w.said[text]) >= time.Hour {
 			w.said[text] = now.at
 			log.Warn(text)
 		}
 	}
-	warn(now.swapPages-before.swapPages > swappingPagesPerSecond*now.at.Sub(before.at).Seconds(),
-		"the machine is swapping, which slows everything; lower memory here, or dbcache in bitcoin.conf")
-	warn(now.work.Phase != progress.Serving && now.ioWait-before.ioWait > (now.cpu-before.cpu)/2,
-		"the sync is waiting on the disk; move data_dir to an SSD, or raise memory so that less is written")
-	warn(now.overLimit, "electrod is over its memory setting, as a large mempool can take it; raise memory, or lower maxmempool in bitcoin.conf")
+}
+
+func (w *watchdog) checkProgressLocked(before, now vitals, log *slog.Logger) {
+	if now.work != before.work || now.steps != before.steps || now.excused {
+		w.movedAt = now.at
+		w.stalled = nil
+		return
+	}
+	idle := now.at.Sub(w.movedAt)
+	if idle < stallAfter {
+		return
+	}
+	const cure = "check that the node is advancing and that the disk works"
+	stalled := fmt.Errorf("stalled: no progress for %s while %s; %s", idle.Round(time.Minute), now.work.Phase, cure)
+	if w.stalled == nil {
+		log.Error(stalled.Error())
+	}
+	w.stalled = stalled
+}
+
+func warningsBetween(before, now vitals) (warnings []string) {
+	const swappingPagesPerSecond = 250
+	seconds := now.at.Sub(before.at).Seconds()
+	if now.swapPages-before.swapPages > swappingPagesPerSecond*seconds {
+		warnings = append(warnings, swappingWarning)
+	}
+	mostlyWaiting := now.ioWait-before.ioWait > (now.cpu-before.cpu)/2
+	if mostlyWaiting && now.work.Phase != progress.Serving {
+		warnings = append(warnings, slowDiskWarning)
+	}
+	if now.overLimit {
+		warnings = append(warnings, memoryWarning)
+	}
+	return warnings
 }
 
 func (w *watchdog) stall() error {

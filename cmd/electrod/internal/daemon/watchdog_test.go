@@ -11,33 +11,53 @@ import (
 )
 
 func TestWatchdogTellsSlowFromStuck(t *testing.T) {
-	for want, change := range map[string]func(*vitals){
-		"":                          func(v *vitals) { v.work.Done++; v.swapPages += 100; v.ioWait += 20 },
-		" ":                         func(v *vitals) { v.excused = true },
-		"stalled: no progress for ": func(*vitals) {},
-		"lower memory":              func(v *vitals) { v.work.Done++; v.swapPages += 50_000 },
-		"move data_dir to an SSD":   func(v *vitals) { v.steps++; v.ioWait += 40 },
-	} {
+	cases := []struct {
+		name              string
+		done, steps       int64 // these four are gained at each sample
+		swapPages, ioWait float64
+		excused           bool
+		want              string
+	}{
+		{name: "healthy", done: 1, swapPages: 100, ioWait: 20},
+		{name: "excused", excused: true},
+		{name: "stuck", want: "stalled: no progress for"},
+		{name: "swapping", done: 1, swapPages: 50_000, want: "lower memory"},
+		{name: "slow disk", steps: 1, ioWait: 40, want: "move data_dir to an SSD"},
+	}
+	for _, c := range cases {
 		var w watchdog
-		log, v := new(rigtest.Log), vitals{at: time.Unix(1e9, 0), work: progress.Work{Phase: progress.Indexing}}
+		log := new(rigtest.Log)
 		logger := slog.New(slog.NewTextHandler(log, nil))
+		v := vitals{at: time.Unix(1e9, 0), work: progress.Work{Phase: progress.Indexing}, excused: c.excused}
 		for range 60 {
 			w.observe(v, logger)
-			v.at, v.cpu = v.at.Add(sampleEvery), v.cpu+60
-			change(&v)
+			v.at = v.at.Add(sampleEvery)
+			v.cpu += 60
+			v.work.Done += c.done
+			v.steps += c.steps
+			v.swapPages += c.swapPages
+			v.ioWait += c.ioWait
 		}
+
 		shown := strings.Join(w.warnings(), "")
 		if err := w.stall(); err != nil {
 			shown += err.Error()
 		}
-		want = strings.TrimSpace(want)
-		if lines := strings.Count(log.String(), "\n"); !strings.Contains(shown, want) || (want == "") != (shown == "") || lines != min(len(want), 1) {
-			t.Errorf("want %q; shows %q, and logged:\n%s", want, shown, log)
+		if !strings.Contains(shown, c.want) || (c.want == "" && shown != "") {
+			t.Errorf("%s: shows %q, want %q", c.name, shown, c.want)
 		}
+		wantLines := 1
+		if c.want == "" {
+			wantLines = 0
+		}
+		if strings.Count(log.String(), "\n") != wantLines {
+			t.Errorf("%s: want %d lines in the log:\n%s", c.name, wantLines, log)
+		}
+
 		v.work.Done++
 		w.observe(v, logger)
 		if w.stall() != nil {
-			t.Error("still stalled after progress")
+			t.Errorf("%s: still stalled after progress", c.name)
 		}
 	}
 }

@@ -1,0 +1,40 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"sync"
+)
+
+// Index brings the index to the node's tip.
+func (d *Daemon) Index(ctx context.Context) error { return d.run(ctx, d.index) }
+
+func (d *Daemon) index(ctx context.Context, tasks *sync.WaitGroup) error {
+	tasks.Go(func() { d.watchdog.run(ctx, d.vitals, d.log) })
+	err := d.reachTip(ctx)
+	if errors.Is(err, context.Canceled) {
+		return errors.New("stopped before the tip; run electrod index to resume")
+	}
+	return err
+}
+
+func (d *Daemon) reachTip(ctx context.Context) error {
+	if err := d.open(ctx); err != nil {
+		return err
+	}
+	follower, err := d.firstSync(ctx)
+	if err != nil {
+		return err
+	}
+	if err := d.retryWhenFull(ctx, follower.CatchUp); err != nil {
+		return err
+	}
+	d.foldingToExit.Store(true)
+	foldAtFullSpeed := func(ctx context.Context) error { return d.foldIfDue(ctx, 0) }
+	if err := d.retryWhenFull(ctx, foldAtFullSpeed); err != nil {
+		return err
+	}
+	tip := d.store.Tip()
+	d.log.Info("the index is at the node's tip", "height", tip.Height, "transactions", tip.Next)
+	return nil
+}

@@ -1,0 +1,66 @@
+package daemon
+
+import (
+	"context"
+	"path/filepath"
+	"time"
+
+	"electrod/internal/disk"
+	"electrod/internal/size"
+	"electrod/internal/wait"
+)
+
+// retryWhenFull repeats a resumable job for as long as it fails for lack of
+// space. Trying costs work, so it waits until some has been freed.
+func (d *Daemon) retryWhenFull(ctx context.Context, job func(context.Context) error) error {
+	const tryEvery = 30 * time.Second // RocksDB may need a while to notice the room
+	logged := false
+	for {
+		jobErr := job(ctx)
+		if !disk.IsFull(jobErr) {
+			return jobErr
+		}
+		d.diskError.Store(&jobErr)
+		if !logged {
+			d.log.Error("indexing has stopped, and will resume once there is room; free some space", "reason", jobErr)
+			logged = true
+		}
+		freed, err := d.waitForSpace(ctx, d.freeSpace()+size.MiB, tryEvery)
+		if err != nil {
+			return err
+		}
+		if freed {
+			d.log.Info("there is room on the disk again", "free", d.freeSpace())
+			logged = false
+		}
+		d.diskError.Store(nil)
+	}
+}
+
+// waitForSpace reports whether the free space reached want before the timeout.
+func (d *Daemon) waitForSpace(ctx context.Context, want size.Bytes, timeout time.Duration) (freed bool, err error) {
+	const lookEvery = time.Second
+	deadline := time.Now().Add(timeout)
+	for time.Now().Before(deadline) {
+		if err := wait.Sleep(ctx, lookEvery); err != nil {
+			return false, err
+		}
+		if d.freeSpace() >= want {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// freeSpace looks at the nearest directory that exists, as a full disk may have no room for data_dir itself.
+func (d *Daemon) freeSpace() size.Bytes {
+	dir := d.config.DataDir
+	for {
+		free, err := disk.Free(dir)
+		parent := filepath.Dir(dir)
+		if err == nil || parent == dir {
+			return free
+		}
+		dir = parent
+	}
+}

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
 	"io"
@@ -12,21 +11,23 @@ import (
 	"electrod/electrum"
 	"electrod/internal/shortid"
 	"electrod/internal/size"
+	"electrod/server/limits"
 )
 
-// connCost is an idle connection's goroutine, buffers and TLS state.
-const connCost = 16 * size.KiB
+const (
+	// connCost is an idle connection's goroutine, buffers and TLS state.
+	connCost = 16 * size.KiB
+	// goodbyeTimeout replaces the write timeout once a connection is closing.
+	goodbyeTimeout = time.Second
+)
 
-// conn is one client. Its goroutine reads; a second one, the worker, exists only
-// while there is something to answer or notify.
+// conn is one Electrum client. Its goroutine reads; a second one, the worker, exists
+// only while there is something to answer or notify.
 type conn struct {
-	server  *Server
-	peer    *peer
-	account *account
-	ctx     context.Context
-	drop    context.CancelFunc
-	socket  net.Conn           // for deadlines
-	stream  io.ReadWriteCloser // lines, inside any TLS and WebSocket
+	*limits.Client
+	server *Server
+	socket timedSocket
+	stream io.ReadWriteCloser // lines, inside any TLS and WebSocket
 
 	mu       sync.Mutex
 	changed  sync.Cond // the queue has shrunk, or the worker has retired
@@ -42,28 +43,24 @@ type conn struct {
 
 	// The worker's own.
 	session *electrum.Session
-	held    size.Bytes // for the output being built
-	pace    pace
+	name    string // as the roster has it
 }
 
-func (s *Server) newConn(ctx context.Context, socket net.Conn, p *peer) *conn {
-	c := &conn{server: s, peer: p, socket: socket, stream: socket}
-	c.ctx, c.drop = context.WithCancel(ctx)
+func (s *Server) newConn(socket net.Conn, client *limits.Client) *conn {
+	c := &conn{Client: client, server: s}
+	c.socket.Conn = socket
+	c.socket.client = client
+	c.socket.setWriteTimeout(s.config.WriteTimeout)
+	c.stream = &c.socket
 	c.changed.L = &c.mu
-	c.session = s.service.NewSession(c)
-	c.account = s.ledger.open(p.trusted, func() {
-		s.notices.warn("memory for clients is short; dropping one that is stalled or holds too much", "client", socket.RemoteAddr())
-		c.drop()
-	})
+	client.BeforePause(c.flush)
 	return c
 }
 
+// serve runs the connection from its handshake to its end.
 func (c *conn) serve(l Listener) {
-	context.AfterFunc(c.ctx, func() { _ = c.socket.Close() })
-	defer c.account.close()
-	defer c.drop()
-	if !c.account.take(connCost) {
-		c.server.notices.warn("refusing clients: memory for them is used up; raise memory")
+	if !c.TakeMemory(connCost) {
+		c.Warn("refusing clients: memory for them is used up; raise memory")
 		return
 	}
 	// A TLS handshake needs a large stack, which this goroutine would keep while it idles.
@@ -73,29 +70,39 @@ func (c *conn) serve(l Listener) {
 		c.server.log.Debug("handshake failed", "client", c.socket.RemoteAddr(), "reason", err)
 		return
 	}
-	c.account.name.Store(new(""))
+	c.session = c.server.service.NewSession(c)
+	c.server.roster.set(c, "")
+
 	// A client that has only stopped sending still gets its replies.
 	err := c.read()
 	if !errors.Is(err, io.EOF) {
-		c.drop()
+		c.Drop()
 	}
-	c.mu.Lock()
-	for c.closed = true; c.working; {
-		c.changed.Wait()
-	}
-	c.mu.Unlock()
-	_ = c.socket.SetWriteDeadline(time.Now().Add(time.Second))
+	c.awaitWorker()
+	c.socket.setWriteTimeout(goodbyeTimeout)
 	_ = c.stream.Close() // says goodbye in TLS and WebSocket, which clients wait for
 	c.session.Close()
-	c.unwatchTip()
+	c.server.hub.unwatchTip(c)
+	c.server.roster.remove(c)
 }
 
+// awaitWorker returns when the worker has retired, and lets no other start.
+func (c *conn) awaitWorker() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closed = true
+	for c.working {
+		c.changed.Wait()
+	}
+}
+
+// handshake wraps the stream in the listener's TLS and WebSocket.
 func (c *conn) handshake(l Listener) error {
-	if err := c.socket.SetDeadline(time.Now().Add(c.server.limits.Handshake)); err != nil {
+	if err := c.socket.SetReadDeadline(time.Now().Add(c.server.config.HandshakeTimeout)); err != nil {
 		return err
 	}
 	if l.TLS != nil {
-		secure := tls.Server(c.socket, l.TLS)
+		secure := tls.Server(&c.socket, l.TLS)
 		if err := secure.Handshake(); err != nil {
 			if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 				c.wrongPort("a client sent plain text to a TLS port; turn on TLS in the wallet, or use the plain port")
@@ -112,9 +119,7 @@ func (c *conn) handshake(l Listener) error {
 		}
 		c.stream = ws
 	}
-	return c.socket.SetDeadline(time.Time{})
+	return nil
 }
 
-func (c *conn) wrongPort(message string) {
-	c.server.notices.warn(message, "port", c.socket.LocalAddr(), "client", c.socket.RemoteAddr())
-}
+func (c *conn) wrongPort(message string) { c.Warn(message, "port", c.socket.LocalAddr()) }

@@ -21,6 +21,10 @@ type hub struct {
 	tip     map[*conn]struct{}
 }
 
+func newHub() *hub {
+	return &hub{scripts: map[shortid.ScriptID][]*conn{}, tip: map[*conn]struct{}{}}
+}
+
 func (h *hub) changed(change query.Change) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -36,47 +40,52 @@ func (h *hub) changed(change query.Change) {
 	}
 }
 
-// Watch implements electrum.Conn.
-func (c *conn) Watch(id shortid.ScriptID) bool {
-	if !c.account.take(subscriptionCost) {
-		return false
-	}
-	h := &c.server.hub
+func (h *hub) watch(c *conn, id shortid.ScriptID) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.scripts == nil {
-		h.scripts = map[shortid.ScriptID][]*conn{}
-	}
 	h.scripts[id] = append(h.scripts[id], c)
+}
+
+func (h *hub) unwatch(c *conn, id shortid.ScriptID) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	others := slices.DeleteFunc(h.scripts[id], func(other *conn) bool { return other == c })
+	if len(others) == 0 {
+		delete(h.scripts, id)
+		return
+	}
+	h.scripts[id] = others
+}
+
+func (h *hub) watchTip(c *conn) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.tip[c] = struct{}{}
+}
+
+func (h *hub) unwatchTip(c *conn) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.tip, c)
+}
+
+// Watch implements electrum.Conn.
+func (c *conn) Watch(id shortid.ScriptID) bool {
+	if !c.TakeMemory(subscriptionCost) {
+		return false
+	}
+	c.server.hub.watch(c, id)
 	return true
 }
 
 // Unwatch implements electrum.Conn.
 func (c *conn) Unwatch(id shortid.ScriptID) {
-	c.account.give(subscriptionCost)
-	h := &c.server.hub
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.scripts[id] = slices.DeleteFunc(h.scripts[id], func(other *conn) bool { return other == c }); len(h.scripts[id]) == 0 {
-		delete(h.scripts, id)
-	}
+	c.ReturnMemory(subscriptionCost)
+	c.server.hub.unwatch(c, id)
 }
 
 // WatchTip implements electrum.Conn.
 func (c *conn) WatchTip() {
-	h := &c.server.hub
-	h.mu.Lock()
-	if h.tip == nil {
-		h.tip = map[*conn]struct{}{}
-	}
-	h.tip[c] = struct{}{}
-	h.mu.Unlock()
+	c.server.hub.watchTip(c)
 	c.markTip() // in case it has moved since the session's view
-}
-
-func (c *conn) unwatchTip() {
-	h := &c.server.hub
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	delete(h.tip, c)
 }

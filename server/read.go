@@ -1,7 +1,6 @@
 package server
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"io"
@@ -14,7 +13,6 @@ import (
 )
 
 const (
-	readBufferSize = 2048
 	// requestCost is a queued request besides its text.
 	requestCost size.Bytes = 200
 	// maxQueued pauses the reading of a client that sends faster than it is answered.
@@ -25,36 +23,39 @@ const (
 
 var (
 	errWrongProtocol = errors.New("not the Electrum protocol")
-	errLineTooLong   = errors.New("line too long")
-	errNoMemory      = errors.New("no memory for the client")
 
 	httpRequest = regexp.MustCompile(`^[A-Z]+ \S+ HTTP/`)
 )
 
 type request struct {
 	message  electrum.Message
-	size     size.Bytes
+	memory   size.Bytes // taken from the client's account
 	answered atomic.Bool
 }
 
+// weight is how much of the queue the request fills.
+func (r *request) weight() size.Bytes { return max(r.memory, requestCost) }
+
+// claim reports whether the caller is the first to ask, and so must answer the request.
+func (r *request) claim() bool { return !r.answered.Swap(true) }
+
 // read queues requests until the client has no more, which is io.EOF.
 func (c *conn) read() error {
-	in := bufio.NewReaderSize(c.stream, readBufferSize)
+	config := &c.server.config
+	lines := newLineReader(c.stream, config.MaxLine, c.Client)
 	for first := true; ; first = false {
-		if err := c.socket.SetReadDeadline(time.Now().Add(c.server.limits.Idle)); err != nil {
+		if err := c.socket.SetReadDeadline(time.Now().Add(config.IdleTimeout)); err != nil {
 			return err
 		}
-		if first {
-			if start, _ := in.Peek(1); bytes.Equal(start, []byte{0x16}) {
-				c.wrongPort("a client sent TLS to a plain port; turn off TLS in the wallet, or use the TLS port")
-				return errWrongProtocol
-			}
+		if first && lines.startsWithTLS() {
+			c.wrongPort("a client sent TLS to a plain port; turn off TLS in the wallet, or use the TLS port")
+			return errWrongProtocol
 		}
-		line, err := c.readLine(in)
+		line, err := lines.next()
 		switch {
 		case errors.Is(err, errLineTooLong):
-			c.server.notices.warn("a client sent a line over limits.max_line", "client", c.socket.RemoteAddr())
-			c.enqueue(&request{message: electrum.TooLong(c.server.limits.Line.String())})
+			c.Warn("a client sent a line over limits.max_line")
+			c.enqueue(&request{message: electrum.TooLong(config.MaxLine.String())})
 			continue
 		case err != nil && !errors.Is(err, io.EOF):
 			return err
@@ -63,47 +64,14 @@ func (c *conn) read() error {
 			c.wrongPort("a client sent HTTP to an Electrum port; browsers use listen.http")
 			return errWrongProtocol
 		case len(bytes.TrimSpace(line)) > 0:
-			r := &request{message: electrum.Decode(line), size: size.Bytes(len(line)) + requestCost}
-			if !c.account.take(r.size) {
+			r := &request{message: electrum.Decode(line), memory: size.Bytes(len(line)) + requestCost}
+			if !c.TakeMemory(r.memory) {
 				return errNoMemory
 			}
 			c.enqueue(r)
 		}
 		if err != nil {
 			return err
-		}
-	}
-}
-
-// readLine returns a line that is valid until the next call. One that is too
-// long is read to its end and thrown away.
-func (c *conn) readLine(in *bufio.Reader) ([]byte, error) {
-	part, err := in.ReadSlice('\n')
-	if !errors.Is(err, bufio.ErrBufferFull) && size.Bytes(len(part)) <= c.server.limits.Line {
-		return part, err
-	}
-	c.account.reading.Store(time.Now().UnixNano())
-	var line []byte
-	var held, length size.Bytes
-	defer func() {
-		c.account.give(held)
-		c.account.reading.Store(0)
-	}()
-	for ; ; part, err = in.ReadSlice('\n') {
-		if length += size.Bytes(len(part)); length > c.server.limits.Line {
-			line = nil
-		} else if line = append(line, part...); size.Bytes(cap(line)) > held {
-			if !c.account.take(size.Bytes(cap(line)) - held) {
-				return nil, errNoMemory
-			}
-			held = size.Bytes(cap(line))
-		}
-		switch {
-		case errors.Is(err, bufio.ErrBufferFull):
-		case line == nil && err == nil:
-			return nil, errLineTooLong
-		default:
-			return line, err
 		}
 	}
 }
@@ -115,11 +83,26 @@ func (c *conn) enqueue(r *request) {
 	for c.queued >= maxQueued && c.working {
 		c.changed.Wait()
 	}
-	if c.working || !c.peer.trusted { // it may have to wait
+	mayWait := c.working || !c.Trusted()
+	if mayWait {
 		c.hurryIfPing(r)
 	}
-	c.queue, c.queued = append(c.queue, r), c.queued+max(r.size, requestCost)
+	c.queue = append(c.queue, r)
+	c.queued += r.weight()
 	c.wakeLocked()
+}
+
+// dequeueLocked returns the oldest request, or nil.
+func (c *conn) dequeueLocked() *request {
+	if len(c.queue) == 0 {
+		return nil
+	}
+	r := c.queue[0]
+	c.queue[0] = nil
+	c.queue = c.queue[1:]
+	c.queued -= r.weight()
+	c.changed.Broadcast()
+	return r
 }
 
 // hurryIfPing answers a ping out of turn if it is kept waiting. Wallets take a late one for a dead server.
@@ -129,7 +112,7 @@ func (c *conn) hurryIfPing(r *request) {
 		return
 	}
 	time.AfterFunc(pingPatience, func() {
-		if !r.answered.Swap(true) {
+		if r.claim() {
 			c.send([][]byte{reply})
 		}
 	})

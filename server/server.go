@@ -1,5 +1,4 @@
-// Package server carries Electrum sessions over TCP, TLS and WebSocket, and
-// keeps any one client from taking more than its share.
+// Package server carries Electrum sessions over TCP, TLS and WebSocket.
 package server
 
 import (
@@ -9,29 +8,23 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
-	"runtime"
 	"sync"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"electrod/electrum"
 	"electrod/internal/size"
+	"electrod/server/limits"
 )
 
-// Limits bound connections. Trusted networks are exempt from the quotas, never from the bounds on memory.
-type Limits struct {
-	Line        size.Bytes
-	Memory      size.Bytes // for all connections' buffers and subscriptions together
-	Descriptors int        // that connections may take without starving the index
+// acceptRetry is the pause after a failed accept, as when descriptors have run out.
+const acceptRetry = 100 * time.Millisecond
 
-	Connections           int     // quota
-	ConnectionsPerAddress int     // quota
-	WorkShare             float64 // quota: seconds of work an address earns each second
-	WorkBurst             time.Duration
-	Trusted, Proxies      []netip.Prefix
+// Config holds what applies to each connection, trusted or not.
+type Config struct {
+	MaxLine size.Bytes
+	Proxies []netip.Prefix // whose connections start with a PROXY header
 
-	Handshake, Idle, Write time.Duration
+	HandshakeTimeout, IdleTimeout, WriteTimeout time.Duration
 }
 
 // Listener is a port and what is spoken on it.
@@ -44,22 +37,18 @@ type Listener struct {
 // Server serves any number of listeners.
 type Server struct {
 	service *electrum.Service
-	limits  Limits
+	limiter *limits.Limiter
+	config  Config
 	log     *slog.Logger
-	notices notices
 
-	hub     hub
-	peers   peers
-	ledger  ledger
-	workers crew
-	// cores is what long-running sessions take turns on. Short requests bypass it.
-	cores *semaphore.Weighted
+	hub     *hub
+	roster  roster
+	workers workerPool
 }
 
 // New makes a Server, and has it told of every new view.
-func New(service *electrum.Service, limits Limits, log *slog.Logger) *Server {
-	s := &Server{service: service, limits: limits, log: log, workers: make(crew), cores: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))}
-	s.notices.log, s.peers.limits, s.ledger.capacity = log, &s.limits, limits.Memory
+func New(service *electrum.Service, limiter *limits.Limiter, config Config, log *slog.Logger) *Server {
+	s := &Server{service: service, limiter: limiter, config: config, log: log, hub: newHub(), workers: make(workerPool)}
 	service.OnChange(s.hub.changed)
 	return s
 }
@@ -68,64 +57,33 @@ func New(service *electrum.Service, limits Limits, log *slog.Logger) *Server {
 func (s *Server) Serve(ctx context.Context, l Listener) {
 	var clients sync.WaitGroup
 	defer clients.Wait()
-	defer context.AfterFunc(ctx, func() { _ = l.Close() })()
+	stop := context.AfterFunc(ctx, func() { _ = l.Close() })
+	defer stop()
 	for {
 		socket, err := l.Accept()
-		if errors.Is(err, net.ErrClosed) {
+		switch {
+		case errors.Is(err, net.ErrClosed):
 			return
-		} else if err != nil {
-			s.notices.warn("cannot accept clients for now", "reason", err)
-			time.Sleep(100 * time.Millisecond)
-			continue
-		}
-		// A direct client is counted before the next is accepted, so a flood holds no descriptors.
-		if !within(s.limits.Proxies, addressOf(socket.RemoteAddr())) {
+		case err != nil:
+			s.limiter.Warn("cannot accept clients for now", "reason", err)
+			time.Sleep(acceptRetry)
+		case limits.Within(s.config.Proxies, socket.RemoteAddr()):
+			clients.Go(func() { s.startProxied(ctx, socket, l, &clients) })
+		default:
+			// A direct client is counted before the next is accepted, so a flood holds no descriptors.
 			s.start(ctx, socket, l, &clients)
-			continue
 		}
-		clients.Go(func() {
-			defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
-			if client := s.behindProxy(socket); client != nil {
-				s.start(ctx, client, l, &clients)
-			}
-		})
 	}
 }
 
+// start serves a socket, if the quotas allow it.
 func (s *Server) start(ctx context.Context, socket net.Conn, l Listener, clients *sync.WaitGroup) {
-	if peer := s.admit(socket); peer != nil {
-		clients.Go(func() {
-			defer s.peers.leave(peer)
-			s.newConn(ctx, socket, peer).serve(l)
-		})
+	client := s.limiter.Admit(ctx, socket)
+	if client == nil {
+		return
 	}
-}
-
-// admit closes a socket that is over a quota, and returns nil.
-func (s *Server) admit(socket net.Conn) *peer {
-	peer, refusal := s.peers.admit(socket.RemoteAddr(), time.Now())
-	if peer == nil {
-		s.notices.warn(refusal, "client", socket.RemoteAddr())
-		_ = socket.Close()
-	}
-	return peer
-}
-
-// notices logs what clients can cause at will, each kind at most once a minute.
-type notices struct {
-	log  *slog.Logger
-	mu   sync.Mutex
-	last map[string]time.Time
-}
-
-func (n *notices) warn(message string, args ...any) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.last == nil {
-		n.last = map[string]time.Time{}
-	}
-	if time.Since(n.last[message]) >= time.Minute {
-		n.last[message] = time.Now()
-		n.log.Warn(message, args...)
-	}
+	clients.Go(func() {
+		defer client.Leave()
+		s.newConn(socket, client).serve(l)
+	})
 }

@@ -14,26 +14,32 @@ import (
 type webSocket struct {
 	stream io.ReadWriteCloser
 
-	frames             wsutil.Reader
-	inMessage, lineEnd bool
+	frames    wsutil.Reader
+	inMessage bool // a message has been begun by the client
+	lineEnd   bool // a message has been read, but not yet the line end that stands for its end
 
 	mu        sync.Mutex // frames are written whole; the reader writes pongs
-	continued bool       // a message has been begun
+	continued bool       // a message has been begun by the server
 }
 
 // maxUpgrade bounds the HTTP request that opens a WebSocket.
 const maxUpgrade = 16 << 10
 
 func upgrade(stream io.ReadWriteCloser) (*webSocket, error) {
-	if _, err := ws.Upgrade(struct {
+	bounded := struct {
 		io.Reader
 		io.Writer
-	}{io.LimitReader(stream, maxUpgrade), stream}); err != nil {
+	}{io.LimitReader(stream, maxUpgrade), stream}
+	if _, err := ws.Upgrade(bounded); err != nil {
 		return nil, err
 	}
+	return newWebSocket(stream), nil
+}
+
+func newWebSocket(stream io.ReadWriteCloser) *webSocket {
 	w := &webSocket{stream: stream}
 	w.frames = wsutil.Reader{Source: stream, State: ws.StateServerSide, OnIntermediate: w.control}
-	return w, nil
+	return w
 }
 
 // control answers a ping. A close frame ends the input, and Close answers it.
@@ -50,20 +56,32 @@ func (w *webSocket) control(h ws.Header, payload io.Reader) error {
 	return nil
 }
 
+// awaitMessage handles control frames until a message begins.
+func (w *webSocket) awaitMessage() error {
+	for !w.inMessage {
+		header, err := w.frames.NextFrame()
+		if err != nil {
+			return err
+		}
+		if !header.OpCode.IsControl() {
+			w.inMessage = true
+			break
+		}
+		if err := w.control(header, &w.frames); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Read gives each message as one line.
 func (w *webSocket) Read(p []byte) (int, error) {
 	if w.lineEnd {
 		w.lineEnd = false
 		return copy(p, "\n"), nil
 	}
-	for !w.inMessage {
-		h, err := w.frames.NextFrame()
-		if err == nil && h.OpCode.IsControl() {
-			err = w.control(h, &w.frames)
-		}
-		if err != nil {
-			return 0, err
-		}
-		w.inMessage = !h.OpCode.IsControl()
+	if err := w.awaitMessage(); err != nil {
+		return 0, err
 	}
 	n, err := w.frames.Read(p)
 	for i, b := range p[:n] {
@@ -72,17 +90,17 @@ func (w *webSocket) Read(p []byte) (int, error) {
 		}
 	}
 	if errors.Is(err, io.EOF) {
-		w.inMessage, w.lineEnd, err = false, true, nil
+		w.inMessage = false
+		w.lineEnd = true
+		return n, nil
 	}
 	return n, err
 }
 
 // Write sends each line as a text message. A line may take several calls.
 func (w *webSocket) Write(p []byte) (int, error) {
-	for rest := p; len(rest) > 0; {
-		var part []byte
-		var ends bool
-		part, rest, ends = bytes.Cut(rest, []byte{'\n'})
+	for line := range bytes.Lines(p) {
+		part, ends := bytes.CutSuffix(line, []byte{'\n'})
 		op := ws.OpText
 		if w.continued {
 			op = ws.OpContinuation
@@ -107,5 +125,7 @@ func (w *webSocket) writeFrame(frame ws.Frame) error {
 }
 
 func (w *webSocket) Close() error {
-	return errors.Join(w.writeFrame(ws.NewCloseFrame(ws.NewCloseFrameBody(ws.StatusNormalClosure, ""))), w.stream.Close())
+	goodbye := ws.NewCloseFrame(ws.NewCloseFrameBody(ws.StatusNormalClosure, ""))
+	err := w.writeFrame(goodbye)
+	return errors.Join(err, w.stream.Close())
 }

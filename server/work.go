@@ -7,10 +7,12 @@ import (
 
 	"electrod/electrum"
 	"electrod/internal/shortid"
-	"electrod/internal/size"
 )
 
-var buffers = sync.Pool{New: func() any { return new([16 << 10]byte) }}
+// outputBuffer is where a worker starts to build its replies.
+type outputBuffer [16 << 10]byte
+
+var outputBuffers = sync.Pool{New: func() any { return new(outputBuffer) }}
 
 // Recheck implements electrum.Conn.
 func (c *conn) Recheck(id shortid.ScriptID) {
@@ -31,23 +33,27 @@ func (c *conn) markTip() {
 }
 
 func (c *conn) wakeLocked() {
-	if !c.working && !c.closed && c.ctx.Err() == nil {
+	if !c.working && !c.closed && !c.Dropped() {
 		c.working = true
 		c.server.workers.start(c.work)
 	}
 }
 
-// work takes turns until nothing is left to do.
+// work responds until nothing is left to do.
 func (c *conn) work() {
-	buffer := buffers.Get().(*[16 << 10]byte)
-	defer buffers.Put(buffer)
+	buffer := outputBuffers.Get().(*outputBuffer)
+	defer outputBuffers.Put(buffer)
 	out := electrum.NewOutput(buffer[:])
-	for more := true; more; more = !c.retire() {
-		for c.startClock(); c.hasWork() && c.ctx.Err() == nil; {
-			c.turn(&out)
+	for {
+		c.StartClock()
+		for c.hasWork() {
+			c.respond(&out)
 		}
-		c.stopClock()
+		c.StopClock()
 		c.flush()
+		if c.retire() {
+			return
+		}
 	}
 }
 
@@ -57,77 +63,65 @@ func (c *conn) hasWork() bool {
 	return c.hasWorkLocked()
 }
 
-func (c *conn) hasWorkLocked() bool { return len(c.queue) > 0 || len(c.dirty) > 0 || c.tipDirty }
+func (c *conn) hasWorkLocked() bool {
+	pending := len(c.queue) > 0 || len(c.dirty) > 0 || c.tipDirty
+	return pending && !c.Dropped()
+}
 
+// retire ends the worker, unless more work has come.
 func (c *conn) retire() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.hasWorkLocked() && c.ctx.Err() == nil {
+	if c.hasWorkLocked() {
 		return false
 	}
-	c.working, c.queue = false, nil
+	c.working = false
+	c.queue = nil
 	c.changed.Broadcast()
 	return true
 }
 
-// turn brings the client up to date with the current view, and then answers one
+// takeWork returns the next request, or nil, and the scripts that have changed.
+func (c *conn) takeWork() (*request, map[shortid.ScriptID]struct{}) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	dirty := c.dirty
+	c.dirty = nil
+	c.tipDirty = false
+	return c.dequeueLocked(), dirty
+}
+
+// respond brings the client up to date with the current view, and then answers one
 // request from that same view. So no reply shows a tip or a history that its
 // notifications have not announced.
-func (c *conn) turn(out *electrum.Output) {
+func (c *conn) respond(out *electrum.Output) {
 	var r *request
 	var dirty map[shortid.ScriptID]struct{}
-	turn := c.session.Begin(c.ctx, out, func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		dirty, c.dirty, c.tipDirty = c.dirty, nil, false
-		if len(c.queue) > 0 {
-			r, c.queue[0], c.queue = c.queue[0], nil, c.queue[1:]
-			c.queued -= max(r.size, requestCost)
-			c.changed.Broadcast()
-		}
-	})
-	err := turn.Notify(slices.Collect(maps.Keys(dirty)))
-	if r != nil && err == nil && !r.answered.Swap(true) {
-		turn.Answer(r.message)
+	responder := c.session.Begin(c.Context(), out, func() { r, dirty = c.takeWork() })
+	err := responder.Notify(slices.Collect(maps.Keys(dirty)))
+	if r != nil && err == nil && r.claim() {
+		responder.Answer(r.message)
 	}
-	turn.End()
-	if name := c.session.Client(); name != *c.account.name.Load() {
-		c.account.name.Store(new(name))
-	}
+	responder.End()
+	c.publishName()
 	if r != nil {
-		c.account.give(r.size)
+		c.ReturnMemory(r.memory)
 	}
 	if err != nil || !c.Reserve(out.Len()) {
-		c.drop()
+		c.Drop()
 	}
 	c.deliver(out.Take())
-	if c.held > 0 {
-		c.account.give(c.held)
-		c.held = 0
-	}
+	c.ReleaseOutput()
 	if c.session.Done {
 		c.flush()
-		c.drop()
+		c.Drop()
 	}
 }
 
-// Reserve implements electrum.Conn.
-func (c *conn) Reserve(length size.Bytes) bool {
-	if length <= max(c.held, coalesceBelow) {
-		return true
-	}
-	if !c.account.take(length - c.held) {
-		return false
-	}
-	c.held = length
-	return true
-}
-
-// deliver sends a turn's output. Waiting for the client is not work, and must not keep a core.
-func (c *conn) deliver(chunks [][]byte) {
-	if !c.holdBack(chunks) {
-		c.stopClock()
-		c.send(chunks)
-		c.startClock()
+func (c *conn) publishName() {
+	name := c.session.Client()
+	if name != c.name {
+		c.name = name
+		c.server.roster.set(c, name)
 	}
 }

@@ -1,14 +1,24 @@
 package server
 
-import (
-	"errors"
-	"os"
-	"time"
+import "slices"
+
+const (
+	// coalesceBelow is how much output may wait for the replies behind it, so that
+	// pipelined requests share a system call.
+	coalesceBelow = 16 << 10
+	// maxWrite is the most that must get through within one write timeout.
+	maxWrite = 128 << 10
 )
 
-// coalesceBelow is how much output may wait for the replies behind it, so that
-// pipelined requests share a system call.
-const coalesceBelow = 16 << 10
+// deliver sends the worker's output. Waiting for the client is not work, and must not keep a core.
+func (c *conn) deliver(chunks [][]byte) {
+	if c.holdBack(chunks) {
+		return
+	}
+	c.StopClock()
+	c.send(chunks)
+	c.StartClock()
+}
 
 // holdBack keeps short output for a later write, if it fits.
 func (c *conn) holdBack(chunks [][]byte) bool {
@@ -31,25 +41,19 @@ func (c *conn) send(chunks [][]byte) {
 	for _, chunk := range chunks {
 		c.writeLocked(chunk)
 	}
-	if c.account.writing.Swap(0) != 0 {
-		_ = c.socket.SetWriteDeadline(time.Time{}) // TLS and WebSocket also write while they read
-	}
+	c.EndWrite()
 }
 
 func (c *conn) flush() { c.send(nil) }
 
 func (c *conn) writeLocked(data []byte) {
-	const piece = 128 << 10 // that must get through within the timeout
-	for len(data) > 0 && c.ctx.Err() == nil {
-		now := time.Now()
-		c.account.writing.CompareAndSwap(0, now.UnixNano())
-		_ = c.socket.SetWriteDeadline(now.Add(c.server.limits.Write)) // fails only if the write will too
-		n, err := c.stream.Write(data[:min(len(data), piece)])
-		if errors.Is(err, os.ErrDeadlineExceeded) {
-			c.server.notices.warn("dropping a client that does not read its replies", "client", c.socket.RemoteAddr())
+	for piece := range slices.Chunk(data, maxWrite) {
+		if c.Dropped() {
+			return
 		}
-		if data = data[n:]; err != nil {
-			c.drop()
+		c.BeginWrite()
+		if _, err := c.stream.Write(piece); err != nil {
+			c.Drop()
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"sync"
 	"time"
 )
@@ -47,13 +48,14 @@ func (k *Keeper) lookLocked() {
 	k.lookedAt = time.Now()
 	certPEM, certErr := os.ReadFile(k.certFile)
 	keyPEM, keyErr := os.ReadFile(k.keyFile)
-	content := append(append([]byte{0}, certPEM...), keyPEM...)
+	content := slices.Concat([]byte{0}, certPEM, keyPEM) // never empty, so the first look counts as a change
 	if bytes.Equal(content, k.seen) {
 		return
 	}
 	k.seen = content
 	cert, err := tls.X509KeyPair(certPEM, keyPEM)
-	if err = cmp.Or(certErr, keyErr, err); err != nil {
+	err = cmp.Or(certErr, keyErr, err)
+	if err != nil {
 		k.problem = fmt.Errorf("%s and %s must hold a certificate and its key, in PEM: %w", k.certFile, k.keyFile, err)
 		if k.current != nil {
 			k.log.Warn("keeping the TLS certificate in use", "reason", k.problem)
@@ -61,8 +63,11 @@ func (k *Keeper) lookLocked() {
 		return
 	}
 	renewed := k.current != nil
-	if k.current, k.problem = &cert, nil; renewed {
-		k.log.Info("loaded a new TLS certificate", "sha256", fingerprint(&cert), "expires", cert.Leaf.NotAfter.Format(time.DateOnly))
+	k.current = &cert
+	k.problem = nil
+	if renewed {
+		expires := cert.Leaf.NotAfter.Format(time.DateOnly)
+		k.log.Info("loaded a new TLS certificate", "sha256", fingerprint(&cert), "expires", expires)
 	}
 }
 

@@ -12,65 +12,100 @@ import (
 	"golang.org/x/net/netutil"
 
 	"electrod/server"
+	"electrod/server/limits"
 	"electrod/server/web"
 )
 
+// port is one key of [listen], and what answers there.
+type port struct {
+	name    string
+	address string // "" if the port is off
+	serve   func(net.Listener)
+}
+
 // listen binds every port before it serves any, so that a busy one is the only thing said.
 func (d *Daemon) listen(ctx context.Context, tasks *sync.WaitGroup, services *services) error {
-	c, keeper, service := d.config, d.certificate, services.electrum
-	srv := server.New(service, d.serverLimits(), d.log)
-	d.server = srv
+	limiter := limits.New(d.limitsConfig(), d.log)
+	d.server = server.New(services.electrum, limiter, d.serverConfig(), d.log)
 	d.metrics.MustRegister(statusMetrics(d.status), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	wallet := func(l server.Listener) func(net.Listener) {
-		return func(socket net.Listener) {
-			l.Listener = socket
-			srv.Serve(ctx, l)
-		}
-	}
-	ports := []struct {
-		name, address string
-		serve         func(net.Listener)
-		socket        net.Listener
-	}{
-		{name: "tcp", address: c.Listen.TCP, serve: wallet(server.Listener{})},
-		{name: "tls", address: c.Listen.TLS, serve: wallet(server.Listener{TLS: keeper.Config()})},
-		{name: "ws", address: c.Listen.WS, serve: wallet(server.Listener{WebSocket: true})},
-		{name: "wss", address: c.Listen.WSS, serve: wallet(server.Listener{TLS: keeper.Config(), WebSocket: true})},
-		{name: "http", address: c.Listen.HTTP, serve: func(socket net.Listener) {
-			if err := web.Serve(ctx, srv.Guard(ctx, netutil.LimitListener(socket, d.plan.webDescriptors)), d.webConfig(services)); err != nil {
-				d.log.Error("the HTTP listener has failed", "reason", err)
-			}
-		}},
-	}
+
+	var servers []func()
 	var bound []any
-	for i, port := range ports {
-		if port.address == "" {
+	for _, p := range d.ports(ctx, limiter, services) {
+		if p.address == "" {
 			continue
 		}
-		socket, err := net.Listen("tcp", port.address)
-		if errors.Is(err, syscall.EADDRINUSE) {
-			return fmt.Errorf("%s is already in use; stop the program that listens there, or change listen.%s", port.address, port.name)
-		} else if err != nil {
-			return fmt.Errorf("%w; change listen.%s", err, port.name)
+		socket, err := p.bind(ctx)
+		if err != nil {
+			return err
 		}
-		context.AfterFunc(ctx, func() { _ = socket.Close() })
-		ports[i].socket, bound = socket, append(bound, port.name, socket.Addr().String())
+		servers = append(servers, func() { p.serve(socket) })
+		bound = append(bound, p.name, socket.Addr().String())
 	}
-	for _, port := range ports {
-		if port.socket != nil {
-			tasks.Go(func() { port.serve(port.socket) })
-		}
+	for _, serve := range servers {
+		tasks.Go(serve)
 	}
 	d.log.Info("listening", bound...)
 	return nil
 }
 
-func (d *Daemon) serverLimits() server.Limits {
+func (d *Daemon) ports(ctx context.Context, limiter *limits.Limiter, services *services) []port {
+	serveElectrum := func(l server.Listener) func(net.Listener) {
+		return func(socket net.Listener) {
+			l.Listener = socket
+			d.server.Serve(ctx, l)
+		}
+	}
+	serveHTTP := func(socket net.Listener) {
+		guarded := limiter.Guard(ctx, netutil.LimitListener(socket, d.plan.webDescriptors))
+		if err := web.Serve(ctx, guarded, d.webConfig(services)); err != nil {
+			d.log.Error("the HTTP listener has failed", "reason", err)
+		}
+	}
+	listen := &d.config.Listen
+	return []port{
+		{"tcp", listen.TCP, serveElectrum(server.Listener{})},
+		{"tls", listen.TLS, serveElectrum(server.Listener{TLS: d.certificate.Config()})},
+		{"ws", listen.WS, serveElectrum(server.Listener{WebSocket: true})},
+		{"wss", listen.WSS, serveElectrum(server.Listener{TLS: d.certificate.Config(), WebSocket: true})},
+		{"http", listen.HTTP, serveHTTP},
+	}
+}
+
+// bind opens the port until ctx ends.
+func (p port) bind(ctx context.Context) (net.Listener, error) {
+	socket, err := net.Listen("tcp", p.address)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		const busy = "%s is already in use; stop the program that listens there, or change listen.%s"
+		return nil, fmt.Errorf(busy, p.address, p.name)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w; change listen.%s", err, p.name)
+	}
+	context.AfterFunc(ctx, func() { _ = socket.Close() })
+	return socket, nil
+}
+
+func (d *Daemon) limitsConfig() limits.Config {
 	l := &d.config.Limits
-	return server.Limits{
-		Line: l.MaxLine, Memory: d.plan.clients, Descriptors: d.plan.clientDescriptors,
-		Connections: l.MaxConnections, ConnectionsPerAddress: l.MaxConnectionsPerAddress,
-		WorkShare: l.WorkShare, WorkBurst: l.WorkBurst, Trusted: l.Trusted, Proxies: l.Proxies,
-		Handshake: l.HandshakeTimeout, Idle: l.IdleTimeout, Write: l.WriteTimeout,
+	return limits.Config{
+		Memory:                d.plan.clients,
+		Descriptors:           d.plan.clientDescriptors,
+		Trusted:               l.Trusted,
+		Connections:           l.MaxConnections,
+		ConnectionsPerAddress: l.MaxConnectionsPerAddress,
+		WorkShare:             l.WorkShare,
+		WorkBurst:             l.WorkBurst,
+	}
+}
+
+func (d *Daemon) serverConfig() server.Config {
+	l := &d.config.Limits
+	return server.Config{
+		MaxLine:          l.MaxLine,
+		Proxies:          l.Proxies,
+		HandshakeTimeout: l.HandshakeTimeout,
+		IdleTimeout:      l.IdleTimeout,
+		WriteTimeout:     l.WriteTimeout,
 	}
 }

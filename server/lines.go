@@ -28,10 +28,13 @@ func newLineReader(stream io.Reader, maxLine size.Bytes, client *limits.Client) 
 }
 
 // startsWithTLS waits for the first byte, and reports whether it opens a TLS handshake.
-func (r lineReader) startsWithTLS() bool {
+func (r lineReader) startsWithTLS() (bool, error) {
 	const handshakeRecord = 0x16
 	start, err := r.in.Peek(1)
-	return err == nil && start[0] == handshakeRecord
+	if err != nil {
+		return false, err
+	}
+	return start[0] == handshakeRecord, nil
 }
 
 // next returns a line, with its line end, that is valid until the next call. The last may

@@ -43,13 +43,12 @@ func (r *request) claim() bool { return !r.answered.Swap(true) }
 func (c *conn) read() error {
 	config := &c.server.config
 	lines := newLineReader(c.stream, config.MaxLine, c.Client)
+	if err := c.refuseTLS(lines); err != nil {
+		return err
+	}
 	for first := true; ; first = false {
-		if err := c.socket.SetReadDeadline(time.Now().Add(config.IdleTimeout)); err != nil {
+		if err := c.renewIdleTimeout(); err != nil {
 			return err
-		}
-		if first && lines.startsWithTLS() {
-			c.wrongPort("a client sent TLS to a plain port; turn off TLS in the wallet, or use the TLS port")
-			return errWrongProtocol
 		}
 		line, err := lines.next()
 		switch {
@@ -74,6 +73,23 @@ func (c *conn) read() error {
 			return err
 		}
 	}
+}
+
+func (c *conn) renewIdleTimeout() error {
+	return c.socket.SetReadDeadline(time.Now().Add(c.server.config.IdleTimeout))
+}
+
+// refuseTLS looks at the client's first byte. A TLS handshake may hold no line end to wait for.
+func (c *conn) refuseTLS(lines lineReader) error {
+	if err := c.renewIdleTimeout(); err != nil {
+		return err
+	}
+	isTLS, err := lines.startsWithTLS()
+	if isTLS {
+		c.wrongPort("a client sent TLS to a plain port; turn off TLS in the wallet, or use the TLS port")
+		return errWrongProtocol
+	}
+	return err
 }
 
 // enqueue waits for room in the queue.

@@ -35,37 +35,47 @@ func buildClient(t *testing.T, name, tool string, args ...string) string {
 }
 
 func TestLibraryClients(t *testing.T) {
+	skipIfShort(t, nothingToRace)
 	for _, c := range []struct {
 		name, protocol string
 		command        func(t *testing.T, s server) []string
 	}{
 		{"BDK's electrum-client", "1.6", func(t *testing.T, s server) []string {
-			return []string{filepath.Join(buildClient(t, "bdk", "cargo", "build", "--quiet"), "target", "debug", "bdk-client"), s.TCP}
+			dir := buildClient(t, "bdk", "cargo", "build", "--quiet")
+			return []string{filepath.Join(dir, "target", "debug", "bdk-client"), s.TCP}
 		}},
 		{"mempool's electrum-client", "1.4", func(t *testing.T, s server) []string {
-			return []string{"node", filepath.Join(buildClient(t, "npm", "npm", "install", "--no-audit", "--no-fund", "--ignore-scripts"), "client.js"), s.TLS}
+			dir := buildClient(t, "npm", "npm", "install", "--no-audit", "--no-fund", "--ignore-scripts")
+			return []string{"node", filepath.Join(dir, "client.js"), s.TLS}
 		}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			blocks, owner := smallChain(), chaingen.Owner(2)
+			blocks := smallChain()
+			owner := chaingen.Owner(2)
 			s := serve(t, &rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true}, blocks).RPC)
 			payment := pay(coinbaseCoin(t, blocks, 20), owner, 1000)
-			command := append(c.command(t, s), fmt.Sprintf("%x", owner.Script()), fmt.Sprintf("%x", chaingen.Bytes(payment)))
+			command := append(c.command(t, s), fmt.Sprintf("%x", owner.Script()), hexOfWire(payment))
 
 			var report struct {
 				model.Answers
 				Protocol, Sent  string
 				Height, Checked int
 			}
-			check(t, json.Unmarshal(output(t, exec.CommandContext(rigtest.Context(t), command[0], command[1:]...)), &report))
+			printed := output(t, exec.CommandContext(rigtest.Context(t), command[0], command[1:]...))
+			check(t, json.Unmarshal(printed, &report))
 			m := rigtest.Model(t, blocks, payment)
-			if order := m.Answers(scriptOf(owner)).Unspent; c.protocol == "1.6" { // BDK's client sorts coins by value
-				slices.SortFunc(report.Unspent, func(a, b model.Unspent) int { return slices.Index(order, a) - slices.Index(order, b) })
+			if c.protocol == "1.6" { // BDK's client sorts coins by value
+				order := m.Answers(scriptOf(owner)).Unspent
+				slices.SortFunc(report.Unspent, func(a, b model.Unspent) int {
+					return slices.Index(order, a) - slices.Index(order, b)
+				})
 			}
 			report.Normalise()
 			check(t, rig.Differs(m, []string{scriptOf(owner)}, []model.Answers{report.Answers}))
-			if report.Protocol != c.protocol || report.Sent != payment.TxHash().String() || report.Height != m.Height() || report.Checked != len(report.History)-1 || report.Checked < 10 {
+			proofsChecked := report.Checked == len(report.History)-1 && report.Checked >= 10
+			sent := report.Sent == payment.TxHash().String()
+			if report.Protocol != c.protocol || !sent || report.Height != m.Height() || !proofsChecked {
 				t.Errorf("%+v", report)
 			}
 		})

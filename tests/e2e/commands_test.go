@@ -1,12 +1,10 @@
 package e2e_test
 
 import (
-	"fmt"
 	"os"
 	"strings"
 	"testing"
 
-	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/rig"
 	"electrod/internal/testkit/rigtest"
 )
@@ -17,7 +15,8 @@ func TestStatusAndQuery(t *testing.T) {
 	payment := pay(coinbaseCoin(t, blocks, 20), 5000, 1000)
 	blocks = extend(blocks, 0, payment)
 	node := rigtest.Bitcoind(t, rig.NodeOptions{}, blocks)
-	s, address := newServer(t, &node.RPC, "--http.password", "secret"), addressOf(t, &node.RPC, 5000)
+	s := newServer(t, &node.RPC, "--http.password", "secret")
+	address := addressOf(t, &node.RPC, 5000)
 	s.says(false, "status", "start `electrod serve`")
 	s.says(false, "query "+address, "start `electrod serve`")
 
@@ -26,8 +25,9 @@ func TestStatusAndQuery(t *testing.T) {
 	s.says(true, "status", "regtest, ready", "serving, at block 208", "blocks over RPC", `1 × "\x1b[2Jwallet"`, s.TLS+":s")
 	s.says(true, "status --json", `"ready": true`, `"height": 208`)
 	s.says(false, "status --http.password wrong", "401")
-	s.says(true, "query "+address, "Confirmed 49.99999000 BTC", "Coins: 1 block 208 "+payment.TxHash().String()+":0 49.99999000 BTC", "Transactions: 1")
-	s.says(true, "query --listen.tcp= blockchain.block.header 7", fmt.Sprintf(`"%x"`, chaingen.Bytes(&blocks[7].Header)))
+	coin := "Coins: 1 block 208 " + payment.TxHash().String() + ":0 49.99999000 BTC"
+	s.says(true, "query "+address, "Confirmed 49.99999000 BTC", coin, "Transactions: 1")
+	s.says(true, "query --listen.tcp= blockchain.block.header 7", `"`+hexOfWire(&blocks[7].Header)+`"`)
 	s.says(true, "query -- blockchain.scripthash.get_history "+strings.Repeat("1", 64)+" 0 -1", "[]")
 	s.says(false, "query blockchain.block.header 999", "height 999 is not in the chain")
 	s.says(false, "query 1A1zP1eP5QGefi2DMPTfTL5SLmv7DivfNa", "not a regtest address")
@@ -35,23 +35,33 @@ func TestStatusAndQuery(t *testing.T) {
 	node.Stop()
 	s.awaitLog("cannot be reached")
 	s.says(false, "status", "not ready: the node at "+node.URL()+" cannot be reached")
-	if status, body := s.get("/readyz"); status != 503 || body != "not ready\n" {
+	status, body := s.get("/readyz")
+	if status != 503 || body != "not ready\n" {
 		t.Errorf("/readyz without the password: %d %s", status, body)
 	}
 }
 
 func TestDoctorGivesTheLinesToAdd(t *testing.T) {
+	skipIfShort(t, nothingToRace)
 	t.Parallel()
 	bare := rigtest.Bitcoind(t, rig.NodeOptions{Args: []string{"-prune=550"}}, nil)
 	s := newServer(t, &rigtest.Bitcoind(t, rig.NodeOptions{REST: true, ZMQ: true}, nil).RPC)
-	s.says(true, "doctor", "ok config", "ok node", "ok credentials", "ok network", "ok pruning", "ok REST", "ok ZMQ", "disk space", "file limit", "ok certificate")
-	s.says(false, "doctor "+strings.Join(bare.Flags(), " "), "FAIL pruning", "prune=0", "rest=1", "zmqpubsequence=tcp://127.0.0.1:28332", "1 of the checks failed")
+	passes := []string{
+		"ok config", "ok node", "ok credentials", "ok network", "ok pruning", "ok REST", "ok ZMQ",
+		"disk space", "file limit", "ok certificate",
+	}
+	s.says(true, "doctor", passes...)
+	advice := []string{
+		"FAIL pruning", "prune=0", "rest=1", "zmqpubsequence=tcp://127.0.0.1:28332", "1 of the checks failed",
+	}
+	s.says(false, "doctor "+strings.Join(bare.Flags(), " "), advice...)
 	s.says(false, "doctor --node.url "+rig.FreeAddr(), "FAIL node", "server=1")
 	s.says(false, "doctor --node.user a --node.password b", "FAIL credentials")
 	s.says(false, "doctor --network signet", "FAIL network", "is on regtest")
 	s.says(false, "doctor --tls.cert-file /no/cert --tls.key-file /no/key", "FAIL certificate")
 	s.says(true, "doctor --node.zmq "+rig.FreeAddr(), "warn ZMQ", "cannot be reached")
-	if _, err := os.Stat(s.DataDir); err == nil {
+	_, err := os.Stat(s.DataDir)
+	if err == nil {
 		t.Error("doctor made the data directory")
 	}
 }

@@ -18,6 +18,11 @@ import (
 	"electrod/internal/testkit/rigtest"
 )
 
+var chromiumFlags = []string{
+	"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+	"--disable-component-update", "--disable-sync", "--hide-scrollbars", "--virtual-time-budget=1500",
+}
+
 // browse renders the dashboard in Chromium, and checks that it holds the texts. With
 // $SCREENSHOTS set to a directory, it also saves a wide and a dark, narrow picture there.
 func (s server) browse(state, fragment string, texts ...string) string {
@@ -25,8 +30,8 @@ func (s server) browse(state, fragment string, texts ...string) string {
 	chromium, err := rig.FindChromium()
 	rigtest.Need(s.t, "Chromium", err)
 	run := func(args ...string) string {
-		args = append(args, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
-			"--disable-sync", "--hide-scrollbars", "--virtual-time-budget=1500", "--user-data-dir="+s.t.TempDir(), "http://"+s.HTTP+"/"+fragment)
+		args = append(args, chromiumFlags...)
+		args = append(args, "--user-data-dir="+s.t.TempDir(), "http://"+s.HTTP+"/"+fragment)
 		if os.Geteuid() == 0 {
 			args = append(args, "--no-sandbox")
 		}
@@ -38,24 +43,28 @@ func (s server) browse(state, fragment string, texts ...string) string {
 			s.t.Errorf("when %s, the page lacks %q:\n%s", state, text, page)
 		}
 	}
-	if dir := os.Getenv("SCREENSHOTS"); dir != "" {
+	dir := os.Getenv("SCREENSHOTS")
+	if dir != "" {
 		run("--window-size=1100,1300", "--screenshot="+filepath.Join(dir, state+".png"))
-		run("--window-size=500,1500", "--blink-settings=preferredColorScheme=0", "--screenshot="+filepath.Join(dir, state+"-phone.png"))
+		const dark = "--blink-settings=preferredColorScheme=0"
+		run("--window-size=500,1500", dark, "--screenshot="+filepath.Join(dir, state+"-phone.png"))
 	}
 	return page
 }
 
 func TestDashboardWhileSyncingReadyAndWithTheNodeDown(t *testing.T) {
+	skipIfShort(t, nothingToRace)
 	t.Parallel()
 	blocks := smallChain()
 	node := rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true, REST: true}, blocks[:130])
 	for _, block := range blocks[130:] {
-		check(t, node.Call(t.Context(), nil, "submitheader", fmt.Sprintf("%x", chaingen.Bytes(&block.Header))))
+		check(t, node.Call(t.Context(), nil, "submitheader", hexOfWire(&block.Header)))
 	}
 	s := newServer(t, &node.RPC, "--index.undo-blocks", "20")
 	check(t, s.Start("serve"))
 	s.awaitLog("the node is still syncing")
-	s.browse("syncing", "", `class="badge warn" role="status">Syncing`, `<li class="now">collecting</li>`, "Block 109 of 207")
+	const badge = `class="badge warn" role="status">Syncing`
+	s.browse("syncing", "", badge, `<li class="now">collecting</li>`, "Block 109 of 207")
 
 	rigtest.Submit(t, &node.RPC, blocks[130:]...)
 	check(t, s.AwaitReady(rigtest.Context(t)))
@@ -65,8 +74,12 @@ func TestDashboardWhileSyncingReadyAndWithTheNodeDown(t *testing.T) {
 	}
 	s.reach(truth(t, &node.RPC, blocks))
 	check(t, s.dial().Call(nil, "server.version", "Sparrow", "1.4"))
-	page := s.browse("ready", "#"+addressOf(t, &node.RPC, 5000), "Ready</span>", "At block 207", s.TLS+":s", "10 transactions, 990 vB", "<dd class=\"\">REST</dd>",
-		"Sparrow</dd>", "99.99999690 BTC", "Coins: 2", `src="connect.png"`)
+	serverFacts := []string{
+		"Ready</span>", "At block 207", s.TLS + ":s", "10 transactions, 990 vB", `<dd class="">REST</dd>`,
+		"Sparrow</dd>", `src="connect.png"`,
+	}
+	addressFacts := []string{"99.99999690 BTC", "Coins: 2"}
+	page := s.browse("ready", "#"+addressOf(t, &node.RPC, 5000), append(serverFacts, addressFacts...)...)
 	if regexp.MustCompile(`(src|href)="(https?:)?//`).MatchString(page) {
 		t.Error("the page loads something from outside")
 	}
@@ -74,12 +87,15 @@ func TestDashboardWhileSyncingReadyAndWithTheNodeDown(t *testing.T) {
 	check(t, s.dial().Call(nil, "server.version", "<img src=x>", "1.4"))
 	node.Stop()
 	s.awaitLog("cannot be reached")
-	s.browse("down", "#nonsense", "Node down</span>", node.URL()+" cannot be reached", "&lt;img src=x&gt;", "not a regtest address")
+	reason := node.URL() + " cannot be reached"
+	s.browse("down", "#nonsense", "Node down</span>", reason, "&lt;img src=x&gt;", "not a regtest address")
 }
 
 func TestHTTPRefusesOtherSitesAndStrangers(t *testing.T) {
 	t.Parallel()
-	s := serve(t, &rigtest.Bitcoind(t, rig.NodeOptions{}, nil).RPC, "--http.password", "p#ss w@rd", "--http.allowed-hosts", "Node.local", "--limits.max-line", "1KiB")
+	node := rigtest.Bitcoind(t, rig.NodeOptions{}, nil)
+	flags := []string{"--http.password", "p#ss w@rd", "--http.allowed-hosts", "Node.local", "--limits.max-line", "1KiB"}
+	s := serve(t, &node.RPC, flags...)
 	const post = "/api/tx"
 	for _, c := range []struct {
 		path, body string
@@ -118,7 +134,9 @@ func TestHTTPRefusesOtherSitesAndStrangers(t *testing.T) {
 		check(t, err)
 		body, err := io.ReadAll(resp.Body)
 		check(t, errors.Join(err, resp.Body.Close()))
-		if got := fmt.Sprint(resp.StatusCode, " ", string(body)); !strings.Contains(got, c.want) || (c.want[0] < 'a' && !strings.HasPrefix(got, c.want)) {
+		got := fmt.Sprint(resp.StatusCode, " ", string(body))
+		wantsStatus := c.want[0] < 'a'
+		if !strings.Contains(got, c.want) || (wantsStatus && !strings.HasPrefix(got, c.want)) {
 			t.Errorf("%s %v: got %.200q, want %q", c.path, c.header, got, c.want)
 		}
 	}
@@ -126,13 +144,16 @@ func TestHTTPRefusesOtherSitesAndStrangers(t *testing.T) {
 
 // The manual and the sample alerts may name only metrics that exist, and the manual must name them all.
 func TestDocumentedMetricsExist(t *testing.T) {
+	skipIfShort(t, nothingToRace)
 	t.Parallel()
 	_, served := serve(t, &rigtest.Bitcoind(t, rig.NodeOptions{}, nil).RPC).get("/metrics")
 	manual, err := os.ReadFile("../../docs/monitoring.md")
 	check(t, err)
 	alerts, err := os.ReadFile("../../deploy/alerts.yaml")
 	check(t, err)
-	for _, name := range regexp.MustCompile(`\b(electrod|process)_\w+`).FindAllString(string(manual)+string(alerts)+served, -1) {
+	metricName := regexp.MustCompile(`\b(electrod|process)_\w+`)
+	names := metricName.FindAllString(string(manual)+string(alerts)+served, -1)
+	for _, name := range names {
 		if !strings.Contains(served, "\n"+name) || (name[0] == 'e' && !strings.Contains(string(manual), name)) {
 			t.Errorf("%s is not both served and documented", name)
 		}

@@ -20,8 +20,10 @@ import (
 )
 
 func TestAFullDiskPausesEveryPhase(t *testing.T) {
+	skipIfShort(t, slow)
 	t.Parallel()
-	volume, blocks := rigtest.NewVolume(t, 128*size.MiB), smallChain()
+	volume := rigtest.NewVolume(t, 128*size.MiB)
+	blocks := smallChain()
 	node := rigtest.Bitcoind(t, rig.NodeOptions{REST: true, ZMQ: true}, blocks)
 	proxy := startProxy(t, node)
 	s := newServer(t, &proxy.RPC, "--data-dir", filepath.Join(volume.Dir, "data"))
@@ -30,12 +32,15 @@ func TestAFullDiskPausesEveryPhase(t *testing.T) {
 		t.Helper()
 		pauses++
 		s.await(func() error {
-			if n := strings.Count(s.Log(), "will resume once there is room"); n != pauses {
+			n := strings.Count(s.Log(), "will resume once there is room")
+			if n != pauses {
 				return fmt.Errorf("%d pauses were logged, want %d", n, pauses)
 			}
 			return nil
 		})
-		if status, reason := s.get("/readyz"); status != http.StatusServiceUnavailable || (!strings.Contains(reason, "disk is full") && !strings.Contains(reason, "no space left")) {
+		status, reason := s.get("/readyz")
+		namesTheCause := strings.Contains(reason, "disk is full") || strings.Contains(reason, "no space left")
+		if status != http.StatusServiceUnavailable || !namesTheCause {
 			t.Errorf("/readyz: %d %s", status, reason)
 		}
 	}
@@ -59,7 +64,8 @@ func TestAFullDiskPausesEveryPhase(t *testing.T) {
 	free()
 	check(t, s.AwaitReady(rigtest.Context(t)))
 
-	l, before := s.subscribe(scriptOf(5000)), rigtest.Model(t, blocks)
+	l := s.subscribe(scriptOf(5000))
+	before := rigtest.Model(t, blocks)
 	free = volume.Fill(0)
 	blocks = mine(t, &node.RPC, blocks, pay(coinbaseCoin(t, blocks, 20), 5000, 1000))
 	paused()
@@ -74,9 +80,11 @@ func TestAFullDiskPausesEveryPhase(t *testing.T) {
 // Table files are damaged in turn. electrod may refuse to start, fail requests
 // or, if it never reads the spot, be right. It may not be wrong, and verify must name the file.
 func TestDamageIsAnErrorThatNamesTheFile(t *testing.T) {
+	skipIfShort(t, slow)
 	t.Parallel()
 	blocks := rigtest.Chain(chaingen.Shape{Seed: 1, Txs: 1500, TxsPerBlock: 100})
-	node, m := rigtest.Bitcoind(t, rig.NodeOptions{REST: true}, blocks), rigtest.Model(t, blocks)
+	node := rigtest.Bitcoind(t, rig.NodeOptions{REST: true}, blocks)
+	m := rigtest.Model(t, blocks)
 	original := newServer(t, &node.RPC, "--index.undo-blocks", "2")
 	for range 2 { // the second start turns the log into tables
 		_, err := original.command("index")
@@ -88,14 +96,16 @@ func TestDamageIsAnErrorThatNamesTheFile(t *testing.T) {
 		if i%7 != 0 && outcomes["failed a request"] > 0 { // which file holds what varies from run to run
 			continue
 		}
-		name, s := filepath.Base(tables[i]), newServer(t, &node.RPC)
+		name := filepath.Base(tables[i])
+		s := newServer(t, &node.RPC)
 		check(t, os.CopyFS(s.DataDir, os.DirFS(original.DataDir)))
 		content, err := os.ReadFile(tables[i])
 		check(t, err)
 		content[10] ^= 0x40 // in the first data block
 		check(t, os.WriteFile(filepath.Join(s.DataDir, "index", name), content, 0o600))
 
-		if out, err := s.command("verify"); err == nil || !strings.Contains(out, name) || !strings.Contains(out, "the index is damaged") {
+		out, err := s.command("verify")
+		if err == nil || !strings.Contains(out, name) || !strings.Contains(out, "the index is damaged") {
 			t.Errorf("verify with %s damaged: %v\n%s", name, err, out)
 		}
 		check(t, s.Start("serve"))
@@ -107,22 +117,28 @@ func TestDamageIsAnErrorThatNamesTheFile(t *testing.T) {
 				_, answers, err := c.Survey([]string{script})
 				if _, refused := errors.AsType[*jsonrpc2.Error](err); refused {
 					outcome = "failed a request"
-				} else if err = errors.Join(err, rig.Differs(m, []string{script}, answers)); err != nil {
+					continue
+				}
+				err = errors.Join(err, rig.Differs(m, []string{script}, answers))
+				if err != nil {
 					t.Fatalf("with %s damaged: %v", name, err)
 				}
 			}
 		}
-		if s.Stop(); outcome != "never read it" && !strings.Contains(s.Log(), name) {
+		s.Stop()
+		if outcome != "never read it" && !strings.Contains(s.Log(), name) {
 			t.Errorf("%s, and the log does not name %s", outcome, name)
 		}
 		outcomes[outcome]++
 	}
-	if t.Log(outcomes); outcomes["failed a request"] == 0 {
+	t.Log(outcomes)
+	if outcomes["failed a request"] == 0 {
 		t.Error("no request met the damage")
 	}
 }
 
 func TestVerifyComparesCoinsAtTheNodesBlock(t *testing.T) {
+	skipIfShort(t, nothingToRace)
 	t.Parallel()
 	blocks := smallChain()
 	node := rigtest.Bitcoind(t, rig.NodeOptions{}, blocks)
@@ -130,7 +146,8 @@ func TestVerifyComparesCoinsAtTheNodesBlock(t *testing.T) {
 	s := newServer(t, &proxy.RPC)
 	expect := func(ok bool, want string) {
 		t.Helper()
-		if out, err := s.command("verify"); (err == nil) != ok || !strings.Contains(out, want) {
+		out, err := s.command("verify")
+		if (err == nil) != ok || !strings.Contains(out, want) {
 			t.Errorf("want %q; got %v:\n%s", want, err, out)
 		}
 	}
@@ -142,7 +159,8 @@ func TestVerifyComparesCoinsAtTheNodesBlock(t *testing.T) {
 
 	blocks = branch(blocks, 3, 10_000, coinbaseCoin(t, blocks, 23))
 	rigtest.Submit(t, &node.RPC, blocks[len(blocks)-3:]...)
-	expect(true, fmt.Sprintf("at block 210 the index and the node both have %d coins", len(rigtest.Model(t, blocks).Coins)))
+	coins := len(rigtest.Model(t, blocks).Coins)
+	expect(true, fmt.Sprintf("at block 210 the index and the node both have %d coins", coins))
 
 	_, err = s.command("index")
 	check(t, err)
@@ -152,7 +170,9 @@ func TestVerifyComparesCoinsAtTheNodesBlock(t *testing.T) {
 				node.ServeHTTP(w, r)
 				return
 			}
-			_, _ = fmt.Fprintf(w, `{"result":{"height":207,"bestblock":%q,"txouts":%v,"total_amount":%.8f}}`, stats["bestblock"], stats["txouts"], stats["total_amount"].(float64)+extra)
+			const reply = `{"result":{"height":207,"bestblock":%q,"txouts":%v,"total_amount":%.8f}}`
+			total := stats["total_amount"].(float64) + extra
+			_, _ = fmt.Fprintf(w, reply, stats["bestblock"], stats["txouts"], total)
 		})
 		expect(extra == 0, "at block 207")
 	}
@@ -164,7 +184,8 @@ func TestVerifyReadsACheckpointWhileASnapshotHoldsAnother(t *testing.T) {
 	awaitCheckpoints := func(want int) {
 		t.Helper()
 		s.await(func() error {
-			if held, _ := filepath.Glob(filepath.Join(s.DataDir, "staging", "checkpoint*")); len(held) != want {
+			held, _ := filepath.Glob(filepath.Join(s.DataDir, "staging", "checkpoint*"))
+			if len(held) != want {
 				return fmt.Errorf("the server holds %v, want %d", held, want)
 			}
 			return nil
@@ -182,17 +203,23 @@ func TestVerifyReadsACheckpointWhileASnapshotHoldsAnother(t *testing.T) {
 	awaitCheckpoints(0)
 }
 
-// However long the node keeps it waiting, in whichever phase, SIGTERM must end electrod. The node's timeout is an hour.
+// However long the node keeps it waiting, in whichever phase, SIGTERM must end electrod.
+// The node's timeout is an hour.
 func TestSIGTERMEndsEveryWait(t *testing.T) {
+	skipIfShort(t, slow)
 	blocks := smallChain()
 	node := rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true}, blocks)
 	check(t, node.Send(t.Context(), pay(coinbaseCoin(t, blocks, 20), 5000, 1000)))
 	for phase, hangOn := range map[string]string{
-		"connecting": "getblockchaininfo", "collecting": `"getblock","params":["` + blocks[50].BlockHash().String(),
-		"catching up": `"getblock","params":["` + blocks[150].BlockHash().String(), "loading the mempool": "getrawtransaction", "serving": "estimatesmartfee",
+		"connecting":          "getblockchaininfo",
+		"collecting":          `"getblock","params":["` + blocks[50].BlockHash().String(),
+		"catching up":         `"getblock","params":["` + blocks[150].BlockHash().String(),
+		"loading the mempool": "getrawtransaction",
+		"serving":             "estimatesmartfee",
 	} {
 		t.Run(phase, func(t *testing.T) {
-			proxy, hanging := startProxy(t, node), make(chan struct{}, 100)
+			proxy := startProxy(t, node)
+			hanging := make(chan struct{}, 100)
 			proxy.Set(func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
 				if strings.Contains(text, hangOn) {
 					hanging <- struct{}{}

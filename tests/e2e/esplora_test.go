@@ -27,9 +27,11 @@ func addressOf(t *testing.T, node *rig.RPC, owner chaingen.Owner) string {
 }
 
 func TestBDKsEsploraClient(t *testing.T) {
+	skipIfShort(t, nothingToRace)
 	t.Parallel()
 	client := filepath.Join(buildClient(t, "bdk", "cargo", "build", "--quiet"), "target", "debug", "esplora")
-	blocks, owner := smallChain(), chaingen.Owner(2)
+	blocks := smallChain()
+	owner := chaingen.Owner(2)
 	s := serve(t, &rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true}, blocks).RPC)
 	payment := pay(coinbaseCoin(t, blocks, 20), owner, 1000)
 	var report struct {
@@ -40,10 +42,14 @@ func TestBDKsEsploraClient(t *testing.T) {
 			Spenders, Merkle []string
 		}
 	}
-	check(t, json.Unmarshal(output(t, exec.CommandContext(rigtest.Context(t), client,
-		"http://"+s.HTTP+"/api", fmt.Sprintf("%x", owner.Script()), fmt.Sprintf("%x", chaingen.Bytes(payment)))), &report))
+	api := "http://" + s.HTTP + "/api"
+	script := fmt.Sprintf("%x", owner.Script())
+	printed := output(t, exec.CommandContext(rigtest.Context(t), client, api, script, hexOfWire(payment)))
+	check(t, json.Unmarshal(printed, &report))
 
-	m, txs, spenders := rigtest.Model(t, blocks, payment), map[string]*wire.MsgTx{}, map[string]string{}
+	m := rigtest.Model(t, blocks, payment)
+	txs := map[string]*wire.MsgTx{}
+	spenders := map[string]string{}
 	for _, block := range append(blocks, &wire.MsgBlock{Transactions: m.Mempool}) {
 		for _, tx := range block.Transactions {
 			txs[tx.TxHash().String()] = tx
@@ -53,7 +59,9 @@ func TestBDKsEsploraClient(t *testing.T) {
 		}
 	}
 	want := m.Answers(scriptOf(owner)).History
-	if report.Sent != payment.TxHash().String() || report.Tip != m.Tip().BlockHash().String() || len(report.History) != len(want) || len(want) <= 26 {
+	sent := report.Sent == payment.TxHash().String()
+	atTip := report.Tip == m.Tip().BlockHash().String()
+	if !sent || !atTip || len(report.History) != len(want) || len(want) <= 26 {
 		t.Fatalf("sent %s, tip %s, %d transactions of %d", report.Sent, report.Tip, len(report.History), len(want))
 	}
 	for i, got := range report.History {
@@ -61,12 +69,17 @@ func TestBDKsEsploraClient(t *testing.T) {
 		if got.TxID == report.Sent {
 			fee = 1000
 		}
-		if got.TxID != want[i].TxHash || got.Height != want[i].Height || got.Fee != fee ||
-			(got.Height > 0 && rigtest.Climb(t, txs[got.TxID].TxHash(), got.Pos, got.Merkle) != blocks[got.Height].Header.MerkleRoot) {
+		proved := true
+		if got.Height > 0 {
+			root := rigtest.Climb(t, txs[got.TxID].TxHash(), got.Pos, got.Merkle)
+			proved = root == blocks[got.Height].Header.MerkleRoot
+		}
+		if got.TxID != want[i].TxHash || got.Height != want[i].Height || got.Fee != fee || !proved {
 			t.Errorf("entry %d: %+v, want %+v", i, got, want[i])
 		}
 		for index, spender := range got.Spenders {
-			if out := fmt.Sprint(got.TxID, ":", index); spender != spenders[out] {
+			out := fmt.Sprint(got.TxID, ":", index)
+			if spender != spenders[out] {
 				t.Errorf("%s is spent by %q, want %q", out, spender, spenders[out])
 			}
 		}
@@ -76,12 +89,15 @@ func TestBDKsEsploraClient(t *testing.T) {
 func TestEsploraRoutesAgreeWithTheNode(t *testing.T) {
 	t.Parallel()
 	blocks := smallChain()
-	deep := chaingen.Spend(coinbaseCoin(t, blocks, 21), slices.Repeat([]*wire.TxOut{chaingen.Owner(6000).Pay(1000)}, 5001)...)
+	tooManyCoins := slices.Repeat([]*wire.TxOut{chaingen.Owner(6000).Pay(1000)}, 5001)
+	deep := chaingen.Spend(coinbaseCoin(t, blocks, 21), tooManyCoins...)
 	blocks = extend(blocks, 0, deep)
 	node := rigtest.Bitcoind(t, rig.NodeOptions{REST: true}, blocks)
 	payment := pay(coinbaseCoin(t, blocks, 20), 3, 1000)
 	check(t, node.Send(t.Context(), payment))
-	s, address, answers := serve(t, &node.RPC), addressOf(t, &node.RPC, 3), rigtest.Model(t, blocks, payment).Answers(scriptOf(3))
+	s := serve(t, &node.RPC)
+	address := addressOf(t, &node.RPC, 3)
+	answers := rigtest.Model(t, blocks, payment).Answers(scriptOf(3))
 	get := func(path string) gjson.Result {
 		t.Helper()
 		status, body := s.get("/api" + path)
@@ -94,23 +110,33 @@ func TestEsploraRoutesAgreeWithTheNode(t *testing.T) {
 	hash := blocks[110].BlockHash().String()
 	var raw json.RawMessage
 	check(t, node.Call(t.Context(), &raw, "getblock", hash))
-	theirs, ours := gjson.ParseBytes(raw), get("/blocks/112").Get("2")
+	theirs := gjson.ParseBytes(raw)
+	ours := get("/blocks/112").Get("2")
 	for field, nodeField := range map[string]string{
-		"id": "hash", "height": "height", "version": "version", "timestamp": "time", "mediantime": "mediantime", "nonce": "nonce",
-		"merkle_root": "merkleroot", "tx_count": "nTx", "size": "size", "weight": "weight", "previousblockhash": "previousblockhash",
+		"id": "hash", "height": "height", "version": "version", "timestamp": "time", "mediantime": "mediantime",
+		"nonce": "nonce", "merkle_root": "merkleroot", "tx_count": "nTx", "size": "size", "weight": "weight",
+		"previousblockhash": "previousblockhash",
 	} {
 		if ours.Get(field).Raw != theirs.Get(nodeField).Raw {
 			t.Errorf("%s is %s, want %s", field, ours.Get(field), theirs.Get(nodeField))
 		}
 	}
-	if math.Abs(ours.Get("difficulty").Num/theirs.Get("difficulty").Num-1) > 1e-9 || get("/block/"+hash+"/txids").Raw != theirs.Get("tx").Raw ||
-		get("/block/"+hash+"/status").Get("next_best").Str != theirs.Get("nextblockhash").Str || get("/block/"+hash).Raw != ours.Raw {
+	difficultyError := math.Abs(ours.Get("difficulty").Num/theirs.Get("difficulty").Num - 1)
+	sameTxids := get("/block/"+hash+"/txids").Raw == theirs.Get("tx").Raw
+	sameNext := get("/block/"+hash+"/status").Get("next_best").Str == theirs.Get("nextblockhash").Str
+	sameByHash := get("/block/"+hash).Raw == ours.Raw
+	if difficultyError > 1e-9 || !sameTxids || !sameNext || !sameByHash {
 		t.Errorf("block 110: %s", ours)
 	}
 
 	var coins []model.Unspent
 	for _, coin := range get("/address/" + address + "/utxo").Array() {
-		coins = append(coins, model.Unspent{Height: int(coin.Get("status.block_height").Int()), TxHash: coin.Get("txid").Str, TxPos: uint32(coin.Get("vout").Int()), Value: coin.Get("value").Int()})
+		coins = append(coins, model.Unspent{
+			Height: int(coin.Get("status.block_height").Int()),
+			TxHash: coin.Get("txid").Str,
+			TxPos:  uint32(coin.Get("vout").Int()),
+			Value:  coin.Get("value").Int(),
+		})
 	}
 	stats := get("/address/" + address)
 	net := func(part string) int64 {
@@ -126,16 +152,23 @@ func TestEsploraRoutesAgreeWithTheNode(t *testing.T) {
 			}
 		}
 	}
-	if !slices.Equal(coins, answers.Unspent) || (model.Balance{Confirmed: net("chain_stats"), Unconfirmed: net("mempool_stats")}) != answers.Balance ||
-		stats.Get("chain_stats.funded_txo_sum").Int() != funded || int(stats.Get("chain_stats.tx_count").Int()) != len(answers.History)-1 {
+	balance := model.Balance{Confirmed: net("chain_stats"), Unconfirmed: net("mempool_stats")}
+	sameFunded := stats.Get("chain_stats.funded_txo_sum").Int() == funded
+	sameCount := int(stats.Get("chain_stats.tx_count").Int()) == len(answers.History)-1
+	if !slices.Equal(coins, answers.Unspent) || balance != answers.Balance || !sameFunded || !sameCount {
 		t.Errorf("coins %v; stats %s", coins, stats)
 	}
-	wantOutput := fmt.Sprintf(`{"scriptpubkey":"%x","scriptpubkey_asm":"OP_0 OP_PUSHBYTES_32 %x","scriptpubkey_type":"v0_p2wsh","scriptpubkey_address":%q,"value":%d}`,
-		payment.TxOut[0].PkScript, payment.TxOut[0].PkScript[2:], address, payment.TxOut[0].Value)
-	if got := get("/address/" + address + "/txs/mempool").Get("0.vout.0").Raw; got != wantOutput {
+	const outputFormat = `{"scriptpubkey":"%x","scriptpubkey_asm":"OP_0 OP_PUSHBYTES_32 %x",` +
+		`"scriptpubkey_type":"v0_p2wsh","scriptpubkey_address":%q,"value":%d}`
+	paid := payment.TxOut[0]
+	wantOutput := fmt.Sprintf(outputFormat, paid.PkScript, paid.PkScript[2:], address, paid.Value)
+	got := get("/address/" + address + "/txs/mempool").Get("0.vout.0").Raw
+	if got != wantOutput {
 		t.Errorf("got %s, want %s", got, wantOutput)
 	}
-	if spends := get("/tx/" + blocks[20].Transactions[0].TxHash().String() + "/outspends").Raw; spends != `[{"spent":true,"txid":"`+payment.TxHash().String()+`","vin":0,"status":{"confirmed":false}},{"spent":false}]` {
+	const spendsFormat = `[{"spent":true,"txid":"%s","vin":0,"status":{"confirmed":false}},{"spent":false}]`
+	spends := get("/tx/" + blocks[20].Transactions[0].TxHash().String() + "/outspends").Raw
+	if spends != fmt.Sprintf(spendsFormat, payment.TxHash()) {
 		t.Errorf("outspends: %s", spends)
 	}
 
@@ -143,10 +176,14 @@ func TestEsploraRoutesAgreeWithTheNode(t *testing.T) {
 		"/address/" + addressOf(t, &node.RPC, 6000) + "/utxo":     "400 this address has over 5000 coins",
 		"/address/bc1qw508d6qejxtdg4y5r3zarvary0c5xw7kv8f3t4/txs": "400 that is not a regtest address",
 		"/address/" + address + "/txs/chain/" + hash:              "422 the last txid seen is no longer in the chain",
-		"/tx/" + hash: "404 Transaction not found", "/tx/xyz/hex": "400 txid must be", "/block-height/9999": "404 height 9999",
-		"/block/" + scriptOf(1) + "/header": "404 Block not found", "/blocks/-1": "400 height must be",
+		"/tx/" + hash:                       "404 Transaction not found",
+		"/tx/xyz/hex":                       "400 txid must be",
+		"/block-height/9999":                "404 height 9999",
+		"/block/" + scriptOf(1) + "/header": "404 Block not found",
+		"/blocks/-1":                        "400 height must be",
 	} {
-		if status, body := s.get("/api" + path); !strings.HasPrefix(fmt.Sprint(status, " ", body), want) {
+		status, body := s.get("/api" + path)
+		if !strings.HasPrefix(fmt.Sprint(status, " ", body), want) {
 			t.Errorf("%s: %d %s, want %s", path, status, body, want)
 		}
 	}

@@ -59,7 +59,27 @@ func flipDigit(offset int) func([]byte) []byte {
 }
 
 func rpcError(w http.ResponseWriter, code int, message string) {
-	http.Error(w, fmt.Sprintf(`{"result":null,"error":{"code":%d,"message":%q},"id":0}`, code, message), http.StatusInternalServerError)
+	body := fmt.Sprintf(`{"result":null,"error":{"code":%d,"message":%q},"id":0}`, code, message)
+	http.Error(w, body, http.StatusInternalServerError)
+}
+
+func fullWorkQueue(w http.ResponseWriter, _ *http.Request, _ string, _ http.Handler) {
+	http.Error(w, "Work queue depth exceeded", http.StatusServiceUnavailable)
+}
+
+// onAssumeUTXO plays a node that has every header, and no block below its snapshot but the first.
+func onAssumeUTXO(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
+	const chainstates = `[{"blocks":0,"validated":true},{"blocks":207,"validated":false}]`
+	switch {
+	case strings.Contains(text, "getchainstates"):
+		_, _ = io.WriteString(w, `{"result":{"headers":207,"chainstates":`+chainstates+`},"error":null,"id":0}`)
+	case !asksForABlock(text) || strings.Contains(text, chain.Regtest.GenesisHash().String()):
+		node.ServeHTTP(w, r)
+	case r.Method == http.MethodGet:
+		http.Error(w, "not available (not fully downloaded)", http.StatusNotFound)
+	default:
+		rpcError(w, -1, "Block not available (not fully downloaded)")
+	}
 }
 
 var nodeFaults = []struct {
@@ -73,9 +93,7 @@ var nodeFaults = []struct {
 			rpcError(w, -28, "Verifying blocks…")
 		}
 	}},
-	{"full work queue", "has a full work queue", func(w http.ResponseWriter, _ *http.Request, _ string, _ http.Handler) {
-		http.Error(w, "Work queue depth exceeded", http.StatusServiceUnavailable)
-	}},
+	{"full work queue", "has a full work queue", fullWorkQueue},
 	{"withheld reply", "sent nothing for", func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
 		if asksForABlock(text) {
 			<-r.Context().Done()
@@ -86,22 +104,12 @@ var nodeFaults = []struct {
 	{"block cut short", "sent a bad", rewriteBlocks(func(body []byte) []byte { return body[:len(body)/2] })},
 	{"altered transaction", "do not match the merkle root", rewriteBlocks(flipDigit(82))},
 	{"altered header", "in place of", rewriteBlocks(flipDigit(77))},
-	{"assumeutxo", "runs on an assumeutxo snapshot", func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
-		switch {
-		case strings.Contains(text, "getchainstates"):
-			_, _ = io.WriteString(w, `{"result":{"headers":207,"chainstates":[{"blocks":0,"validated":true},{"blocks":207,"validated":false}]},"error":null,"id":0}`)
-		case !asksForABlock(text) || strings.Contains(text, chain.Regtest.GenesisHash().String()):
-			node.ServeHTTP(w, r)
-		case r.Method == http.MethodGet:
-			http.Error(w, "not available (not fully downloaded)", http.StatusNotFound)
-		default:
-			rpcError(w, -1, "Block not available (not fully downloaded)")
-		}
-	}},
+	{"assumeutxo", "runs on an assumeutxo snapshot", onAssumeUTXO},
 }
 
 // Each fault strikes once during the first sync and once at the tip, over REST and over RPC.
 func TestNodeFaultsAreWaitedOut(t *testing.T) {
+	skipIfShort(t, slow)
 	for _, rest := range []bool{true, false} {
 		for _, c := range nodeFaults {
 			t.Run(fmt.Sprintf("%s, rest=%v", c.name, rest), func(t *testing.T) {
@@ -118,7 +126,8 @@ func TestNodeFaultsAreWaitedOut(t *testing.T) {
 					t.Helper()
 					struck.Store(0)
 					proxy.Set(func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
-						if asksForABlock(text) || strings.Contains(text, "getbestblockhash") || strings.Contains(text, "getblockchaininfo") {
+						asksForTheTip := strings.Contains(text, "getbestblockhash") || strings.Contains(text, "getblockchaininfo")
+						if asksForABlock(text) || asksForTheTip {
 							struck.Add(1)
 						}
 						c.fault(w, r, text, node)
@@ -130,9 +139,7 @@ func TestNodeFaultsAreWaitedOut(t *testing.T) {
 						}
 						return nil
 					})
-					if n := strings.Count(s.Log(), c.logs); n != times {
-						t.Errorf("logged %d times, want %d", n, times)
-					}
+					s.expectLogged(c.logs, times)
 				}
 
 				suffer(func() { check(t, s.Start("serve")) }, 1)
@@ -140,10 +147,12 @@ func TestNodeFaultsAreWaitedOut(t *testing.T) {
 				check(t, s.AwaitReady(rigtest.Context(t)))
 				s.stop()
 				s.serve()
-				l, before := s.subscribe(scriptOf(5000)), rigtest.Model(t, blocks)
+				l := s.subscribe(scriptOf(5000))
+				before := rigtest.Model(t, blocks)
 				suffer(func() { blocks = mine(t, &node.RPC, blocks, pay(coinbaseCoin(t, blocks, 20), 5000, 1000)) }, 2)
 				check(t, s.dial().Compare(before))
-				if status, reason := s.get("/readyz"); status != http.StatusServiceUnavailable || !strings.Contains(reason, c.logs) {
+				status, reason := s.get("/readyz")
+				if status != http.StatusServiceUnavailable || !strings.Contains(reason, c.logs) {
 					t.Errorf("/readyz: %d %s", status, reason)
 				}
 				proxy.Set(nil)
@@ -170,7 +179,8 @@ func TestANodeRestartKeepsSessionsAndTheMempool(t *testing.T) {
 	check(t, s.dial().Compare(rigtest.Model(t, blocks, payment)))
 	check(t, l.Call(nil, "mempool.get_info")) // Electrum leaves a server that fails this
 	check(t, l.Call(nil, "blockchain.transaction.get", payment.TxHash().String()))
-	if err := l.Call(nil, "blockchain.transaction.get", blocks[5].Transactions[0].TxHash().String()); err == nil || !strings.Contains(err.Error(), "node is not available") {
+	err := l.Call(nil, "blockchain.transaction.get", blocks[5].Transactions[0].TxHash().String())
+	if err == nil || !strings.Contains(err.Error(), "node is not available") {
 		t.Errorf("a confirmed transaction without the node: %v", err)
 	}
 
@@ -178,18 +188,23 @@ func TestANodeRestartKeepsSessionsAndTheMempool(t *testing.T) {
 	child := pay([]chaingen.Coin{chaingen.CoinOf(payment, 0, 5000)}, 5001, 1000)
 	rigtest.Eventually(t, func() error { return node.Send(t.Context(), child) })
 	l.expect(statusNotice(rigtest.Model(t, blocks, payment, child), scriptOf(5000)))
-	if n := strings.Count(s.Log(), "cannot be reached"); n > 1 {
+	n := strings.Count(s.Log(), "cannot be reached")
+	if n > 1 {
 		t.Errorf("logged %d times", n)
 	}
 }
 
 func TestANodeThatIsBehindIsNotFollowed(t *testing.T) {
+	skipIfShort(t, slow)
 	t.Parallel()
 	blocks := smallChain()
-	node, behind := rigtest.Bitcoind(t, rig.NodeOptions{}, blocks), rigtest.Bitcoind(t, rig.NodeOptions{}, blocks[:50])
-	proxy, toBehind := startProxy(t, node), startProxy(t, behind)
+	node := rigtest.Bitcoind(t, rig.NodeOptions{}, blocks)
+	behind := rigtest.Bitcoind(t, rig.NodeOptions{}, blocks[:50])
+	proxy := startProxy(t, node)
+	toBehind := startProxy(t, behind)
 	s := serve(t, &proxy.RPC)
-	l, m := s.subscribe(scriptOf(1)), rigtest.Model(t, blocks)
+	l := s.subscribe(scriptOf(1))
+	m := rigtest.Model(t, blocks)
 
 	var looks atomic.Int32
 	proxy.Set(func(w http.ResponseWriter, r *http.Request, _ string, _ http.Handler) {
@@ -210,7 +225,7 @@ func TestANodeThatIsBehindIsNotFollowed(t *testing.T) {
 	holdsStill()
 	// As in a reindex, it now has every header and few blocks.
 	for _, block := range blocks[50:] {
-		check(t, behind.Call(t.Context(), nil, "submitheader", fmt.Sprintf("%x", chaingen.Bytes(&block.Header))))
+		check(t, behind.Call(t.Context(), nil, "submitheader", hexOfWire(&block.Header)))
 	}
 	holdsStill()
 	rigtest.Submit(t, &behind.RPC, blocks[50:len(blocks)-2]...)
@@ -218,9 +233,7 @@ func TestANodeThatIsBehindIsNotFollowed(t *testing.T) {
 	rigtest.Submit(t, &behind.RPC, blocks[len(blocks)-2:]...)
 	m = rigtest.Model(t, mine(t, &behind.RPC, blocks))
 	l.expect(tipNotice(m), statusNotice(m, scriptOf(1)))
-	if n := strings.Count(s.Log(), "the node is behind the index"); n != 1 {
-		t.Errorf("logged %d times", n)
-	}
+	s.expectLogged("the node is behind the index", 1)
 }
 
 func TestASyncingNodeIsFollowedInTheCollectPhase(t *testing.T) {
@@ -228,7 +241,7 @@ func TestASyncingNodeIsFollowedInTheCollectPhase(t *testing.T) {
 	blocks := smallChain()
 	node := rigtest.Bitcoind(t, rig.NodeOptions{}, blocks[:60])
 	for _, block := range blocks[60:] {
-		check(t, node.Call(t.Context(), nil, "submitheader", fmt.Sprintf("%x", chaingen.Bytes(&block.Header))))
+		check(t, node.Call(t.Context(), nil, "submitheader", hexOfWire(&block.Header)))
 	}
 	s := newServer(t, &node.RPC, "--index.undo-blocks", "10")
 	check(t, s.Start("serve"))
@@ -237,9 +250,12 @@ func TestASyncingNodeIsFollowedInTheCollectPhase(t *testing.T) {
 	for _, height := range []int{59, 150} {
 		rigtest.Submit(t, &node.RPC, blocks[60:height+1]...)
 		s.await(func() error {
-			if err := c.Call(nil, "blockchain.scripthash.get_history", scriptOf(1)); err == nil {
+			err := c.Call(nil, "blockchain.scripthash.get_history", scriptOf(1))
+			if err == nil {
 				t.Fatal("answered from a chain that is not whole")
-			} else if !strings.Contains(err.Error(), "collecting") || !strings.Contains(err.Error(), fmt.Sprintf("at block %d of 207", height-10)) {
+			}
+			progress := fmt.Sprintf("at block %d of 207", height-10)
+			if !strings.Contains(err.Error(), "collecting") || !strings.Contains(err.Error(), progress) {
 				return err
 			}
 			return nil
@@ -248,10 +264,12 @@ func TestASyncingNodeIsFollowedInTheCollectPhase(t *testing.T) {
 	var version []string
 	var genesis string
 	check(t, c.Batch([]rig.Request{
-		{Method: "server.version", Result: &version}, {Method: "server.ping"}, {Method: "blockchain.headers.subscribe"},
+		{Method: "server.version", Result: &version},
+		{Method: "server.ping"},
+		{Method: "blockchain.headers.subscribe"},
 		{Method: "blockchain.block.header", Params: []any{0}, Result: &genesis},
 	}))
-	if version[1] != "1.4" || genesis != fmt.Sprintf("%x", chaingen.Bytes(&blocks[0].Header)) {
+	if version[1] != "1.4" || genesis != hexOfWire(&blocks[0].Header) {
 		t.Errorf("while indexing: %v, %s", version, genesis)
 	}
 	rigtest.Submit(t, &node.RPC, blocks[151:]...)
@@ -259,6 +277,7 @@ func TestASyncingNodeIsFollowedInTheCollectPhase(t *testing.T) {
 }
 
 func TestPublicTestNetworks(t *testing.T) {
+	skipIfShort(t, nothingToRace)
 	for _, network := range []*chain.Network{chain.Testnet3, chain.Testnet4, chain.Signet} {
 		t.Run(network.Name, func(t *testing.T) {
 			t.Parallel()
@@ -275,7 +294,8 @@ func TestPublicTestNetworks(t *testing.T) {
 				Genesis string `json:"genesis_hash"`
 			}
 			check(t, node.Call(t.Context(), &want, "getblockhash", 0))
-			if check(t, s.dial().Call(&got, "server.features")); got.Genesis != want {
+			check(t, s.dial().Call(&got, "server.features"))
+			if got.Genesis != want {
 				t.Errorf("the genesis hash is %s, want %s", got.Genesis, want)
 			}
 			if network == chain.Signet { // the others' proof of work is out of a test's reach

@@ -21,14 +21,17 @@ import (
 // copyOfTheProject spares the checkout's bin directory.
 func copyOfTheProject(t *testing.T) string {
 	dir := t.TempDir()
-	run(t, "bash", "-o", "pipefail", "-c", `tar -C ../.. --exclude=./.cache --exclude=./bin -c . | tar -C "$0" --no-same-owner -x`, dir)
+	const copyTree = `tar -C ../.. --exclude=./.cache --exclude=./bin -c . | tar -C "$0" --no-same-owner -x`
+	run(t, "bash", "-o", "pipefail", "-c", copyTree, dir)
 	return dir
 }
 
 func TestInstalledPrograms(t *testing.T) {
+	skipIfShort(t, nothingToRace)
 	t.Parallel()
 	needPrograms(t, "dpkg-shlibdeps", "man")
-	blocks, source := smallChain(), copyOfTheProject(t)
+	blocks := smallChain()
+	source := copyOfTheProject(t)
 	node := rigtest.Bitcoind(t, rig.NodeOptions{REST: true}, blocks)
 	works := func(prefix, manual string, args ...string) {
 		t.Helper()
@@ -37,11 +40,14 @@ func TestInstalledPrograms(t *testing.T) {
 		s.serve()
 		check(t, s.dial().Compare(rigtest.Model(t, blocks)))
 		s.stop()
-		if version := run(t, s.Program, "version"); !regexp.MustCompile(`^electrod [\d.]+\ncommit 1234abcd\nindex format \d+\nRocksDB \d+\.\d+\.\d+\n$`).MatchString(version) {
+		version := run(t, s.Program, "version")
+		wantVersion := regexp.MustCompile(`^electrod [\d.]+\ncommit 1234abcd\nindex format \d+\nRocksDB \d+\.\d+\.\d+\n$`)
+		if !wantVersion.MatchString(version) {
 			t.Errorf("version: %s", version)
 		}
 		page := run(t, "man", "--warnings", "-l", filepath.Join(prefix, "share/man/man1", manual))
-		if !strings.Contains(page, "restore DIR") || !strings.Contains(page, "ELECTROD_NODE_URL") || strings.Contains(page, "warning:") {
+		complete := strings.Contains(page, "restore DIR") && strings.Contains(page, "ELECTROD_NODE_URL")
+		if !complete || strings.Contains(page, "warning:") {
 			t.Errorf("the man page:\n%s", page)
 		}
 	}
@@ -50,7 +56,8 @@ func TestInstalledPrograms(t *testing.T) {
 	run(t, "make", "-C", source, "install", "PREFIX="+prefix, "COMMIT=1234abcd")
 	works(prefix, "electrod.1")
 	run(t, "make", "-C", source, "uninstall", "PREFIX="+prefix)
-	if left := run(t, "find", prefix, "-type", "f"); left != "" {
+	left := run(t, "find", prefix, "-type", "f")
+	if left != "" {
 		t.Errorf("uninstall left %s", left)
 	}
 
@@ -63,19 +70,28 @@ func TestInstalledPrograms(t *testing.T) {
 	run(t, "dpkg-deb", slices.Concat([]string{"--extract"}, packages, []string{root})...)
 	config := filepath.Join(root, "etc/electrod/config.toml")
 	works(filepath.Join(root, "usr"), "electrod.1.gz", "--config", config)
-	if depends := run(t, "dpkg-deb", "--field", packages[0], "Depends"); !strings.Contains(depends, "librocksdb") || !strings.Contains(depends, "libzmq") {
+	depends := run(t, "dpkg-deb", "--field", packages[0], "Depends")
+	if !strings.Contains(depends, "librocksdb") || !strings.Contains(depends, "libzmq") {
 		t.Errorf("the package depends on %s", depends)
 	}
-	if text := run(t, "cat", config); !strings.Contains(text, "\ndata_dir = \"/var/lib/electrod\"\n") {
+	text := run(t, "cat", config)
+	if !strings.Contains(text, "\ndata_dir = \"/var/lib/electrod\"\n") {
 		t.Errorf("the package's settings:\n%s", text)
 	}
 }
 
 func TestDeploymentFilesNameThisVersion(t *testing.T) {
+	skipIfShort(t, nothingToRace)
 	t.Parallel()
 	version := strings.Fields(run(t, program, "version"))[1]
-	for file, want := range map[string]string{"kubernetes.yaml": "electrod:%s ", "umbrel/docker-compose.yml": "electrod:%s ", "umbrel/umbrel-app.yml": "version: %q"} {
-		if want = fmt.Sprintf(want, version); !strings.Contains(run(t, "cat", "../../deploy/"+file), want) {
+	for file, format := range map[string]string{
+		"kubernetes.yaml":           "electrod:%s ",
+		"umbrel/docker-compose.yml": "electrod:%s ",
+		"umbrel/umbrel-app.yml":     "version: %q",
+	} {
+		want := fmt.Sprintf(format, version)
+		content := run(t, "cat", "../../deploy/"+file)
+		if !strings.Contains(content, want) {
 			t.Errorf("deploy/%s lacks %s", file, want)
 		}
 	}
@@ -89,9 +105,11 @@ func TestSystemdIsToldWhatHappens(t *testing.T) {
 	await := func(want string) {
 		t.Helper()
 		check(t, systemd.SetReadDeadline(time.Now().Add(rigtest.Patience)))
-		for message := make([]byte, 4096); ; {
+		message := make([]byte, 4096)
+		for {
 			n, _, err := systemd.ReadFrom(message)
-			if check(t, err); regexp.MustCompile(want).Match(message[:n]) {
+			check(t, err)
+			if regexp.MustCompile(want).Match(message[:n]) {
 				return
 			}
 		}
@@ -112,6 +130,7 @@ func TestSystemdIsToldWhatHappens(t *testing.T) {
 
 // `make test-image` builds an image and runs this. The container shares this machine's network.
 func TestTheImage(t *testing.T) {
+	skipIfShort(t, nothingToRace)
 	image := os.Getenv("IMAGE")
 	if image == "" {
 		t.Skip("IMAGE is not set")
@@ -123,7 +142,9 @@ func TestTheImage(t *testing.T) {
 	check(t, err)
 	user, password, _ := strings.Cut(string(cookie), ":")
 
-	container, tcp := strings.TrimSpace(string(output(t, exec.Command("buildah", "from", "--quiet", "--pull=never", image)))), rig.FreeAddr()
+	created := output(t, exec.Command("buildah", "from", "--quiet", "--pull=never", image))
+	container := strings.TrimSpace(string(created))
+	tcp := rig.FreeAddr()
 	defer run(t, "buildah", "rm", container)
 	inside := []string{"run"}
 	for name, value := range map[string]string{
@@ -133,7 +154,8 @@ func TestTheImage(t *testing.T) {
 		inside = append(inside, "--env", "ELECTROD_"+name+"="+value)
 	}
 	inside = slices.Clip(append(inside, container))
-	server, err := rig.StartProcess(filepath.Join(t.TempDir(), "log"), "buildah", append(inside, "electrod", "serve")...)
+	logFile := filepath.Join(t.TempDir(), "log")
+	server, err := rig.StartProcess(logFile, "buildah", append(inside, "electrod", "serve")...)
 	check(t, err)
 	defer server.Stop()
 	answers := func(mempool ...*wire.MsgTx) func() error {
@@ -150,8 +172,10 @@ func TestTheImage(t *testing.T) {
 	check(t, node.Send(t.Context(), payment))
 	check(t, server.Await(rigtest.Context(t), answers(payment)))
 
-	out := run(t, "buildah", append(inside, "sh", "-c", "id -u && dpkg --print-architecture && electrod version && electrod status")...)
-	if t.Log(out); !strings.HasPrefix(out, "1000\n") || !strings.Contains(out, "regtest, ready") {
+	const report = "id -u && dpkg --print-architecture && electrod version && electrod status"
+	out := run(t, "buildah", append(inside, "sh", "-c", report)...)
+	t.Log(out)
+	if !strings.HasPrefix(out, "1000\n") || !strings.Contains(out, "regtest, ready") {
 		t.Error("want user 1000, and a health check that passes")
 	}
 }

@@ -31,7 +31,8 @@ func (s server) subscribe(scripts ...string) *listener {
 func (l *listener) expect(want ...string) {
 	l.server.t.Helper()
 	l.server.await(func() error {
-		err := l.Call(nil, "server.ping") // whatever was due is sent before the reply
+		// Whatever was due is sent before this reply. A ping would not do: it may jump the queue.
+		err := l.Call(nil, "server.donation_address")
 		for _, n := range l.Heard() {
 			params, _ := json.Marshal(n.Params)
 			l.heard = append(l.heard, string(params))
@@ -53,7 +54,8 @@ func tipNotice(m *model.Model) string {
 }
 
 func statusNotice(m *model.Model, script string) string {
-	if status := m.Answers(script).Status; status != "" {
+	status := m.Answers(script).Status
+	if status != "" {
 		return fmt.Sprintf("[%q,%q]", script, status)
 	}
 	return fmt.Sprintf("[%q,null]", script)
@@ -63,12 +65,13 @@ func TestSubscribersHearOfPaymentsAndBlocks(t *testing.T) {
 	bitcoind := func(o rig.NodeOptions) func(*testing.T) *rig.RPC {
 		return func(t *testing.T) *rig.RPC { return &rigtest.Bitcoind(t, o, nil).RPC }
 	}
+	hashblock := rig.NodeOptions{Args: []string{"-zmqpubhashblock=tcp://" + rig.FreeAddr()}}
 	for _, c := range []struct {
 		name, logs string
 		start      func(*testing.T) *rig.RPC
 	}{
 		{"ZMQ sequence", "topic=sequence", bitcoind(rig.NodeOptions{ZMQ: true, REST: true})},
-		{"ZMQ hashblock", "topic=hashblock", bitcoind(rig.NodeOptions{Args: []string{"-zmqpubhashblock=tcp://" + rig.FreeAddr()}})},
+		{"ZMQ hashblock", "topic=hashblock", bitcoind(hashblock)},
 		{"polling, with txindex", "publishes no ZMQ", bitcoind(rig.NodeOptions{Args: []string{"-txindex"}})},
 		{"btcd", "publishes no ZMQ", func(t *testing.T) *rig.RPC {
 			node, err := rig.StartBtcd(t.Context(), rig.NodeOptions{Dir: t.TempDir()})
@@ -78,7 +81,9 @@ func TestSubscribersHearOfPaymentsAndBlocks(t *testing.T) {
 		}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			node, blocks, payee := c.start(t), smallChain(), scriptOf(5000)
+			node := c.start(t)
+			blocks := smallChain()
+			payee := scriptOf(5000)
 			rigtest.Submit(t, node, blocks[1:]...)
 			s := serve(t, node)
 			s.awaitLog(c.logs)
@@ -90,10 +95,11 @@ func TestSubscribersHearOfPaymentsAndBlocks(t *testing.T) {
 
 			child := pay([]chaingen.Coin{chaingen.CoinOf(payment, 0, 5000)}, 5001, 2000)
 			var txid string
-			check(t, l.Call(&txid, "blockchain.transaction.broadcast", fmt.Sprintf("%x", chaingen.Bytes(child))))
+			check(t, l.Call(&txid, "blockchain.transaction.broadcast", hexOfWire(child)))
 			m := rigtest.Model(t, blocks, payment, child)
 			check(t, s.dial().Compare(m)) // at once
-			if l.expect(statusNotice(m, payee)); txid != child.TxHash().String() {
+			l.expect(statusNotice(m, payee))
+			if txid != child.TxHash().String() {
 				t.Errorf("broadcast returned %s", txid)
 			}
 
@@ -111,7 +117,8 @@ func TestSubscribersHearOfPaymentsAndBlocks(t *testing.T) {
 				{Method: "blockchain.relayfee", Result: &relayFee},
 				{Method: "blockchain.estimatefee", Params: []any{2}, Result: &estimate},
 			}))
-			if raw != fmt.Sprintf("%x", chaingen.Bytes(payment)) || verbose.Confirmations != 1 || verbose.Size != payment.SerializeSize() || relayFee <= 0 || estimate != -1 {
+			rightVerbose := verbose.Confirmations == 1 && verbose.Size == payment.SerializeSize()
+			if raw != hexOfWire(payment) || !rightVerbose || relayFee <= 0 || estimate != -1 {
 				t.Errorf("raw %s, verbose %+v, relay fee %v, estimate %v", raw, verbose, relayFee, estimate)
 			}
 			s.stop()

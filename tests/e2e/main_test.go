@@ -1,7 +1,9 @@
-// Package e2e_test runs the electrod program against real nodes and wallets.
+// Package e2e_test runs the electrod program against real nodes and wallets. With -race, the
+// program is built with the race detector. With -short, only quick tests of concurrent code run.
 package e2e_test
 
 import (
+	"encoding/hex"
 	"fmt"
 	"io"
 	"net/http"
@@ -32,10 +34,38 @@ func TestMain(m *testing.M) {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	program = filepath.Join(dir, "electrod")
-	if out, err := exec.Command("go", "build", "-o", program, "electrod/cmd/electrod").CombinedOutput(); err != nil {
+	race := fmt.Sprint("-race=", withRaceDetector)
+	out, err := exec.Command("go", "build", race, "-o", program, "electrod/cmd/electrod").CombinedOutput()
+	if err != nil {
 		panic(fmt.Sprintf("%v\n%s", err, out))
 	}
+	// By default, a program with the race detector sleeps for a second before it exits.
+	if err := os.Setenv("GORACE", "atexit_sleep_ms=0 "+os.Getenv("GORACE")); err != nil {
+		panic(err)
+	}
 	m.Run()
+}
+
+// Why a test is left out of -short.
+const (
+	slow          = "it is slow"
+	nothingToRace = "it shows the race detector nothing new"
+)
+
+func skipIfShort(t *testing.T, reason string) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("-short: " + reason)
+	}
+}
+
+// expectNoRace fails the test if a run of the program has reported a data race.
+func expectNoRace(t *testing.T, output string) {
+	t.Helper()
+	_, report, found := strings.Cut(output, "WARNING: DATA RACE")
+	if found {
+		t.Errorf("electrod has a data race:%s", report)
+	}
 }
 
 // smallChain has mature coins, some history, and blocks on both sides of the undo window.
@@ -51,11 +81,14 @@ type server struct {
 func newServer(t *testing.T, node *rig.RPC, args ...string) server {
 	s := server{rig.NewElectrod(program, t.TempDir(), node, args...), t}
 	t.Cleanup(func() {
-		if s.Process != nil {
-			if s.Kill(); t.Failed() {
-				t.Logf("electrod's log:\n%s", s.Log())
-			}
+		if s.Process == nil {
+			return
 		}
+		s.Kill()
+		if t.Failed() {
+			t.Logf("electrod's log:\n%s", s.Log())
+		}
+		expectNoRace(t, s.Log())
 	})
 	return s
 }
@@ -75,7 +108,8 @@ func (s server) serve() {
 
 func (s server) stop() {
 	s.t.Helper()
-	if state := s.Stop(); !state.Success() {
+	state := s.Stop()
+	if !state.Success() {
 		s.t.Fatalf("electrod did not stop cleanly: %s", state)
 	}
 }
@@ -92,6 +126,14 @@ func (s server) logged(text string) error {
 		return fmt.Errorf("the log does not say %q", text)
 	}
 	return nil
+}
+
+func (s server) expectLogged(text string, times int) {
+	s.t.Helper()
+	got := strings.Count(s.Log(), text)
+	if got != times {
+		s.t.Errorf("%q was logged %d times, want %d", text, got, times)
+	}
 }
 
 func (s server) awaitLog(text string) {
@@ -131,7 +173,8 @@ func mine(t *testing.T, node *rig.RPC, blocks []*wire.MsgBlock, txs ...*wire.Msg
 	return blocks
 }
 
-// coinbaseCoin is the reward of a block of a generated chain. In smallChain those of heights 16 to 100 are unspent and mature.
+// coinbaseCoin is the reward of a block of a generated chain.
+// In smallChain those of heights 16 to 100 are unspent and mature.
 func coinbaseCoin(t *testing.T, blocks []*wire.MsgBlock, height int) []chaingen.Coin {
 	t.Helper()
 	tx := blocks[height].Transactions[0]
@@ -145,6 +188,11 @@ func coinbaseCoin(t *testing.T, blocks []*wire.MsgBlock, height int) []chaingen.
 // pay spends coins to one owner.
 func pay(coins []chaingen.Coin, to chaingen.Owner, fee chain.Amount) *wire.MsgTx {
 	return chaingen.Spend(coins, to.Pay(coins[0].Value-fee))
+}
+
+// hexOfWire is a transaction or a header as nodes and wallets send it.
+func hexOfWire(v interface{ Serialize(io.Writer) error }) string {
+	return hex.EncodeToString(chaingen.Bytes(v))
 }
 
 func scriptOf(owner chaingen.Owner) string { return model.ScriptHash(owner.Script()) }

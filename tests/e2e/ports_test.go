@@ -21,7 +21,8 @@ var anyCertificate = &tls.Config{InsecureSkipVerify: true}
 
 func TestTheWrongPortIsExplainedInTheLog(t *testing.T) {
 	t.Parallel()
-	plainWS, secureWS := rig.FreeAddr(), rig.FreeAddr()
+	plainWS := rig.FreeAddr()
+	secureWS := rig.FreeAddr()
 	s := serve(t, &rigtest.Bitcoind(t, rig.NodeOptions{}, nil).RPC, "--listen.ws", plainWS, "--listen.wss", secureWS)
 	for want, try := range map[string]func() error{
 		"sent HTTP to an Electrum port": func() error {
@@ -31,11 +32,15 @@ func TestTheWrongPortIsExplainedInTheLog(t *testing.T) {
 			}
 			return err
 		},
-		"sent TLS to a plain port":      func() error { _, err := tls.Dial("tcp", s.TCP, anyCertificate); return err },
+		"sent TLS to a plain port": func() error {
+			_, err := tls.Dial("tcp", s.TCP, anyCertificate)
+			return err
+		},
 		"sent plain text to a TLS port": func() error { return rigtest.Dial(t, s.TLS).Call(nil, "server.ping") },
 		"did not ask for a WebSocket":   func() error { return rigtest.Dial(t, plainWS).Call(nil, "server.ping") },
 	} {
-		if try() == nil {
+		err := try()
+		if err == nil {
 			t.Errorf("%s: it worked", want)
 		}
 		s.awaitLog(want)
@@ -44,7 +49,8 @@ func TestTheWrongPortIsExplainedInTheLog(t *testing.T) {
 		conn, _, _, err := ws.Dialer{TLSConfig: anyCertificate}.Dial(t.Context(), url)
 		check(t, err)
 		check(t, wsutil.WriteClientText(conn, []byte(`{"id":1,"method":"server.ping"}`)))
-		if reply, err := wsutil.ReadServerText(conn); string(reply) != `{"jsonrpc":"2.0","result":null,"id":1}` {
+		reply, err := wsutil.ReadServerText(conn)
+		if string(reply) != `{"jsonrpc":"2.0","result":null,"id":1}` {
 			t.Errorf("%s: %s, %v", url, reply, err)
 		}
 		check(t, conn.Close())
@@ -55,8 +61,10 @@ func TestARenewedCertificateLoadsOnceItsKeyMatches(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	in := func(name string) string { return filepath.Join(dir, name) }
-	check(t, errors.Join(certs.EnsureSelfSigned(in("cert"), in("key")), certs.EnsureSelfSigned(in("cert2"), in("key2"))))
-	s := serve(t, &rigtest.Bitcoind(t, rig.NodeOptions{}, nil).RPC, "--tls.cert-file", in("cert"), "--tls.key-file", in("key"))
+	check(t, certs.EnsureSelfSigned(in("cert"), in("key")))
+	check(t, certs.EnsureSelfSigned(in("cert2"), in("key2")))
+	node := rigtest.Bitcoind(t, rig.NodeOptions{}, nil)
+	s := serve(t, &node.RPC, "--tls.cert-file", in("cert"), "--tls.key-file", in("key"))
 	serial := func() string {
 		conn, err := tls.Dial("tcp", s.TLS, anyCertificate)
 		check(t, err)
@@ -81,21 +89,25 @@ func TestARenewedCertificateLoadsOnceItsKeyMatches(t *testing.T) {
 }
 
 func TestRunningOutOfDescriptorsNeverStopsIndexing(t *testing.T) {
+	skipIfShort(t, slow)
 	t.Parallel()
 	blocks := smallChain()
 	node := rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true}, blocks)
 	s := newServer(t, &node.RPC)
 	s.Wrapper = []string{"sh", "-c", `ulimit -n 200 && exec "$0" "$@"`}
 	s.serve()
-	c, refused := s.dial(), 0
+	c := s.dial()
+	refused := 0
 	check(t, c.Call(nil, "server.ping"))
 	for range 300 {
-		if s.dial().Call(nil, "server.ping") != nil {
+		err := s.dial().Call(nil, "server.ping")
+		if err != nil {
 			refused++
 		}
 		rigtest.Dial(t, s.HTTP)
 	}
-	if s.awaitLog("to keep file descriptors for the index"); refused < 200 {
+	s.awaitLog("to keep file descriptors for the index")
+	if refused < 200 {
 		t.Errorf("refused only %d", refused)
 	}
 	node.Stop() // so that electrod needs new sockets, and must read the cookie again

@@ -13,7 +13,9 @@ import (
 )
 
 // branch mines count blocks on base. The first holds txs, and each later one passes a coin on to a new owner.
-func branch(base []*wire.MsgBlock, count int, firstOwner chaingen.Owner, coin []chaingen.Coin, txs ...*wire.MsgTx) []*wire.MsgBlock {
+func branch(
+	base []*wire.MsgBlock, count int, firstOwner chaingen.Owner, coin []chaingen.Coin, txs ...*wire.MsgTx,
+) []*wire.MsgBlock {
 	for owner := range chaingen.Owner(count) {
 		base = extend(base, uint32(firstOwner), txs...)
 		txs = []*wire.MsgTx{pay(coin, firstOwner+owner, 1000)}
@@ -27,22 +29,28 @@ func TestReorgsOfAnyDepth(t *testing.T) {
 	for _, depth := range []int{1, 101, 1000} {
 		for _, stopped := range []bool{false, true} {
 			t.Run(fmt.Sprintf("depth %d, stopped=%v", depth, stopped), func(t *testing.T) {
+				if depth > 1 {
+					skipIfShort(t, slow)
+				}
 				t.Parallel()
 				base := smallChain()
-				moved, other := pay(coinbaseCoin(t, base, 20), 5000, 1000), pay(coinbaseCoin(t, base, 21), 5000, 1000)
+				moved := pay(coinbaseCoin(t, base, 20), 5000, 1000)
+				other := pay(coinbaseCoin(t, base, 21), 5000, 1000)
 				dropped := pay(coinbaseCoin(t, base, 22), 5000, 1000)
 				old := branch(base, depth, 10_000, coinbaseCoin(t, base, 23), moved, other, dropped)
 				replacement := branch(base, depth+1, 20_000, coinbaseCoin(t, base, 23), other, moved)
 
 				node := rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true, REST: !stopped}, old)
-				s, before := serve(t, &node.RPC), rigtest.Model(t, old)
+				s := serve(t, &node.RPC)
+				before := rigtest.Model(t, old)
 				l := s.subscribe(scriptOf(5000))
 				check(t, s.dial().Compare(before))
 				position := func(c *rig.Client) int {
 					var proof struct{ Pos int }
 					var raw string
 					check(t, c.Call(&proof, "blockchain.transaction.get_merkle", moved.TxHash().String(), len(base)))
-					if check(t, c.Call(&raw, "blockchain.transaction.get", moved.TxHash().String())); raw != fmt.Sprintf("%x", chaingen.Bytes(moved)) {
+					check(t, c.Call(&raw, "blockchain.transaction.get", moved.TxHash().String()))
+					if raw != hexOfWire(moved) {
 						t.Error("wrong bytes")
 					}
 					return proof.Pos
@@ -78,7 +86,8 @@ func TestAnInvalidatedBlockIsRolledBack(t *testing.T) {
 	base := smallChain()
 	blocks := branch(base, 3, 10_000, coinbaseCoin(t, base, 23), pay(coinbaseCoin(t, base, 20), 5000, 1000))
 	node := rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true}, blocks)
-	s, scripts := serve(t, &node.RPC, "--index.undo-blocks", "1"), rigtest.Model(t, blocks).Scripts()
+	s := serve(t, &node.RPC, "--index.undo-blocks", "1")
+	scripts := rigtest.Model(t, blocks).Scripts()
 	for _, command := range []string{"invalidateblock", "reconsiderblock"} {
 		check(t, node.Call(t.Context(), nil, command, blocks[len(base)].BlockHash().String()))
 		s.reach(truth(t, &node.RPC, blocks), scripts...)
@@ -92,14 +101,16 @@ func TestAReplacedTransactionStaysFetchable(t *testing.T) {
 	t.Parallel()
 	blocks := smallChain()
 	node := rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true}, blocks)
-	first, second := pay(coinbaseCoin(t, blocks, 20), 5000, 1000), pay(coinbaseCoin(t, blocks, 20), 5001, 9000)
+	first := pay(coinbaseCoin(t, blocks, 20), 5000, 1000)
+	second := pay(coinbaseCoin(t, blocks, 20), 5001, 9000)
 	check(t, node.Send(t.Context(), first))
 	s := serve(t, &node.RPC)
 	l := s.subscribe(scriptOf(5000))
 	check(t, node.Send(t.Context(), second))
 	l.expect(statusNotice(rigtest.Model(t, blocks, second), scriptOf(5000)))
 	var raw string
-	if check(t, l.Call(&raw, "blockchain.transaction.get", first.TxHash().String())); raw != fmt.Sprintf("%x", chaingen.Bytes(first)) {
+	check(t, l.Call(&raw, "blockchain.transaction.get", first.TxHash().String()))
+	if raw != hexOfWire(first) {
 		t.Errorf("got %s", raw)
 	}
 }

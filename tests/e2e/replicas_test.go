@@ -21,11 +21,14 @@ import (
 )
 
 func TestASnapshotTakenWhileBlocksArriveRestoresElsewhere(t *testing.T) {
+	skipIfShort(t, slow)
 	t.Parallel()
 	base := smallChain()
 	blocks := branch(base, 150, 10_000, coinbaseCoin(t, base, 23))
 	node := rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true}, base)
-	s, running, stopped := serve(t, &node.RPC), filepath.Join(t.TempDir(), "running"), t.TempDir()
+	s := serve(t, &node.RPC)
+	running := filepath.Join(t.TempDir(), "running")
+	stopped := t.TempDir()
 	arrived := make(chan error, 1)
 	go func() {
 		var err error
@@ -45,12 +48,16 @@ func TestASnapshotTakenWhileBlocksArriveRestoresElsewhere(t *testing.T) {
 	s.says(false, "restore "+stopped, "never overwrites an index")
 
 	for _, dir := range []string{running, stopped} {
-		before, replica := fingerprintTree(t, dir), newServer(t, &node.RPC)
+		before := fingerprintTree(t, dir)
+		replica := newServer(t, &node.RPC)
 		replica.says(true, "restore "+dir, "height=357 transactions=")
 		replica.serve()
 		check(t, replica.dial().Compare(m))
 		replica.verifies()
-		if strings.Contains(replica.Log(), "first sync") || !maps.Equal(before, fingerprintTree(t, dir)) || strings.Contains(fmt.Sprint(before), ".pem") {
+		syncedAfresh := strings.Contains(replica.Log(), "first sync")
+		changed := !maps.Equal(before, fingerprintTree(t, dir))
+		holdsKey := strings.Contains(fmt.Sprint(before), ".pem")
+		if syncedAfresh || changed || holdsKey {
 			t.Error("the replica synced afresh, or the snapshot changed or holds the TLS key")
 		}
 	}
@@ -63,28 +70,39 @@ func TestASnapshotTakenWhileBlocksArriveRestoresElsewhere(t *testing.T) {
 			return errors.Join(err, os.WriteFile(filepath.Join(dir, name), change(content), 0o600))
 		}
 	}
+	flipABit := func(content []byte) []byte {
+		content[10] ^= 1
+		return content
+	}
+	raiseFormat := func(content []byte) []byte {
+		return []byte(strings.Replace(string(content), `"format": 1`, `"format": 99`, 1))
+	}
 	for _, c := range []struct {
 		want   string
 		damage func(dir string) error
 	}{
 		{filepath.Base(table), func(dir string) error { return os.Remove(filepath.Join(dir, table)) }},
-		{filepath.Base(table), edit(table, func(b []byte) []byte { b[10] ^= 1; return b })},
+		{filepath.Base(table), edit(table, flipABit)},
 		{"manifest is missing", func(dir string) error { return os.Remove(filepath.Join(dir, "manifest.json")) }},
-		{"upgrade electrod", edit("manifest.json", func(b []byte) []byte { return []byte(strings.Replace(string(b), `"format": 1`, `"format": 99`, 1)) })},
+		{"upgrade electrod", edit("manifest.json", raiseFormat)},
 	} {
-		dir, replica := t.TempDir(), newServer(t, &node.RPC)
+		dir := t.TempDir()
+		replica := newServer(t, &node.RPC)
 		check(t, errors.Join(os.CopyFS(dir, os.DirFS(stopped)), c.damage(dir)))
 		replica.says(false, "restore "+dir, c.want)
-		if left, _ := os.ReadDir(replica.DataDir); len(left) > 0 {
+		left, _ := os.ReadDir(replica.DataDir)
+		if len(left) > 0 {
 			t.Errorf("a refused restore left %v", left)
 		}
 	}
-	newServer(t, &rigtest.Bitcoind(t, rig.NodeOptions{}, base).RPC).says(false, "restore "+stopped, "does not have the snapshot's block 357")
+	behind := rigtest.Bitcoind(t, rig.NodeOptions{}, base)
+	newServer(t, &behind.RPC).says(false, "restore "+stopped, "does not have the snapshot's block 357")
 }
 
 func TestLimitsSeeTheClientBehindAProxy(t *testing.T) {
 	t.Parallel()
-	s := serve(t, &rigtest.Bitcoind(t, rig.NodeOptions{}, nil).RPC, "--limits.proxies", "127.0.0.2", "--limits.max-connections-per-address", "1")
+	node := rigtest.Bitcoind(t, rig.NodeOptions{}, nil)
+	s := serve(t, &node.RPC, "--limits.proxies", "127.0.0.2", "--limits.max-connections-per-address", "1")
 	served := func(from, client string) bool {
 		conn, err := (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(from)}}).Dial("tcp", s.TCP)
 		check(t, err)
@@ -96,10 +114,20 @@ func TestLimitsSeeTheClientBehindAProxy(t *testing.T) {
 		t.Cleanup(c.Close)
 		return c.Call(nil, "server.ping") == nil
 	}
-	got := fmt.Sprint(served("127.0.0.2", "198.51.100.1"), served("127.0.0.2", "198.51.100.1"), served("127.0.0.2", "198.51.100.2"),
-		served("127.0.0.2", ""), served("127.0.0.3", "198.51.100.3"))
-	if got != "true false true false false" {
-		t.Errorf("served: %s", got)
+	for i, c := range []struct {
+		from, client string
+		want         bool
+	}{
+		{"127.0.0.2", "198.51.100.1", true},
+		{"127.0.0.2", "198.51.100.1", false},
+		{"127.0.0.2", "198.51.100.2", true},
+		{"127.0.0.2", "", false},
+		{"127.0.0.3", "198.51.100.3", false},
+	} {
+		got := served(c.from, c.client)
+		if got != c.want {
+			t.Errorf("connection %d, from %s for %q: served is %v", i, c.from, c.client, got)
+		}
 	}
 }
 
@@ -108,16 +136,23 @@ func TestDrainingFailsReadyzAndGoesOnAnswering(t *testing.T) {
 	s := serve(t, &rigtest.Bitcoind(t, rig.NodeOptions{}, nil).RPC, "--listen.drain", "1h")
 	check(t, syscall.Kill(s.PID(), syscall.SIGTERM))
 	s.awaitLog("draining")
-	if status, reason := s.get("/readyz"); status != 503 || s.dial().Call(nil, "blockchain.scripthash.get_balance", scriptOf(1)) != nil {
-		t.Errorf("/readyz: %d %s", status, reason)
+	status, reason := s.get("/readyz")
+	err := s.dial().Call(nil, "blockchain.scripthash.get_balance", scriptOf(1))
+	if status != 503 || err != nil {
+		t.Errorf("/readyz: %d %s; a balance: %v", status, reason, err)
 	}
 }
 
 func TestAWalletSurvivesItsReplicaBehindHAProxy(t *testing.T) {
+	skipIfShort(t, slow)
 	t.Parallel()
 	needPrograms(t, "haproxy")
-	blocks, dir, front := smallChain(), t.TempDir(), rig.FreeAddr()
-	node, cert, key := rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true}, blocks), filepath.Join(dir, "cert"), filepath.Join(dir, "key")
+	blocks := smallChain()
+	dir := t.TempDir()
+	front := rig.FreeAddr()
+	node := rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true}, blocks)
+	cert := filepath.Join(dir, "cert")
+	key := filepath.Join(dir, "key")
 	shipped, err := os.ReadFile("../../deploy/haproxy.cfg")
 	check(t, errors.Join(err, certs.EnsureSelfSigned(cert, key)))
 	config := strings.Replace(string(shipped), "0.0.0.0:50002", front, 1)
@@ -125,13 +160,16 @@ func TestAWalletSurvivesItsReplicaBehindHAProxy(t *testing.T) {
 	for _, placeholder := range []string{"192.0.2.11", "192.0.2.12"} {
 		s := serve(t, &node.RPC, "--limits.proxies", "127.0.0.2", "--tls.cert-file", cert, "--tls.key-file", key)
 		_, httpPort, _ := net.SplitHostPort(s.HTTP)
-		config, replicas = strings.Replace(config, placeholder+":50002 port 50080", s.TLS+" port "+httpPort+" source 127.0.0.2", 1), append(replicas, s)
+		target := s.TLS + " port " + httpPort + " source 127.0.0.2"
+		config = strings.Replace(config, placeholder+":50002 port 50080", target, 1)
+		replicas = append(replicas, s)
 	}
 	if strings.Contains(config, "192.0.2.") || strings.Contains(config, "0.0.0.0") {
 		t.Fatalf("an address outside this test is left:\n%s", config)
 	}
-	check(t, os.WriteFile(filepath.Join(dir, "cfg"), []byte(config), 0o600))
-	proxy, err := rig.StartProcess(filepath.Join(dir, "log"), "haproxy", "-db", "-n", "100", "-f", filepath.Join(dir, "cfg"))
+	configFile := filepath.Join(dir, "cfg")
+	check(t, os.WriteFile(configFile, []byte(config), 0o600))
+	proxy, err := rig.StartProcess(filepath.Join(dir, "log"), "haproxy", "-db", "-n", "100", "-f", configFile)
 	check(t, err)
 	defer proxy.Kill()
 
@@ -146,7 +184,8 @@ func TestAWalletSurvivesItsReplicaBehindHAProxy(t *testing.T) {
 	w.awaitBalance(map[string]string{"confirmed": "50"})
 	killed := 0
 	for _, s := range replicas {
-		if _, status := s.get("/status"); strings.Contains(status, "electrum/") {
+		_, status := s.get("/status")
+		if strings.Contains(status, "electrum/") {
 			s.Kill()
 			killed++
 		}

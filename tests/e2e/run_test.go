@@ -12,13 +12,16 @@ import (
 
 // command runs a subcommand to its end, beside any server.
 func (s server) command(name string, args ...string) (output string, err error) {
-	out, err := exec.CommandContext(rigtest.Context(s.t), s.Program, slices.Concat([]string{name}, s.Args, args)...).CombinedOutput()
+	args = slices.Concat([]string{name}, s.Args, args)
+	out, err := exec.CommandContext(rigtest.Context(s.t), s.Program, args...).CombinedOutput()
+	expectNoRace(s.t, string(out))
 	return string(out), err
 }
 
 func (s server) verifies() {
 	s.t.Helper()
-	if out, err := s.command("verify", "--blocks", "30"); err != nil || strings.Count(out, "\nok: ") != 3 {
+	out, err := s.command("verify", "--blocks", "30")
+	if err != nil || strings.Count(out, "\nok: ") != 3 {
 		s.t.Errorf("verify: %v\n%s", err, out)
 	}
 }
@@ -26,8 +29,9 @@ func (s server) verifies() {
 // says runs a command that must succeed or fail as given, and print the texts.
 func (s server) says(ok bool, command string, texts ...string) {
 	s.t.Helper()
-	words := append([]string{"--listen.tcp", s.TCP, "--listen.tls", s.TLS, "--listen.http", s.HTTP}, strings.Fields(command)[1:]...)
-	out, err := s.command(strings.Fields(command)[0], words...)
+	words := strings.Fields(command)
+	ports := []string{"--listen.tcp", s.TCP, "--listen.tls", s.TLS, "--listen.http", s.HTTP}
+	out, err := s.command(words[0], slices.Concat(ports, words[1:])...)
 	out = strings.Join(strings.Fields(out), " ")
 	for _, text := range texts {
 		if (err == nil) != ok || !strings.Contains(out, text) {

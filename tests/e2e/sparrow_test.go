@@ -38,7 +38,9 @@ func ask[T any](s *sparrow, batch bool, method string, params ...[]any) (results
 		var ids []string
 		for _, p := range page {
 			s.next++
-			calls, ids = append(calls, map[string]any{"jsonrpc": "2.0", "method": method, "params": append([]any{}, p...), "id": s.next}), append(ids, fmt.Sprint(s.next))
+			call := map[string]any{"jsonrpc": "2.0", "method": method, "params": append([]any{}, p...), "id": s.next}
+			calls = append(calls, call)
+			ids = append(ids, fmt.Sprint(s.next))
 		}
 		message := calls[0]
 		if batch {
@@ -46,7 +48,8 @@ func ask[T any](s *sparrow, batch bool, method string, params ...[]any) (results
 		}
 		line, err := json.Marshal(message)
 		check(s.t, err)
-		reply, err := s.Exchange(append(append(line, bytes.Repeat([]byte(" "), 95-(len(line)+1)%96)...), '\r'))
+		padding := bytes.Repeat([]byte(" "), 95-(len(line)+1)%96)
+		reply, err := s.Exchange(slices.Concat(line, padding, []byte("\r")))
 		check(s.t, err)
 		var found []string // Sparrow gathers ids from the raw line
 		for _, match := range numericID.FindAllSubmatch(reply, -1) {
@@ -62,7 +65,8 @@ func ask[T any](s *sparrow, batch bool, method string, params ...[]any) (results
 		}
 		strict := json.NewDecoder(bytes.NewReader(reply))
 		strict.DisallowUnknownFields() // so also "error"
-		if err := strict.Decode(&replies); err != nil || !slices.Equal(found, ids) {
+		err = strict.Decode(&replies)
+		if err != nil || !slices.Equal(found, ids) {
 			s.t.Fatalf("%s: %v: %.500s", method, err, reply)
 		}
 		for _, r := range replies {
@@ -93,7 +97,8 @@ func TestSparrowConnectsAndLoadsAWallet(t *testing.T) {
 	ask[string](s, false, "server.banner", nil)
 	ask[float64](s, true, "blockchain.estimatefee", []any{1}, []any{2}, []any{5}, []any{25}, []any{50})
 	histogram := ask[[][2]float64](s, false, "mempool.get_fee_histogram", nil)[0]
-	if fee := ask[float64](s, false, "blockchain.relayfee", nil)[0]; tip != rig.TipOf(m) || fee <= 0 || fmt.Sprint(histogram) != "[[10 99]]" {
+	fee := ask[float64](s, false, "blockchain.relayfee", nil)[0]
+	if tip != rig.TipOf(m) || fee <= 0 || fmt.Sprint(histogram) != "[[10 99]]" {
 		t.Errorf("tip %v, relay fee %v, histogram %v", tip, fee, histogram)
 	}
 
@@ -102,33 +107,42 @@ func TestSparrowConnectsAndLoadsAWallet(t *testing.T) {
 		scripts = append(scripts, []any{scriptOf(owner)})
 	}
 	statuses := ask[string](s, true, "blockchain.scripthash.subscribe", scripts...)
-	for i, history := range ask[[]model.HistoryItem](s, true, "blockchain.scripthash.get_history", scripts...) {
-		if want := m.Answers(scripts[i][0].(string)).Status; statuses[i] != want || model.Status(history) != want {
+	histories := ask[[]model.HistoryItem](s, true, "blockchain.scripthash.get_history", scripts...)
+	for i, history := range histories {
+		want := m.Answers(scripts[i][0].(string)).Status
+		if statuses[i] != want || model.Status(history) != want {
 			t.Fatalf("script %d: status %s, history %v", i, statuses[i], history)
 		}
 		for _, item := range history {
-			if txids = append(txids, []any{item.TxHash}); item.Height > 0 {
+			txids = append(txids, []any{item.TxHash})
+			if item.Height > 0 {
 				heights = append(heights, []any{item.Height})
 			}
 		}
 	}
-	for i, header := range ask[string](s, true, "blockchain.block.header", heights...) {
-		if header != fmt.Sprintf("%x", chaingen.Bytes(&blocks[heights[i][0].(int)].Header)) {
+	headers := ask[string](s, true, "blockchain.block.header", heights...)
+	for i, header := range headers {
+		if header != hexOfWire(&blocks[heights[i][0].(int)].Header) {
 			t.Fatalf("the wrong header at height %v", heights[i])
 		}
 	}
-	for i, raw := range ask[string](s, true, "blockchain.transaction.get", txids...) {
+	raws := ask[string](s, true, "blockchain.transaction.get", txids...)
+	for i, raw := range raws {
 		var tx wire.MsgTx
-		if err := tx.Deserialize(hex.NewDecoder(strings.NewReader(raw))); err != nil || tx.TxHash().String() != txids[i][0] {
+		err := tx.Deserialize(hex.NewDecoder(strings.NewReader(raw)))
+		if err != nil || tx.TxHash().String() != txids[i][0] {
 			t.Fatalf("transaction %s: %v", txids[i], err)
 		}
 	}
-	if verbose := ask[map[string]any](s, true, "blockchain.transaction.get", append(txids[0], true))[0]; verbose["confirmations"] != float64(tip.Height-heights[0][0].(int)+1) {
+	verbose := ask[map[string]any](s, true, "blockchain.transaction.get", append(txids[0], true))[0]
+	if verbose["confirmations"] != float64(tip.Height-heights[0][0].(int)+1) {
 		t.Errorf("verbose: %v", verbose)
 	}
 	// Sparrow has advice for a rejection only if the text starts with the node's reason.
-	err = s.Call(nil, "blockchain.transaction.broadcast", fmt.Sprintf("%x", chaingen.Bytes(pay(coinbaseCoin(t, blocks, 21), 3, 0))))
-	if e, ok := errors.AsType[*jsonrpc2.Error](err); !ok || !strings.HasPrefix(e.Message, "min relay fee not met") {
+	noFee := pay(coinbaseCoin(t, blocks, 21), 3, 0)
+	err = s.Call(nil, "blockchain.transaction.broadcast", hexOfWire(noFee))
+	e, ok := errors.AsType[*jsonrpc2.Error](err)
+	if !ok || !strings.HasPrefix(e.Message, "min relay fee not met") {
 		t.Errorf("a rejection: %v", err)
 	}
 }

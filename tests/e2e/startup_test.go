@@ -56,7 +56,9 @@ func (s server) refuses(want []string, command string, args ...string) {
 	}
 	log := attempt.Log()[logged:]
 	_, message, _ := strings.Cut(log, "electrod: ")
-	if attempt.Wait().ExitCode() != 1 || strings.Count(message, "\n") != 1 || strings.Contains(log, "level=WARN") || strings.Contains(log, "hunter2") {
+	expectNoRace(s.t, log)
+	oneMessage := strings.Count(message, "\n") == 1 && !strings.Contains(log, "level=WARN")
+	if attempt.Wait().ExitCode() != 1 || !oneMessage || strings.Contains(log, "hunter2") {
 		s.t.Errorf("want exit code 1 and one message, without the password; got %s:\n%s", attempt.Wait(), log)
 	}
 	for _, text := range want {
@@ -70,6 +72,7 @@ func (s server) refuses(want []string, command string, args ...string) {
 }
 
 func TestBadInputChangesNothing(t *testing.T) {
+	skipIfShort(t, nothingToRace)
 	blocks := smallChain()
 	node := rigtest.Bitcoind(t, rig.NodeOptions{}, blocks)
 	pruned := rigtest.Bitcoind(t, rig.NodeOptions{Args: []string{"-prune=550"}}, blocks)
@@ -85,16 +88,58 @@ func TestBadInputChangesNothing(t *testing.T) {
 			args, want []string
 			needsIndex bool
 		}{
-			{name: "wrong password", args: []string{"--node.user", "me", "--node.password", "hunter2"}, want: []string{node.URL(), "refused the credentials", "node.password"}},
-			{name: "password in the URL", args: []string{"--node.url", "me:hunter2@" + node.Addr}, want: []string{node.URL(), "refused the credentials"}},
-			{name: "another node's cookie", args: []string{"--node.cookie-file", pruned.CookieFile}, want: []string{pruned.CookieFile, "node.cookie_file"}},
-			{name: "no cookie", args: []string{"--node.cookie-file", node.CookieFile + "x"}, want: []string{node.CookieFile + "x", "no such file"}},
-			{name: "wrong network", args: append(signet.Flags(), "--network", "regtest"), want: []string{"is on signet, but network is regtest"}},
-			{name: "pruned node", args: pruned.Flags(), want: []string{"is pruned", "remove prune"}},
-			{name: "busy port", args: []string{"--listen.tls", busy.Addr().String()}, want: []string{busy.Addr().String(), "listen.tls"}},
-			{name: "missing certificate", args: []string{"--tls.cert-file", "/no/cert", "--tls.key-file", "/no/key"}, want: []string{"/no/cert"}},
-			{name: "another network's index", args: signet.Flags(), want: []string{"holds an index of regtest, but network is signet"}, needsIndex: true},
-			{name: "another chain's index", args: otherRegtest.Flags(), want: []string{"another regtest chain", "data_dir"}, needsIndex: true},
+			{
+				name: "wrong password",
+				args: []string{"--node.user", "me", "--node.password", "hunter2"},
+				want: []string{node.URL(), "refused the credentials", "node.password"},
+			},
+			{
+				name: "password in the URL",
+				args: []string{"--node.url", "me:hunter2@" + node.Addr},
+				want: []string{node.URL(), "refused the credentials"},
+			},
+			{
+				name: "another node's cookie",
+				args: []string{"--node.cookie-file", pruned.CookieFile},
+				want: []string{pruned.CookieFile, "node.cookie_file"},
+			},
+			{
+				name: "no cookie",
+				args: []string{"--node.cookie-file", node.CookieFile + "x"},
+				want: []string{node.CookieFile + "x", "no such file"},
+			},
+			{
+				name: "wrong network",
+				args: append(signet.Flags(), "--network", "regtest"),
+				want: []string{"is on signet, but network is regtest"},
+			},
+			{
+				name: "pruned node",
+				args: pruned.Flags(),
+				want: []string{"is pruned", "remove prune"},
+			},
+			{
+				name: "busy port",
+				args: []string{"--listen.tls", busy.Addr().String()},
+				want: []string{busy.Addr().String(), "listen.tls"},
+			},
+			{
+				name: "missing certificate",
+				args: []string{"--tls.cert-file", "/no/cert", "--tls.key-file", "/no/key"},
+				want: []string{"/no/cert"},
+			},
+			{
+				name:       "another network's index",
+				args:       signet.Flags(),
+				want:       []string{"holds an index of regtest, but network is signet"},
+				needsIndex: true,
+			},
+			{
+				name:       "another chain's index",
+				args:       otherRegtest.Flags(),
+				want:       []string{"another regtest chain", "data_dir"},
+				needsIndex: true,
+			},
 		} {
 			if c.needsIndex && !indexed {
 				continue
@@ -141,34 +186,34 @@ func TestAnUnreachableNodeIsWaitedFor(t *testing.T) {
 	s.awaitLog(node.URL() + " cannot be reached")
 	c := s.dial()
 	check(t, c.Call(nil, "server.version"))
-	if err := c.Call(nil, "blockchain.scripthash.get_balance", scriptOf(1)); err == nil || !strings.Contains(err.Error(), "connecting to the node") {
+	err := c.Call(nil, "blockchain.scripthash.get_balance", scriptOf(1))
+	if err == nil || !strings.Contains(err.Error(), "connecting to the node") {
 		t.Errorf("a balance without a node: %v", err)
 	}
-	if tree := fingerprintTree(t, s.DataDir); len(tree) > 0 {
+	tree := fingerprintTree(t, s.DataDir)
+	if len(tree) > 0 {
 		t.Errorf("wrote %v before meeting the node", tree)
 	}
 
 	check(t, node.Start(rigtest.Context(t)))
 	s.await(func() error { return c.Compare(rigtest.Model(t, blocks)) })
-	if n := strings.Count(s.Log(), "cannot be reached"); n != 1 {
-		t.Errorf("logged %d times", n)
-	}
+	s.expectLogged("cannot be reached", 1)
 }
 
 func TestIndexExitsAtTheTipAndServeCarriesOn(t *testing.T) {
+	skipIfShort(t, nothingToRace)
 	blocks := smallChain()
 	node := rigtest.Bitcoind(t, rig.NodeOptions{REST: true}, blocks)
 	s := newServer(t, &node.RPC, "--memory", "64MiB")
 	check(t, s.Start("index"))
-	if !s.Wait().Success() || !strings.Contains(s.Log(), fmt.Sprint("height=", len(blocks)-1, " transactions=")) {
+	state := s.Wait()
+	if !state.Success() || !strings.Contains(s.Log(), fmt.Sprint("height=", len(blocks)-1, " transactions=")) {
 		t.Fatal("index did not reach the tip")
 	}
 	blocks = mine(t, &node.RPC, blocks, pay(coinbaseCoin(t, blocks, 20), 7, 500))
 	s.serve()
 	check(t, s.dial().Compare(rigtest.Model(t, blocks)))
-	if n := strings.Count(s.Log(), "running the first sync"); n != 1 {
-		t.Errorf("the first sync ran %d times", n)
-	}
+	s.expectLogged("running the first sync", 1)
 }
 
 func TestTheCertificateIsKeptAndTLSClosesPromptly(t *testing.T) {
@@ -193,7 +238,8 @@ func TestTheCertificateIsKeptAndTLSClosesPromptly(t *testing.T) {
 	if certificate(tls.VersionTLS13) != first {
 		t.Error("the certificate changed with the index")
 	}
-	if info, err := os.Stat(filepath.Join(s.DataDir, "tls", "key.pem")); err != nil || info.Mode().Perm() != 0o600 {
+	info, err := os.Stat(filepath.Join(s.DataDir, "tls", "key.pem"))
+	if err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the key's file: %v, %v", info, err)
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/rig"
 	"electrod/internal/testkit/rigtest"
 )
@@ -35,11 +34,12 @@ func TestABatchOfTransactionsIsAFewCallsToATxindex(t *testing.T) {
 	raws := make([]string, 100)
 	var requests []rig.Request
 	for i := range raws {
-		requests = append(requests, rig.Request{Method: "blockchain.transaction.get", Params: []any{blocks[1+i].Transactions[0].TxHash().String()}, Result: &raws[i]})
+		txid := blocks[1+i].Transactions[0].TxHash().String()
+		requests = append(requests, rig.Request{Method: "blockchain.transaction.get", Params: []any{txid}, Result: &raws[i]})
 	}
 	check(t, c.Batch(requests))
 	for i, raw := range raws {
-		if raw != fmt.Sprintf("%x", chaingen.Bytes(blocks[1+i].Transactions[0])) {
+		if raw != hexOfWire(blocks[1+i].Transactions[0]) {
 			t.Errorf("wrong bytes for the coinbase of block %d", 1+i)
 		}
 	}
@@ -50,6 +50,7 @@ func TestABatchOfTransactionsIsAFewCallsToATxindex(t *testing.T) {
 
 // Core 31 has this route; the proxy plays it from the real node's blocks.
 func TestBlockPartIsUsedWhereOffered(t *testing.T) {
+	skipIfShort(t, nothingToRace)
 	t.Parallel()
 	blocks := smallChain()
 	proxy := startProxy(t, rigtest.Bitcoind(t, rig.NodeOptions{REST: true}, blocks))
@@ -58,25 +59,29 @@ func TestBlockPartIsUsedWhereOffered(t *testing.T) {
 	proxy.Set(func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
 		var hash string
 		var offset, size int
-		if n, _ := fmt.Sscanf(text, "/rest/blockpart/%64s.bin?offset=%d&size=%d", &hash, &offset, &size); n == 3 {
+		parsed, _ := fmt.Sscanf(text, "/rest/blockpart/%64s.bin?offset=%d&size=%d", &hash, &offset, &size)
+		switch {
+		case parsed == 3:
 			whole := httptest.NewRecorder()
 			node.ServeHTTP(whole, httptest.NewRequest(http.MethodGet, "/rest/block/"+hash+".bin", nil))
 			_, _ = w.Write(whole.Body.Bytes()[offset-int(shift.Load()):][:size])
-		} else if asksForABlock(text) || strings.Contains(text, "getrawtransaction") {
+		case asksForABlock(text) || strings.Contains(text, "getrawtransaction"):
 			t.Errorf("asked for more than a part: %s", text)
-		} else {
+		default:
 			node.ServeHTTP(w, r)
 		}
 	})
 	c := s.dial()
 	for _, tx := range blocks[105].Transactions {
 		var raw string
-		if check(t, c.Call(&raw, "blockchain.transaction.get", tx.TxHash().String())); raw != fmt.Sprintf("%x", chaingen.Bytes(tx)) {
+		check(t, c.Call(&raw, "blockchain.transaction.get", tx.TxHash().String()))
+		if raw != hexOfWire(tx) {
 			t.Fatalf("wrong bytes for %s", tx.TxHash())
 		}
 	}
 	shift.Store(1)
-	if c.Call(nil, "blockchain.transaction.get", blocks[105].Transactions[3].TxHash().String()) == nil {
+	err := c.Call(nil, "blockchain.transaction.get", blocks[105].Transactions[3].TxHash().String())
+	if err == nil {
 		t.Error("passed on bytes that do not hash to the txid")
 	}
 }

@@ -57,7 +57,8 @@ func (w wallet) awaitBalance(want map[string]string) {
 		if err := w.Call(w.t.Context(), &got, "getbalance", nil); err != nil {
 			return err
 		}
-		if delete(got, "lightning"); !maps.Equal(got, want) {
+		delete(got, "lightning")
+		if !maps.Equal(got, want) {
 			return fmt.Errorf("the balance is %v, want %v", got, want)
 		}
 		return nil
@@ -69,7 +70,8 @@ func (w wallet) awaitVerified(txid string, confirmations int64) {
 	w.t.Helper()
 	check(w.t, w.Await(rigtest.Context(w.t), func() error {
 		var status struct{ Confirmations int64 }
-		if err := w.Call(w.t.Context(), &status, "get_tx_status", map[string]any{"txid": txid}); err != nil || status.Confirmations == confirmations {
+		err := w.Call(w.t.Context(), &status, "get_tx_status", map[string]any{"txid": txid})
+		if err != nil || status.Confirmations == confirmations {
 			return err
 		}
 		return fmt.Errorf("%d confirmations, want %d", status.Confirmations, confirmations)
@@ -77,6 +79,7 @@ func (w wallet) awaitVerified(txid string, confirmations int64) {
 }
 
 func TestElectrumReceivesVerifiesAndSpends(t *testing.T) {
+	skipIfShort(t, slow)
 	blocks := smallChain()
 	node := rigtest.Bitcoind(t, rig.NodeOptions{REST: true, ZMQ: true}, blocks)
 	s := serve(t, &node.RPC)
@@ -84,7 +87,8 @@ func TestElectrumReceivesVerifiesAndSpends(t *testing.T) {
 	w.awaitBalance(map[string]string{"confirmed": "0"})
 
 	coins := coinbaseCoin(t, blocks, 20)
-	payment := chaingen.Spend(coins, wire.NewTxOut(150_000_000, w.script()), chaingen.Owner(1).Pay(coins[0].Value-150_001_000))
+	change := chaingen.Owner(1).Pay(coins[0].Value - 150_001_000)
+	payment := chaingen.Spend(coins, wire.NewTxOut(150_000_000, w.script()), change)
 	check(t, node.Send(t.Context(), payment))
 	w.awaitBalance(map[string]string{"confirmed": "0", "unconfirmed": "1.5"})
 
@@ -96,14 +100,16 @@ func TestElectrumReceivesVerifiesAndSpends(t *testing.T) {
 	signed := w.text("payto", map[string]any{"destination": destination, "amount": "0.4", "fee": "0.0001"})
 	spendID := w.text("broadcast", map[string]any{"tx": signed})
 	mempool, err := node.Mempool(t.Context())
-	if check(t, err); len(mempool) != 1 || mempool[0].TxHash().String() != spendID {
+	check(t, err)
+	if len(mempool) != 1 || mempool[0].TxHash().String() != spendID {
 		t.Fatalf("the node's mempool does not hold the wallet's spend %s", spendID)
 	}
 	blocks = mine(t, &node.RPC, blocks, mempool...)
 	w.awaitBalance(map[string]string{"confirmed": "1.0999"})
 	w.awaitVerified(spendID, 1)
 	s.reach(rigtest.Model(t, blocks))
-	if log := w.Log(); strings.Count(log, "connection established") != 1 || !strings.Contains(log, "'1.6'") {
+	log := w.Log()
+	if strings.Count(log, "connection established") != 1 || !strings.Contains(log, "'1.6'") {
 		t.Errorf("want one connection, at protocol 1.6:\n%s", log)
 	}
 
@@ -112,11 +118,13 @@ func TestElectrumReceivesVerifiesAndSpends(t *testing.T) {
 		old.awaitBalance(map[string]string{"confirmed": "1.0999"})
 		old.awaitVerified(payment.TxHash().String(), 2)
 		old.awaitVerified(spendID, 1)
-		if log := old.Log(); strings.Count(log, "connection established") != 1 || !strings.Contains(log, "'1.4'") {
+		log := old.Log()
+		if strings.Count(log, "connection established") != 1 || !strings.Contains(log, "'1.4'") {
 			t.Errorf("want one connection, at protocol 1.4:\n%s", log)
 		}
 	})
-	if log := s.Log(); strings.Contains(log, destination) || strings.Contains(log, spendID) {
+	log = s.Log()
+	if strings.Contains(log, destination) || strings.Contains(log, spendID) {
 		t.Errorf("the log names an address or a transaction of the wallet:\n%s", log)
 	}
 }

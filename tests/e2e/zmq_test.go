@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"strings"
@@ -29,9 +30,11 @@ func relayZMQ(t *testing.T, node *rig.Node, lose func() bool) string {
 		for {
 			frames, err := in.RecvMessageBytes(0)
 			if zmq4.AsErrno(err) == zmq4.ETERM {
-				_, _ = in.Close(), out.Close()
+				_ = in.Close()
+				_ = out.Close()
 				return
-			} else if err == nil && !lose() {
+			}
+			if err == nil && !lose() {
 				_, _ = out.SendMessage(frames)
 			}
 		}
@@ -42,11 +45,13 @@ func relayZMQ(t *testing.T, node *rig.Node, lose func() bool) string {
 
 // TRIAL_STEPS sets its length.
 func TestRandomHistoryAgainstBitcoind(t *testing.T) {
+	skipIfShort(t, slow)
 	t.Parallel()
 	node := rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true, REST: true}, nil)
 	walk := rigtest.NewWalk(t, &node.RPC, 1)
 	var messages atomic.Int32
-	s := serve(t, &node.RPC, "--index.undo-blocks", "2", "--node.zmq", relayZMQ(t, node, func() bool { return messages.Add(1)%13 == 0 }))
+	lossy := relayZMQ(t, node, func() bool { return messages.Add(1)%13 == 0 })
+	s := serve(t, &node.RPC, "--index.undo-blocks", "2", "--node.zmq", lossy)
 	walk.Trial(rigtest.Scale(t, "TRIAL_STEPS", 75), append(walk.Moves(),
 		rigtest.Move{Name: "kill", Weight: 1, Restarts: true, Do: func() bool {
 			s.Kill()
@@ -59,7 +64,8 @@ func TestRandomHistoryAgainstBitcoind(t *testing.T) {
 			check(t, node.Start(rigtest.Context(t)))
 			rigtest.Eventually(t, func() error {
 				var info struct{ Loaded bool }
-				if err := node.Call(t.Context(), &info, "getmempoolinfo"); err != nil || info.Loaded {
+				err := node.Call(t.Context(), &info, "getmempoolinfo")
+				if err != nil || info.Loaded {
 					return err
 				}
 				return errors.New("the node has not loaded its mempool")
@@ -72,6 +78,7 @@ func TestRandomHistoryAgainstBitcoind(t *testing.T) {
 }
 
 func TestMuteZMQIsNoticedAndCoveredByPolling(t *testing.T) {
+	skipIfShort(t, slow)
 	t.Parallel()
 	blocks := smallChain()
 	node := rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true}, blocks)
@@ -90,9 +97,7 @@ func TestMuteZMQIsNoticedAndCoveredByPolling(t *testing.T) {
 	payOnce()
 	m := rigtest.Model(t, mine(t, &node.RPC, blocks, mempool...))
 	l.expect(tipNotice(m), statusNotice(m, scriptOf(5000)))
-	if n := strings.Count(s.Log(), "ZMQ is silent"); n != 1 {
-		t.Errorf("logged %d times", n)
-	}
+	s.expectLogged("ZMQ is silent", 1)
 	mute.Store(false)
 	check(t, node.Send(t.Context(), pay(coinbaseCoin(t, blocks, 30), 5001, 1000)))
 	s.awaitLog("ZMQ is working again")
@@ -101,6 +106,7 @@ func TestMuteZMQIsNoticedAndCoveredByPolling(t *testing.T) {
 // The proxy reports the wildcard, so that the node itself stays on loopback. It
 // also freezes the mempool's listing, so that only ZMQ can bring the payment.
 func TestZMQOnAWildcardAddress(t *testing.T) {
+	skipIfShort(t, nothingToRace)
 	for _, wildcard := range []string{"0.0.0.0", "*", "[::]"} {
 		t.Run(wildcard, func(t *testing.T) {
 			t.Parallel()
@@ -111,7 +117,8 @@ func TestZMQOnAWildcardAddress(t *testing.T) {
 			proxy.Set(func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
 				switch {
 				case strings.Contains(text, "getzmqnotifications"):
-					_, _ = w.Write([]byte(`{"result":[{"type":"pubsequence","address":"tcp://` + wildcard + ":" + port + `","hwm":1000}],"error":null,"id":0}`))
+					const reply = `{"result":[{"type":"pubsequence","address":"tcp://%s:%s","hwm":1000}],"error":null,"id":0}`
+					_, _ = fmt.Fprintf(w, reply, wildcard, port)
 				case strings.Contains(text, "getrawmempool"):
 					_, _ = w.Write([]byte(`{"result":{"txids":[],"mempool_sequence":1},"error":null,"id":0}`))
 				default:
@@ -120,12 +127,17 @@ func TestZMQOnAWildcardAddress(t *testing.T) {
 			})
 			s := serve(t, &proxy.RPC)
 			s.awaitLog("address=tcp://" + node.ZMQAddr)
-			c, sent := s.dial(), 0
+			c := s.dial()
+			sent := 0
 			s.await(func() error { // the first messages on a new socket are lost, or count as a gap
 				var history []any
 				sent++ // when the coins run out, it outbids its own payments
-				err := errors.Join(node.Send(t.Context(), pay(coinbaseCoin(t, blocks, 20+sent%80), 5000, chain.Amount(1000*(1+sent/80)))),
-					c.Call(&history, "blockchain.scripthash.get_history", scriptOf(5000)))
+				fee := chain.Amount(1000 * (1 + sent/80))
+				payment := pay(coinbaseCoin(t, blocks, 20+sent%80), 5000, fee)
+				if err := node.Send(t.Context(), payment); err != nil {
+					return err
+				}
+				err := c.Call(&history, "blockchain.scripthash.get_history", scriptOf(5000))
 				if err == nil && len(history) == 0 {
 					return errors.New("no payment came by ZMQ")
 				}

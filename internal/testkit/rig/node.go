@@ -114,21 +114,29 @@ func (n *Node) Start(ctx context.Context, extraArgs ...string) (err error) {
 	if err := os.MkdirAll(n.dir, 0o700); err != nil {
 		return err
 	}
-	if n.Process, err = StartProcess(filepath.Join(n.dir, "node.log"), n.program, append(extraArgs, n.args...)...); err != nil {
+	args := slices.Concat(extraArgs, n.args)
+	n.Process, err = StartProcess(filepath.Join(n.dir, "node.log"), n.program, args...)
+	if err != nil {
 		return err
 	}
-	if err := n.Await(ctx, func() error { return n.Call(ctx, nil, "getblockcount") }); err != nil {
+	err = n.Await(ctx, func() error {
+		if err := n.listening(ctx); err != nil { // spares rpcclient's pause after a refused connection
+			return err
+		}
+		return n.Call(ctx, nil, "getblockcount")
+	})
+	if err != nil {
 		n.Kill()
-		return err
 	}
-	return nil
+	return err
 }
 
 // AwaitHeight waits until the node's chain has reached height.
 func (n *Node) AwaitHeight(ctx context.Context, height chain.Height) error {
 	return n.Await(ctx, func() error {
 		var got chain.Height
-		if err := n.Call(ctx, &got, "getblockcount"); err != nil || got >= height {
+		err := n.Call(ctx, &got, "getblockcount")
+		if err != nil || got >= height {
 			return err
 		}
 		return fmt.Errorf("the node is at height %d, not %d", got, height)

@@ -1,22 +1,22 @@
 package rig
 
 import (
-	"bytes"
 	"context"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"io"
-	"net/http"
-	"os"
+	"net"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/btcsuite/btcd/btcjson"
+	"github.com/btcsuite/btcd/rpcclient"
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"electrod/internal/chain"
 	"electrod/internal/testkit/chaingen"
+	"electrod/internal/wait"
 )
 
 // RPC is a node's RPC port.
@@ -34,42 +34,65 @@ func (n *RPC) Flags() []string {
 	return []string{"--config=", "--network", n.Network.Name, "--node.url", n.URL(), "--node.cookie-file", n.CookieFile}
 }
 
-// Call makes one RPC call, sharing no code with electrod's client. result may be nil.
+// Call makes one RPC call through btcd's client, which electrod does not use for its data. result may be nil.
 func (n *RPC) Call(ctx context.Context, result any, method string, params ...any) error {
-	return n.send(ctx, result, method, append([]any{}, params...))
-}
-
-func (n *RPC) send(ctx context.Context, result any, method string, params any) error {
-	cookie, err := os.ReadFile(n.CookieFile)
-	if err != nil {
-		return err
+	rawParams := make([]json.RawMessage, len(params))
+	for i, param := range params {
+		var err error
+		rawParams[i], err = json.Marshal(param)
+		if err != nil {
+			return err
+		}
 	}
-	body, err := json.Marshal(map[string]any{"jsonrpc": "1.0", "id": 1, "method": method, "params": params})
+	reply, err := n.exchange(ctx, method, rawParams)
 	if err != nil {
-		return err
+		return fmt.Errorf("%s: %w", method, err)
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, n.URL(), bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	user, password, _ := strings.Cut(string(cookie), ":")
-	req.SetBasicAuth(user, password)
-	req.Close = true
-	resp, err := http.DefaultClient.Do(req)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	var reply btcjson.Response
-	switch err := json.NewDecoder(resp.Body).Decode(&reply); {
-	case err != nil:
-		return fmt.Errorf("%s: HTTP %d: %w", method, resp.StatusCode, err)
-	case reply.Error != nil:
-		return fmt.Errorf("%s: %w", method, reply.Error)
-	case result == nil || reply.Result == nil:
+	if result == nil {
 		return nil
 	}
-	return json.Unmarshal(reply.Result, result)
+	return json.Unmarshal(reply, result)
+}
+
+// exchange uses a new client each time: one that is kept would hold on to the cookie
+// of a node that has restarted, and shutting it down is the only way to cancel a call.
+func (n *RPC) exchange(ctx context.Context, method string, params []json.RawMessage) (json.RawMessage, error) {
+	config := &rpcclient.ConnConfig{Host: n.Addr, CookiePath: n.CookieFile, HTTPPostMode: true, DisableTLS: true}
+	client, err := rpcclient.New(config, nil)
+	if err != nil {
+		return nil, err
+	}
+	answer := client.RawRequestAsync(method, params)
+
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	context.AfterFunc(ctx, client.Shutdown)
+	go n.cancelIfDead(ctx, cancel)
+	reply, err := answer.Receive()
+	if err != nil && ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	return reply, err
+}
+
+// cancelIfDead ends a call to a node that is not there, which rpcclient would go on trying for 22 seconds.
+func (n *RPC) cancelIfDead(ctx context.Context, cancel context.CancelCauseFunc) {
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		if err := wait.Sleep(ctx, pause); err != nil {
+			return
+		}
+		if err := n.listening(ctx); err != nil {
+			cancel(err)
+		}
+	}
+}
+
+func (n *RPC) listening(ctx context.Context) error {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", n.Addr)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
 }
 
 // Submit hands the node a block, which need not become its tip.
@@ -89,8 +112,11 @@ func (n *RPC) Send(ctx context.Context, tx *wire.MsgTx) error {
 	return n.Call(ctx, nil, "sendrawtransaction", hex.EncodeToString(chaingen.Bytes(tx)))
 }
 
+// decodable is a block or a transaction.
+type decodable interface{ Deserialize(io.Reader) error }
+
 // fetch decodes the hexadecimal result of a call.
-func (n *RPC) fetch(ctx context.Context, into interface{ Deserialize(io.Reader) error }, method string, params ...any) error {
+func (n *RPC) fetch(ctx context.Context, into decodable, method string, params ...any) error {
 	var text string
 	if err := n.Call(ctx, &text, method, params...); err != nil {
 		return err
@@ -109,7 +135,10 @@ func (n *RPC) Chain(ctx context.Context, known []*wire.MsgBlock) ([]*wire.MsgBlo
 		return nil, err
 	}
 	blocks := make([]*wire.MsgBlock, height+1)
-	for ; height >= 0 && (height >= len(known) || known[height].BlockHash().String() != hash); height-- {
+	for ; height >= 0; height-- {
+		if height < len(known) && known[height].BlockHash().String() == hash {
+			break
+		}
 		blocks[height] = new(wire.MsgBlock)
 		if err := n.fetch(ctx, blocks[height], "getblock", hash, 0); err != nil {
 			return nil, err

@@ -24,7 +24,8 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := run(ctx, *program, *length)
 	interrupted := ctx.Err() != nil
-	if stop(); err != nil && !interrupted {
+	stop()
+	if err != nil && !interrupted {
 		fmt.Fprintln(os.Stderr, "demo:", err)
 		os.Exit(1)
 	}
@@ -64,7 +65,8 @@ func run(ctx context.Context, program string, length time.Duration) (err error) 
 }
 
 func startNode(ctx context.Context, dir string) (*rig.Node, error) {
-	if bitcoind, err := rig.FindBitcoind(); err == nil {
+	bitcoind, err := rig.FindBitcoind()
+	if err == nil {
 		fmt.Println("Starting a private regtest node:", bitcoind)
 		return rig.StartBitcoind(ctx, bitcoind, rig.NodeOptions{Dir: dir, REST: true, ZMQ: true})
 	}

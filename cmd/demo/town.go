@@ -57,14 +57,16 @@ func newTown(ctx context.Context, node *rig.RPC) (*town, error) {
 }
 
 func (t *town) submit(ctx context.Context, block *wire.MsgBlock) error {
-	t.tip, t.height = block.Header, t.height+1
+	t.tip = block.Header
+	t.height++
 	return t.node.Submit(ctx, block)
 }
 
 // mine dates its block now, since nodes and wallets distrust an old tip.
 func (t *town) mine(ctx context.Context) error {
 	block := chaingen.Mine(&t.tip, t.height+1, 1, 0, t.pending)
-	if now := time.Now().Truncate(time.Second); now.After(block.Header.Timestamp) {
+	now := time.Now().Truncate(time.Second)
+	if now.After(block.Header.Timestamp) {
 		block.Header.Timestamp = now
 		chaingen.Solve(&block.Header)
 	}
@@ -83,8 +85,10 @@ func (t *town) step(ctx context.Context) error {
 	}
 	const fee = 500
 	amount := t.purse.Value / 5000
-	payment := chaingen.Spend([]chaingen.Coin{t.purse}, payer.Pay(t.purse.Value-amount-fee), wire.NewTxOut(int64(amount), script))
-	t.purse, t.pending = chaingen.CoinOf(payment, 0, payer), []*wire.MsgTx{payment}
+	change := payer.Pay(t.purse.Value - amount - fee)
+	payment := chaingen.Spend([]chaingen.Coin{t.purse}, change, wire.NewTxOut(int64(amount), script))
+	t.purse = chaingen.CoinOf(payment, 0, payer)
+	t.pending = []*wire.MsgTx{payment}
 	return t.node.Send(ctx, payment)
 }
 

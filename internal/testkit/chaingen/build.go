@@ -60,7 +60,8 @@ func CoinOf(tx *wire.MsgTx, index chain.OutIndex, owner Owner) Coin {
 
 func (c Coin) input(padding []byte) *wire.TxIn {
 	const replaceable = wire.MaxTxInSequenceNum - 2
-	return &wire.TxIn{PreviousOutPoint: c.OutPoint, Sequence: replaceable, Witness: wire.TxWitness{padding, c.Owner.witnessScript()}}
+	witness := wire.TxWitness{padding, c.Owner.witnessScript()}
+	return &wire.TxIn{PreviousOutPoint: c.OutPoint, Sequence: replaceable, Witness: witness}
 }
 
 // Spend makes a standard, replaceable transaction.
@@ -83,10 +84,12 @@ func Genesis() *wire.MsgBlock { return regtest.GenesisBlock }
 // Mine makes the block at height on top of parent. The subsidy goes to miner,
 // and salt tells apart blocks that would otherwise be equal.
 func Mine(parent *wire.BlockHeader, height chain.Height, miner Owner, salt uint32, txs []*wire.MsgTx) *wire.MsgBlock {
-	script, _ := txscript.NewScriptBuilder().AddInt64(int64(height)).AddData(binary.BigEndian.AppendUint32(nil, salt)).Script()
+	saltBytes := binary.BigEndian.AppendUint32(nil, salt)
+	script, _ := txscript.NewScriptBuilder().AddInt64(int64(height)).AddData(saltBytes).Script()
 	reserved := make([]byte, chainhash.HashSize)
 	coinbase := &wire.MsgTx{Version: 2, TxOut: []*wire.TxOut{miner.Pay(Subsidy(height))}}
-	coinbase.AddTxIn(wire.NewTxIn(wire.NewOutPoint(&chainhash.Hash{}, wire.MaxPrevOutIndex), script, wire.TxWitness{reserved}))
+	noCoin := wire.NewOutPoint(&chainhash.Hash{}, wire.MaxPrevOutIndex)
+	coinbase.AddTxIn(wire.NewTxIn(noCoin, script, wire.TxWitness{reserved}))
 
 	txs = append([]*wire.MsgTx{coinbase}, txs...)
 	witnessRoot := merkleRoot(txs, true)
@@ -111,7 +114,11 @@ func Seal(parent *wire.BlockHeader, txs []*wire.MsgTx) *wire.MsgBlock {
 // Solve finds a nonce that meets the header's target.
 func Solve(header *wire.BlockHeader) {
 	target := blockchain.CompactToBig(header.Bits)
-	for hash := header.BlockHash(); blockchain.HashToBig(&hash).Cmp(target) > 0; hash = header.BlockHash() {
+	for {
+		hash := header.BlockHash()
+		if blockchain.HashToBig(&hash).Cmp(target) <= 0 {
+			return
+		}
 		header.Nonce++
 	}
 }
@@ -135,7 +142,8 @@ func Bytes(item interface{ Serialize(io.Writer) error }) []byte {
 func WriteFramed(w io.Writer, block *wire.MsgBlock) error {
 	raw := Bytes(block)
 	frame := binary.LittleEndian.AppendUint32(nil, uint32(regtest.Net))
-	if _, err := w.Write(binary.LittleEndian.AppendUint32(frame, uint32(len(raw)))); err != nil {
+	frame = binary.LittleEndian.AppendUint32(frame, uint32(len(raw)))
+	if _, err := w.Write(frame); err != nil {
 		return err
 	}
 	_, err := w.Write(raw)

@@ -37,10 +37,12 @@ func Generate(shape Shape) iter.Seq[*wire.MsgBlock] {
 			logSpan: lifetimeSpan(full),
 			padding: make([]byte, paddingBytes),
 		}
-		parent, left := &Genesis().Header, shape.Txs
+		parent := &Genesis().Header
+		left := shape.Txs
 		for i := range Maturity + full + shape.EmptyTail {
 			var txs []*wire.MsgTx
-			if now := i - Maturity; now >= 0 && now < full {
+			now := i - Maturity
+			if now >= 0 && now < full {
 				txs = g.fill(now, min(left, shape.TxsPerBlock))
 				left -= len(txs)
 			}
@@ -49,7 +51,8 @@ func Generate(shape Shape) iter.Seq[*wire.MsgBlock] {
 			if i < full { // matures exactly in full block i
 				g.due[i] = append(g.due[i], CoinOf(block.Transactions[0], 0, miner))
 			}
-			if parent = &block.Header; !yield(block) {
+			parent = &block.Header
+			if !yield(block) {
 				return
 			}
 		}
@@ -70,7 +73,8 @@ type generator struct {
 func lifetimeSpan(blocks int) float64 {
 	low, high := 0.0, 30.0
 	for range 50 {
-		mid, spent := (low+high)/2, 0.0
+		mid := (low + high) / 2
+		spent := 0.0
 		for left := 1; left <= blocks; left++ {
 			spent += min(1, math.Log(float64(left+1))/mid)
 		}
@@ -108,7 +112,9 @@ func (g *generator) fill(now, count int) []*wire.MsgTx {
 	for i := range txs {
 		tx := &wire.MsgTx{Version: 2}
 		var total chain.Amount
-		for _, coin := range g.take(now, g.atLeastOne(float64(len(g.due[now]))/float64(count-i)+sameBlock)) {
+		duePerTx := float64(len(g.due[now])) / float64(count-i)
+		coins := g.take(now, g.atLeastOne(duePerTx+sameBlock))
+		for _, coin := range coins {
 			tx.AddTxIn(coin.input(g.padding))
 			total += coin.Value
 		}
@@ -128,10 +134,12 @@ func (g *generator) fill(now, count int) []*wire.MsgTx {
 func (g *generator) take(now, n int) (coins []Coin) {
 	pool := &g.due[now]
 	if len(*pool) == 0 {
-		pool, n = &g.young, 1
+		pool = &g.young
+		n = 1
 	}
 	for ; n > 0 && len(*pool) > 0; n-- {
-		i, last := g.rand.IntN(len(*pool)), len(*pool)-1
+		i := g.rand.IntN(len(*pool))
+		last := len(*pool) - 1
 		coins = append(coins, (*pool)[i])
 		(*pool)[i] = (*pool)[last]
 		*pool = (*pool)[:last]
@@ -144,7 +152,8 @@ func (g *generator) pay(tx *wire.MsgTx, total chain.Amount, now int) {
 	owners := make([]Owner, g.atLeastOne(meanOutputs))
 	for i := range owners {
 		value := total
-		if left := len(owners) - i; left > 1 {
+		left := len(owners) - i
+		if left > 1 {
 			value = chain.Amount(float64(total) / float64(left) * (0.5 + g.rand.Float64()))
 		}
 		owners[i] = g.owner()
@@ -166,7 +175,8 @@ func (g *generator) pay(tx *wire.MsgTx, total chain.Amount, now int) {
 func (g *generator) schedule(now int) {
 	for _, coin := range g.young {
 		life := int(math.Exp(math.Ln2+g.rand.Float64()*(g.logSpan-math.Ln2))) - 1
-		if at := now + max(life, 1); at < len(g.due) {
+		at := now + max(life, 1)
+		if at < len(g.due) {
 			g.due[at] = append(g.due[at], coin)
 		}
 	}

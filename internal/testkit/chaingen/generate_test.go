@@ -12,16 +12,19 @@ import (
 func TestTheChainIsShapedLikeMainnet(t *testing.T) {
 	shape := chaingen.Shape{Seed: 3, Txs: 40_000, TxsPerBlock: 200, EmptyTail: 5}
 	var txs, size, inputs, outputs, busiest, sameBlock, old float64
-	uses, born := map[string]float64{}, map[wire.OutPoint]int{}
+	uses := map[string]float64{}
+	born := map[wire.OutPoint]int{}
 	var last *wire.MsgBlock
 	height := 0
 	for last = range chaingen.Generate(shape) {
 		height++
 		for _, tx := range last.Transactions[1:] {
-			txs, size = txs+1, size+float64(tx.SerializeSize())
+			txs++
+			size += float64(tx.SerializeSize())
 			for _, in := range tx.TxIn {
 				inputs++
-				if at, ok := born[in.PreviousOutPoint]; at == height {
+				at, ok := born[in.PreviousOutPoint]
+				if at == height {
 					sameBlock++
 				} else if ok && height-at > 50 {
 					old++
@@ -31,7 +34,8 @@ func TestTheChainIsShapedLikeMainnet(t *testing.T) {
 			for i, out := range tx.TxOut {
 				outputs++
 				uses[string(out.PkScript)]++
-				busiest, born[wire.OutPoint{Hash: id, Index: uint32(i)}] = max(busiest, uses[string(out.PkScript)]), height
+				busiest = max(busiest, uses[string(out.PkScript)])
+				born[wire.OutPoint{Hash: id, Index: uint32(i)}] = height
 			}
 		}
 	}
@@ -44,7 +48,8 @@ func TestTheChainIsShapedLikeMainnet(t *testing.T) {
 		}
 	}
 	if busiest < outputs/50 || sameBlock < inputs/20 || old < inputs/20 {
-		t.Errorf("the busiest script has %v of %v outputs; of %v spends %v are in the same block and %v are old", busiest, outputs, inputs, sameBlock, old)
+		t.Errorf("the busiest script has %v of %v outputs; of %v spends %v are in the same block and %v are old",
+			busiest, outputs, inputs, sameBlock, old)
 	}
 	var again *wire.MsgBlock
 	for again = range chaingen.Generate(shape) {

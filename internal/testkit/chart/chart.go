@@ -22,8 +22,17 @@ type Bars struct {
 }
 
 const (
-	width, left, right = 900.0, 340.0, 60.0
-	top, barHeight     = 70.0, 13.0
+	width     = 900.0
+	left      = 340.0 // margin, for the labels
+	right     = 60.0
+	top       = 70.0
+	barHeight = 13.0
+)
+
+const (
+	svgTag  = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %.0f %.0f" font-family="sans-serif" font-size="12">`
+	textTag = `<text x="%.0f" y="%.0f" text-anchor="%s">%s</text>`
+	rectTag = `<rect x="%.1f" y="%.1f" width="%.1f" height="%.1f" fill="%s"/>`
 )
 
 var colours = []string{"#0072b2", "#e69f00", "#009e73", "#cc79a7", "#555555"}
@@ -34,7 +43,8 @@ func (c Bars) SVG() []byte {
 	for _, g := range c.Groups {
 		for _, v := range g.Values {
 			if v > 0 {
-				low, high = min(low, math.Log10(v)-0.3), max(high, math.Log10(v))
+				low = min(low, math.Log10(v)-0.3)
+				high = max(high, math.Log10(v))
 			}
 		}
 	}
@@ -44,12 +54,12 @@ func (c Bars) SVG() []byte {
 
 	var out bytes.Buffer
 	text := func(x, y float64, anchor, content string) {
-		fmt.Fprintf(&out, `<text x="%.0f" y="%.0f" text-anchor="%s">%s</text>`+"\n", x, y, anchor, html.EscapeString(content))
+		fmt.Fprintf(&out, textTag+"\n", x, y, anchor, html.EscapeString(content))
 	}
 	box := func(x, y, w, h float64, colour string) {
-		fmt.Fprintf(&out, `<rect x="%.1f" y="%.1f" width="%.1f" height="%.1f" fill="%s"/>`+"\n", x, y, w, h, colour)
+		fmt.Fprintf(&out, rectTag+"\n", x, y, w, h, colour)
 	}
-	fmt.Fprintf(&out, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %.0f %.0f" font-family="sans-serif" font-size="12">`+"\n", width, height)
+	fmt.Fprintf(&out, svgTag+"\n", width, height)
 	box(0, 0, width, height, "white")
 	text(width/2, 22, "middle", c.Title)
 	for i, name := range c.Series {
@@ -65,7 +75,8 @@ func (c Bars) SVG() []byte {
 		text(left-10, y+groupHeight/2, "end", g.Label)
 		for j, v := range g.Values {
 			if v > 0 {
-				from, to := x(min(0, math.Log10(v))), x(max(0, math.Log10(v)))
+				from := x(min(0, math.Log10(v)))
+				to := x(max(0, math.Log10(v)))
 				box(from, y+float64(j)*barHeight, max(to-from, 1), barHeight-2, colours[j%len(colours)])
 				text(to+4, y+float64(j+1)*barHeight-3, "start", Number(v)+"×")
 			}

@@ -67,11 +67,17 @@ func ScriptHash(script []byte) string { return chainhash.Hash(sha256.Sum256(scri
 
 // New fails if a transaction spends a coin that does not exist, or is both mined and in the mempool.
 func New(blocks []*wire.MsgBlock, mempool []*wire.MsgTx) (*Model, error) {
-	m := &Model{Blocks: blocks, Coins: map[wire.OutPoint]Coin{}, answers: map[string]*Answers{}, listed: map[string]bool{}}
+	m := &Model{
+		Blocks:  blocks,
+		Coins:   map[wire.OutPoint]Coin{},
+		answers: map[string]*Answers{},
+		listed:  map[string]bool{},
+	}
 	m.of(blocks[0].Transactions[0].TxOut[0].PkScript) // asked about, though never indexed
 	for height, block := range blocks[1:] {
 		for i, tx := range block.Transactions {
-			if !m.apply(tx, height+1, i == 0) {
+			applied := m.apply(tx, height+1, i == 0)
+			if !applied {
 				return nil, fmt.Errorf("transaction %s in block %d spends a missing coin", tx.TxHash(), height+1)
 			}
 		}
@@ -79,9 +85,11 @@ func New(blocks []*wire.MsgBlock, mempool []*wire.MsgTx) (*Model, error) {
 	for _, coin := range m.Coins {
 		m.of(coin.PkScript).Balance.Confirmed += coin.Value
 	}
-	for left := slices.Clone(mempool); len(left) > 0; {
+	left := slices.Clone(mempool)
+	for len(left) > 0 {
 		before := len(left)
-		if left = slices.DeleteFunc(left, func(tx *wire.MsgTx) bool { return m.apply(tx, 0, false) }); len(left) == before {
+		left = slices.DeleteFunc(left, func(tx *wire.MsgTx) bool { return m.apply(tx, 0, false) })
+		if len(left) == before {
 			return nil, fmt.Errorf("mempool transaction %s spends a coin that is missing or already spent", left[0].TxHash())
 		}
 	}
@@ -99,25 +107,30 @@ func (m *Model) of(script []byte) *Answers {
 
 // apply changes nothing if an input is missing.
 func (m *Model) apply(tx *wire.MsgTx, height int, coinbase bool) bool {
-	id, inputs := tx.TxHash(), tx.TxIn
+	id := tx.TxHash()
+	inputs := tx.TxIn
 	if coinbase {
 		inputs = nil
 	}
 	if slices.ContainsFunc(inputs, func(in *wire.TxIn) bool { return m.Coins[in.PreviousOutPoint].TxOut == nil }) {
 		return false
 	}
-	item, fee := HistoryItem{Height: height, TxHash: id.String()}, int64(0)
+	item := HistoryItem{Height: height, TxHash: id.String()}
+	var fee int64
 	var scripts [][]byte
 	for _, in := range inputs {
 		coin := m.Coins[in.PreviousOutPoint]
 		delete(m.Coins, in.PreviousOutPoint)
-		if scripts, fee = append(scripts, coin.PkScript), fee+coin.Value; coin.Height == 0 {
+		scripts = append(scripts, coin.PkScript)
+		fee += coin.Value
+		if coin.Height == 0 {
 			item.Height = -1
 		}
 	}
 	for i, out := range tx.TxOut {
 		fee -= out.Value
-		if m.of(out.PkScript); len(out.PkScript) > 10_000 || (len(out.PkScript) > 0 && out.PkScript[0] == 0x6a) {
+		m.of(out.PkScript) // asked about, even if it is never indexed
+		if unspendable(out.PkScript) {
 			continue
 		}
 		m.outputs++
@@ -125,10 +138,12 @@ func (m *Model) apply(tx *wire.MsgTx, height int, coinbase bool) bool {
 		scripts = append(scripts, out.PkScript)
 	}
 	if height == 0 {
-		item.Fee, m.Mempool = &fee, append(m.Mempool, tx)
+		item.Fee = &fee
+		m.Mempool = append(m.Mempool, tx)
 	}
 	for _, script := range scripts {
-		if key := ScriptHash(script) + item.TxHash; !m.listed[key] {
+		key := ScriptHash(script) + item.TxHash
+		if !m.listed[key] {
 			m.listed[key] = true
 			m.of(script).History = append(m.of(script).History, item)
 		}
@@ -136,9 +151,15 @@ func (m *Model) apply(tx *wire.MsgTx, height int, coinbase bool) bool {
 	return true
 }
 
+func unspendable(script []byte) bool {
+	const opReturn = 0x6a
+	return len(script) > 10_000 || (len(script) > 0 && script[0] == opReturn)
+}
+
 // OutPoints lists the coins in the order in which they were made.
 func (m *Model) OutPoints() []wire.OutPoint {
-	return slices.SortedFunc(maps.Keys(m.Coins), func(a, b wire.OutPoint) int { return m.Coins[a].order - m.Coins[b].order })
+	byAge := func(a, b wire.OutPoint) int { return m.Coins[a].order - m.Coins[b].order }
+	return slices.SortedFunc(maps.Keys(m.Coins), byAge)
 }
 
 func (m *Model) finish() {
@@ -150,8 +171,11 @@ func (m *Model) finish() {
 	}
 	for _, a := range m.answers {
 		a.Balance.Unconfirmed -= a.Balance.Confirmed
-		if first := slices.IndexFunc(a.History, func(h HistoryItem) bool { return h.Height <= 0 }); first >= 0 {
-			slices.SortFunc(a.History[first:], func(x, y HistoryItem) int { return cmp.Or(y.Height-x.Height, cmp.Compare(x.TxHash, y.TxHash)) })
+		first := slices.IndexFunc(a.History, func(h HistoryItem) bool { return h.Height <= 0 })
+		if first >= 0 {
+			slices.SortFunc(a.History[first:], func(x, y HistoryItem) int {
+				return cmp.Or(y.Height-x.Height, cmp.Compare(x.TxHash, y.TxHash))
+			})
 		}
 		a.Status = Status(a.History)
 		a.Normalise()
@@ -172,12 +196,14 @@ func Status(history []HistoryItem) string {
 
 // Normalise removes what the protocol leaves open: the order of unconfirmed coins.
 func (a *Answers) Normalise() {
-	if first := slices.IndexFunc(a.Unspent, func(u Unspent) bool { return u.Height == 0 }); first >= 0 {
+	first := slices.IndexFunc(a.Unspent, func(u Unspent) bool { return u.Height == 0 })
+	if first >= 0 {
 		slices.SortFunc(a.Unspent[first:], func(x, y Unspent) int {
 			return cmp.Or(y.Height-x.Height, cmp.Compare(x.TxHash, y.TxHash), cmp.Compare(x.TxPos, y.TxPos))
 		})
 	}
-	a.History, a.Unspent = append([]HistoryItem(nil), a.History...), append([]Unspent(nil), a.Unspent...)
+	a.History = append([]HistoryItem(nil), a.History...) // an empty list becomes nil
+	a.Unspent = append([]Unspent(nil), a.Unspent...)
 }
 
 // Scripts lists the hash of every script that the chain or the mempool mentions, sorted.
@@ -185,7 +211,7 @@ func (m *Model) Scripts() []string { return slices.Sorted(maps.Keys(m.answers)) 
 
 // Answers are empty for an unknown script.
 func (m *Model) Answers(scriptHash string) Answers {
-	if a := m.answers[scriptHash]; a != nil {
+	if a, ok := m.answers[scriptHash]; ok {
 		return *a
 	}
 	return Answers{}

@@ -60,11 +60,11 @@ func (c *Client) read() {
 	in := bufio.NewReader(c.conn)
 	for {
 		line, err := in.ReadBytes('\n')
-		if c.readErr = err; err != nil {
+		if err != nil {
+			c.readErr = err
 			return
 		}
-		var n Notification
-		if len(line) < 1024 && bytes.Contains(line, []byte(`"method"`)) && json.Unmarshal(line, &n) == nil && n.Method != "" {
+		if n, ok := parseNotification(line); ok {
 			c.mu.Lock()
 			c.heard = append(c.heard, n)
 			c.mu.Unlock()
@@ -72,6 +72,16 @@ func (c *Client) read() {
 			c.replies <- line
 		}
 	}
+}
+
+// parseNotification is quick to turn down a reply, which may be long.
+func parseNotification(line []byte) (Notification, bool) {
+	if len(line) >= 1024 || !bytes.Contains(line, []byte(`"method"`)) {
+		return Notification{}, false
+	}
+	var n Notification
+	err := json.Unmarshal(line, &n)
+	return n, err == nil && n.Method != ""
 }
 
 // Close hangs up.
@@ -130,7 +140,8 @@ type response struct {
 func (r Request) take(reply response) error {
 	if reply.Error != nil {
 		return fmt.Errorf("%s: %w", r.Method, reply.Error)
-	} else if r.Result == nil {
+	}
+	if r.Result == nil {
 		return nil
 	}
 	return json.Unmarshal(reply.Result, r.Result)
@@ -138,9 +149,10 @@ func (r Request) take(reply response) error {
 
 func (c *Client) roundTrip(message, reply any) error {
 	text, err := json.Marshal(message)
-	if err == nil {
-		text, err = c.Exchange(text)
+	if err != nil {
+		return err
 	}
+	text, err = c.Exchange(text)
 	if err != nil {
 		return err
 	}
@@ -166,7 +178,8 @@ func (c *Client) Batch(requests []Request) error {
 	var replies []response
 	if err := c.roundTrip(messages, &replies); err != nil {
 		return err
-	} else if len(replies) != len(requests) {
+	}
+	if len(replies) != len(requests) {
 		return fmt.Errorf("%d replies to %d requests", len(replies), len(requests))
 	}
 	for _, reply := range replies {

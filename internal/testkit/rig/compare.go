@@ -25,10 +25,13 @@ func (c *Client) Survey(scripts []string) (tip Tip, answers []model.Answers, err
 	answers = make([]model.Answers, len(scripts))
 	requests := []Request{{"blockchain.headers.subscribe", nil, &tip}}
 	for i, script := range scripts {
-		a, params := &answers[i], []any{script}
+		a := &answers[i]
+		params := []any{script}
 		requests = append(requests,
-			Request{"blockchain.scripthash.get_history", params, &a.History}, Request{"blockchain.scripthash.subscribe", params, &a.Status},
-			Request{"blockchain.scripthash.get_balance", params, &a.Balance}, Request{"blockchain.scripthash.listunspent", params, &a.Unspent})
+			Request{"blockchain.scripthash.get_history", params, &a.History},
+			Request{"blockchain.scripthash.subscribe", params, &a.Status},
+			Request{"blockchain.scripthash.get_balance", params, &a.Balance},
+			Request{"blockchain.scripthash.listunspent", params, &a.Unspent})
 	}
 	err = c.Batch(requests)
 	for i := range answers {
@@ -40,7 +43,10 @@ func (c *Client) Survey(scripts []string) (tip Tip, answers []model.Answers, err
 // Compare returns the first way in which the server differs from m, for every
 // script in m and any others given.
 func (c *Client) Compare(m *model.Model, others ...string) error {
-	for scripts := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(append(m.Scripts(), others...)))), 2000) {
+	all := append(m.Scripts(), others...)
+	slices.Sort(all)
+	all = slices.Compact(all)
+	for scripts := range slices.Chunk(all, 2000) {
 		tip, answers, err := c.Survey(scripts)
 		if err != nil {
 			return err
@@ -58,16 +64,21 @@ func (c *Client) Compare(m *model.Model, others ...string) error {
 // Differs describes the first of a survey's answers that is not m's.
 func Differs(m *model.Model, scripts []string, answers []model.Answers) error {
 	for i, script := range scripts {
-		if want := m.Answers(script); !reflect.DeepEqual(answers[i], want) {
-			gotText, _ := json.Marshal(answers[i]) // plain data
-			wantText, _ := json.Marshal(want)
-			same := 0
-			for same < min(len(gotText), len(wantText)) && gotText[same] == wantText[same] {
-				same++
-			}
-			from := max(0, same-200)
-			return fmt.Errorf("script %s, from byte %d:\n got %.600s\nwant %.600s", script, from, gotText[from:], wantText[from:])
+		want := m.Answers(script)
+		if !reflect.DeepEqual(answers[i], want) {
+			return fmt.Errorf("script %s, %s", script, firstDifference(answers[i], want))
 		}
 	}
 	return nil
+}
+
+func firstDifference(got, want model.Answers) string {
+	gotText, _ := json.Marshal(got) // plain data
+	wantText, _ := json.Marshal(want)
+	same := 0
+	for same < min(len(gotText), len(wantText)) && gotText[same] == wantText[same] {
+		same++
+	}
+	from := max(0, same-200)
+	return fmt.Sprintf("from byte %d:\n got %.600s\nwant %.600s", from, gotText[from:], wantText[from:])
 }

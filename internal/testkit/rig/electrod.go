@@ -39,7 +39,8 @@ func (e *Electrod) Prefer(tcp, tls, http string) {
 
 // Start runs a subcommand.
 func (e *Electrod) Start(subcommand string, args ...string) (err error) {
-	command := slices.Concat(e.Wrapper, []string{e.Program, subcommand, "--listen.tcp", e.TCP, "--listen.tls", e.TLS, "--listen.http", e.HTTP}, e.Args, args)
+	listen := []string{"--listen.tcp", e.TCP, "--listen.tls", e.TLS, "--listen.http", e.HTTP}
+	command := slices.Concat(e.Wrapper, []string{e.Program, subcommand}, listen, e.Args, args)
 	e.Process, err = StartProcess(e.logFile, command[0], command[1:]...)
 	return err
 }

@@ -23,10 +23,13 @@ func FreeAddr() string {
 	for ports.tried < portCount {
 		addr := fmt.Sprintf("127.0.0.1:%d", firstPort+ports.tried)
 		ports.tried++
-		if claim, err := net.ListenPacket("udp", addr); err == nil {
-			if ports.claims = append(ports.claims, claim); isFree(addr) {
-				return addr
-			}
+		claim, err := net.ListenPacket("udp", addr)
+		if err != nil {
+			continue
+		}
+		ports.claims = append(ports.claims, claim)
+		if isFree(addr) {
+			return addr
 		}
 	}
 	panic("rig: no free port on loopback")
@@ -34,5 +37,8 @@ func FreeAddr() string {
 
 func isFree(addr string) bool {
 	l, err := net.Listen("tcp", addr)
-	return err == nil && l.Close() == nil
+	if err != nil {
+		return false
+	}
+	return l.Close() == nil
 }

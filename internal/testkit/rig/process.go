@@ -26,7 +26,8 @@ func StartProcess(logFile, program string, args ...string) (*Process, error) {
 	}
 	defer log.Close()
 	p := &Process{cmd: exec.Command(program, args...), logFile: logFile, done: make(chan struct{})}
-	p.cmd.Stdout, p.cmd.Stderr = log, log
+	p.cmd.Stdout = log
+	p.cmd.Stderr = log
 	dieWithParent(p.cmd)
 	if err := p.cmd.Start(); err != nil {
 		return nil, err

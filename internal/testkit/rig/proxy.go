@@ -32,7 +32,8 @@ func StartProxy(node *RPC) *Proxy {
 	p.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body) // a short one fails at the node
 		r.Body = io.NopCloser(bytes.NewReader(body))
-		if fault := *p.fault.Load(); fault != nil {
+		fault := *p.fault.Load()
+		if fault != nil {
 			fault(w, r, r.URL.RequestURI()+" "+string(body), forward)
 		} else {
 			forward.ServeHTTP(w, r)

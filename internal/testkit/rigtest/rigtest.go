@@ -72,7 +72,8 @@ func Context(t testing.TB) context.Context {
 // Eventually repeats check until it passes.
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()
-	for deadline, pause := time.Now().Add(Patience), time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
+	deadline := time.Now().Add(Patience)
+	for pause := time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
 		err := check()
 		if err == nil {
 			return
@@ -108,6 +109,16 @@ func Bitcoind(t testing.TB, o rig.NodeOptions, blocks []*wire.MsgBlock) *rig.Nod
 	// Generated blocks date from 2020, and a node with an old tip does not relay or announce.
 	o.Args = append(o.Args, "-maxtipage=2000000000")
 	node, err := rig.StartBitcoind(Context(t), program, o)
+	Check(t, err)
+	t.Cleanup(func() { node.Kill() })
+	Submit(t, &node.RPC, blocks[min(1, len(blocks)):]...)
+	return node
+}
+
+// Btcd starts a real btcd and gives it blocks, which start with genesis if there are any.
+func Btcd(t testing.TB, blocks []*wire.MsgBlock) *rig.Node {
+	t.Helper()
+	node, err := rig.StartBtcd(t.Context(), rig.NodeOptions{Dir: t.TempDir()}) // the first build may outlast Patience
 	Check(t, err)
 	t.Cleanup(func() { node.Kill() })
 	Submit(t, &node.RPC, blocks[min(1, len(blocks)):]...)
@@ -155,9 +166,11 @@ func EarlyMainnet(t testing.TB) (blocks []*wire.MsgBlock, path string) {
 	data, err := os.ReadFile(path)
 	Check(t, err)
 	for binary.LittleEndian.Uint32(data) == uint32(wire.MainNet) {
-		block, end := new(wire.MsgBlock), 8+binary.LittleEndian.Uint32(data[4:])
+		end := 8 + binary.LittleEndian.Uint32(data[4:])
+		block := new(wire.MsgBlock)
 		Check(t, block.Deserialize(bytes.NewReader(data[8:end])))
-		blocks, data = append(blocks, block), data[end:]
+		blocks = append(blocks, block)
+		data = data[end:]
 	}
 	return blocks, path
 }
@@ -208,7 +221,8 @@ func Climb(t testing.TB, hash chainhash.Hash, pos int, branch []string) chainhas
 		if pos%2 == 1 {
 			pair = slices.Concat(sibling[:], hash[:])
 		}
-		hash, pos = chainhash.DoubleHashH(pair), pos/2
+		hash = chainhash.DoubleHashH(pair)
+		pos /= 2
 	}
 	return hash
 }

@@ -43,18 +43,23 @@ func (w *Walk) Trial(steps int, moves []Move, addr func() string, settle func())
 		deck = append(deck, slices.Repeat([]Move{move}, move.Weight)...)
 	}
 	done := map[string]int{}
+	play := func(move Move) {
+		hadEffect := move.Do()
+		if hadEffect {
+			done[move.Name]++
+		}
+		settle()
+	}
 	var steady *subscriber
 	for step := range steps {
 		if step%len(deck) == 0 {
 			w.Rand.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
 		}
-		move, before := deck[step%len(deck)], w.Model
+		move := deck[step%len(deck)]
+		before := w.Model
 		where := fmt.Sprintf("step %d (%s)", step, move.Name)
 		if move.Restarts {
-			if move.Do() {
-				done[move.Name]++
-			}
-			settle()
+			play(move)
 			steady = nil
 		}
 		if steady == nil {
@@ -66,20 +71,21 @@ func (w *Walk) Trial(steps int, moves []Move, addr func() string, settle func())
 			continue
 		}
 
-		c, late := Dial(t, addr()), Dial(t, addr())
-		stopWatching, racing := w.watch(Dial(t, addr())), make(chan *subscriber, 1)
+		c := Dial(t, addr())
+		late := Dial(t, addr())
+		stopWatching := w.watch(Dial(t, addr()))
+		racing := make(chan *subscriber, 1)
 		go func() { racing <- w.subscribe(late) }()
-		if move.Do() {
-			done[move.Name]++
-		}
-		settle()
+		play(move)
 		Eventually(t, func() error { return c.Compare(w.Model, w.Scripts...) })
-		for _, view := range stopWatching() {
+		views := stopWatching()
+		for _, view := range views {
 			if err := w.possible(view, before); err != nil {
 				t.Fatalf("%s: %v", where, err)
 			}
 		}
-		for _, s := range []*subscriber{steady, <-racing} {
+		racer := <-racing
+		for _, s := range []*subscriber{steady, racer} {
 			if err := s.check(w.Model, s == steady && move.Name == "mine"); err != nil {
 				t.Fatalf("%s: %v", where, err)
 			}
@@ -104,13 +110,15 @@ type survey struct {
 
 // watch asks without pause until stopped, and keeps each different survey.
 func (w *Walk) watch(c *rig.Client) (stop func() []survey) {
-	quit, result := make(chan struct{}), make(chan []survey, 1)
+	quit := make(chan struct{})
+	result := make(chan []survey, 1)
 	go func() {
 		defer c.Close()
 		seen := make([]survey, 0, 8)
 		for {
 			var s survey
-			if s.tip, s.answers, s.err = c.Survey(w.Scripts); len(seen) == 0 || !reflect.DeepEqual(s, seen[len(seen)-1]) {
+			s.tip, s.answers, s.err = c.Survey(w.Scripts)
+			if len(seen) == 0 || !reflect.DeepEqual(s, seen[len(seen)-1]) {
 				seen = append(seen, s)
 			}
 			select {
@@ -148,7 +156,8 @@ func (w *Walk) possible(s survey, before *model.Model) error {
 	var mempool []*wire.MsgTx
 	for _, a := range s.answers {
 		for _, item := range a.History {
-			if tx := w.txs[item.TxHash]; item.Height <= 0 && !slices.Contains(mempool, tx) {
+			tx := w.txs[item.TxHash]
+			if item.Height <= 0 && !slices.Contains(mempool, tx) {
 				mempool = append(mempool, tx)
 			}
 		}
@@ -157,7 +166,8 @@ func (w *Walk) possible(s survey, before *model.Model) error {
 	if err != nil {
 		return fmt.Errorf("an impossible view at height %d: %w", s.tip.Height, err)
 	}
-	shown, after := txids(claimed, w.Scripts), txids(w.Model, w.Scripts)
+	shown := txids(claimed, w.Scripts)
+	after := txids(w.Model, w.Scripts)
 	for id := range txids(before, w.Scripts) {
 		if after[id] && !shown[id] {
 			return fmt.Errorf("transaction %s went missing at height %d", id, s.tip.Height)
@@ -188,28 +198,37 @@ func (w *Walk) subscribe(c *rig.Client) *subscriber {
 	return s
 }
 
-// check reads the notifications so far. After oneBlock they must be the header, and then at most one for each script.
+// check reads the notifications so far.
+// After oneBlock they must be the header, and then at most one for each script.
 func (s *subscriber) check(m *model.Model, oneBlock bool) error {
 	if s.err == nil {
 		s.err = s.client.Call(nil, "server.features") // whatever is due is sent before the reply
 	}
 	told := map[string]bool{}
-	for i, n := range s.client.Heard() {
+	heard := s.client.Heard()
+	for i, n := range heard {
 		var script, status string
 		if len(n.Params) == 1 {
 			_ = json.Unmarshal(n.Params[0], &s.tip) // a bad one fails the comparison below
 			continue
 		}
-		_, _ = json.Unmarshal(n.Params[0], &script), json.Unmarshal(n.Params[1], &status)
+		_ = json.Unmarshal(n.Params[0], &script)
+		_ = json.Unmarshal(n.Params[1], &status)
 		if s.status[script] == status || (oneBlock && (i == 0 || told[script])) {
 			return fmt.Errorf("notification %d, for %s, is a repeat or comes before the header", i, script)
 		}
-		s.status[script], told[script] = status, true
+		s.status[script] = status
+		told[script] = true
+	}
+	if s.err != nil {
+		return s.err
 	}
 	for script, status := range s.status {
-		if want := m.Answers(script).Status; s.err == nil && (status != want || s.tip != rig.TipOf(m)) {
-			return fmt.Errorf("a subscriber was left at height %d of %d, with status %q for %s, not %q", s.tip.Height, m.Height(), status, script, want)
+		want := m.Answers(script).Status
+		if status != want || s.tip != rig.TipOf(m) {
+			return fmt.Errorf("a subscriber was left at height %d of %d, with status %q for %s, not %q",
+				s.tip.Height, m.Height(), status, script, want)
 		}
 	}
-	return s.err
+	return nil
 }

@@ -1,7 +1,6 @@
 package rigtest
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -20,17 +19,19 @@ type Volume struct {
 }
 
 func command(name string, args ...string) error {
-	if out, err := exec.Command(name, args...).CombinedOutput(); err != nil {
+	out, err := exec.Command(name, args...).CombinedOutput()
+	if err != nil {
 		return fmt.Errorf("%s: %w: %s", name, err, out)
 	}
 	return nil
 }
 
 // NewVolume mounts one, which takes root and a loop device.
-func NewVolume(t testing.TB, length size.Bytes) *Volume {
+func NewVolume(t testing.TB, capacity size.Bytes) *Volume {
 	t.Helper()
 	v := &Volume{Dir: t.TempDir(), t: t, image: filepath.Join(t.TempDir(), "image")}
-	Check(t, errors.Join(os.WriteFile(v.image, nil, 0o600), os.Truncate(v.image, int64(length))))
+	Check(t, os.WriteFile(v.image, nil, 0o600))
+	Check(t, os.Truncate(v.image, int64(capacity)))
 	Need(t, "mkfs.ext4", command("mkfs.ext4", "-q", "-m", "0", "-b", "4096", v.image))
 	Need(t, "to mount a loop device", v.mount())
 	t.Cleanup(func() { Check(t, command("umount", "--lazy", v.Dir)) })
@@ -52,7 +53,11 @@ func (v *Volume) Fill(leave size.Bytes) (free func()) {
 	file, err := os.Create(filepath.Join(v.Dir, "ballast"))
 	Check(v.t, err)
 	defer file.Close()
-	for room, _ := disk.Free(v.Dir); room > leave && err == nil; room, _ = disk.Free(v.Dir) {
+	for err == nil {
+		room, _ := disk.Free(v.Dir)
+		if room <= leave {
+			break
+		}
 		_, err = file.Write(make([]byte, min(room-leave, size.MiB)))
 	}
 	if !disk.IsFull(err) {

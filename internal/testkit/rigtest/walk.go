@@ -42,7 +42,8 @@ func NewWalk(t testing.TB, node *rig.RPC, seed uint64) *Walk {
 		owner: map[string]chaingen.Owner{}, txs: map[string]*wire.MsgTx{}, chains: map[rig.Tip][]*wire.MsgBlock{},
 	}
 	for o := range chaingen.Owner(owners) {
-		w.owner[string(o.Script())], w.Scripts = o, append(w.Scripts, model.ScriptHash(o.Script()))
+		w.owner[string(o.Script())] = o
+		w.Scripts = append(w.Scripts, model.ScriptHash(o.Script()))
 	}
 	blocks := []*wire.MsgBlock{chaingen.Genesis()}
 	for len(blocks) <= walkFloor {
@@ -61,9 +62,12 @@ func (w *Walk) Refresh() {
 	w.Model = Model(w.t, blocks, mempool...)
 }
 
+func (w *Walk) anyOwner() chaingen.Owner { return chaingen.Owner(w.Rand.IntN(owners)) }
+
 func (w *Walk) extend(blocks []*wire.MsgBlock, txs []*wire.MsgTx) []*wire.MsgBlock {
 	w.salt++
-	block := chaingen.Mine(&blocks[len(blocks)-1].Header, chain.Height(len(blocks)), chaingen.Owner(w.Rand.IntN(owners)), w.salt, txs)
+	parent := &blocks[len(blocks)-1].Header
+	block := chaingen.Mine(parent, chain.Height(len(blocks)), w.anyOwner(), w.salt, txs)
 	blocks = append(slices.Clip(blocks), block)
 	w.chains[rig.TipOf(&model.Model{Blocks: blocks})] = blocks
 	Submit(w.t, w.node, block)
@@ -78,20 +82,24 @@ func (w *Walk) spend(m *model.Model, first *wire.OutPoint, fee chain.Amount) *wi
 	})
 	var coins []chaingen.Coin
 	total := -fee
-	for n := 1 + w.Rand.IntN(3); n > 0 && len(points) > 0; n-- {
+	inputs := 1 + w.Rand.IntN(3)
+	for len(coins) < inputs && len(points) > 0 {
 		point := first
-		if first = nil; point == nil {
-			i := len(points) - 1 - w.Rand.IntN(min(len(points), 1<<w.Rand.IntN(10))) // young coins make chains
+		first = nil
+		if point == nil {
+			youngest := min(len(points), 1<<w.Rand.IntN(10)) // young coins make chains
+			i := len(points) - 1 - w.Rand.IntN(youngest)
 			point = new(points[i])
 			points = slices.Delete(points, i, i+1)
 		}
 		coin := m.Coins[*point]
-		coins = append(coins, chaingen.Coin{OutPoint: *point, Owner: w.owner[string(coin.PkScript)], Value: chain.Amount(coin.Value)})
+		owner := w.owner[string(coin.PkScript)]
+		coins = append(coins, chaingen.Coin{OutPoint: *point, Owner: owner, Value: chain.Amount(coin.Value)})
 		total += chain.Amount(coin.Value)
 	}
 	outputs := make([]*wire.TxOut, 1+w.Rand.IntN(3))
 	for i := range outputs {
-		outputs[i] = chaingen.Owner(w.Rand.IntN(owners)).Pay(total / chain.Amount(len(outputs)))
+		outputs[i] = w.anyOwner().Pay(total / chain.Amount(len(outputs)))
 	}
 	tx := chaingen.Spend(coins, outputs...)
 	w.txs[tx.TxHash().String()] = tx
@@ -110,8 +118,11 @@ func (w *Walk) rival(base *model.Model, victim *wire.MsgTx) *wire.MsgTx {
 
 // Pay sends a few payments, often chained. It reports whether the node took any.
 func (w *Walk) Pay() (done bool) {
-	for range 1 + w.Rand.IntN(4) {
-		if w.node.Send(w.t.Context(), w.spend(w.Model, nil, chain.Amount(1000+w.Rand.IntN(5000)))) == nil {
+	payments := 1 + w.Rand.IntN(4)
+	for range payments {
+		fee := chain.Amount(1000 + w.Rand.IntN(5000))
+		tx := w.spend(w.Model, nil, fee)
+		if err := w.node.Send(w.t.Context(), tx); err == nil {
 			done = true
 			w.Refresh()
 		}
@@ -124,9 +135,13 @@ func (w *Walk) Replace() bool {
 	if len(w.Mempool) == 0 {
 		return false
 	}
-	tx := w.rival(Model(w.t, w.Blocks), w.Mempool[w.Rand.IntN(len(w.Mempool))])
 	defer w.Refresh()
-	return tx != nil && w.node.Send(w.t.Context(), tx) == nil
+	victim := w.Mempool[w.Rand.IntN(len(w.Mempool))]
+	tx := w.rival(Model(w.t, w.Blocks), victim)
+	if tx == nil {
+		return false
+	}
+	return w.node.Send(w.t.Context(), tx) == nil
 }
 
 // pick fills a block on top of blocks with some candidates, in a new order, and
@@ -135,7 +150,8 @@ func (w *Walk) pick(blocks []*wire.MsgBlock, candidates []*wire.MsgTx) (txs []*w
 	base := Model(w.t, blocks)
 	candidates = slices.DeleteFunc(slices.Clone(candidates), func(*wire.MsgTx) bool { return w.Rand.IntN(4) == 0 })
 	if len(candidates) > 0 && w.Rand.IntN(3) == 0 {
-		if tx := w.rival(base, candidates[0]); tx != nil {
+		tx := w.rival(base, candidates[0])
+		if tx != nil {
 			candidates[0] = tx
 		}
 	}
@@ -174,7 +190,8 @@ func (w *Walk) Reorg(depth int) bool {
 		candidates = append(candidates, block.Transactions[1:]...)
 	}
 	replaced := w.Height() > fork
-	for blocks := w.Blocks[:fork+1]; len(blocks) <= len(w.Blocks); {
+	blocks := w.Blocks[:fork+1]
+	for len(blocks) <= len(w.Blocks) {
 		blocks = w.extend(blocks, w.pick(blocks, candidates))
 	}
 	w.Refresh()

@@ -44,18 +44,22 @@ func (n *Node) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (n *Node) call(method string, params gjson.Result) (any, *btcjson.RPCError) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	first, tip := params.Get("0"), n.best[len(n.best)-1]
+	first := params.Get("0")
+	tip := n.best[len(n.best)-1]
 	var hash chainhash.Hash
 	_ = chainhash.Decode(&hash, first.Str) // stays zero for other parameters
 	switch method {
 	case "getblockchaininfo":
-		return map[string]any{"blocks": tip.height, "headers": tip.height, "bestblockhash": tip.hash.String(), "initialblockdownload": false}, nil
+		return map[string]any{
+			"blocks": tip.height, "headers": tip.height, "bestblockhash": tip.hash.String(), "initialblockdownload": false,
+		}, nil
 	case "getblockcount":
 		return tip.height, nil
 	case "getbestblockhash":
 		return tip.hash.String(), nil
 	case "getblockhash":
-		if height := int(first.Int()); height <= tip.height {
+		height := int(first.Int())
+		if height <= tip.height {
 			return n.best[height].hash.String(), nil
 		}
 		return nil, btcjson.NewRPCError(-8, "Block height out of range")
@@ -63,7 +67,8 @@ func (n *Node) call(method string, params gjson.Result) (any, *btcjson.RPCError)
 		b := n.blocks[hash]
 		if b == nil {
 			return nil, btcjson.NewRPCError(-5, "Block not found")
-		} else if method == "getblockheader" {
+		}
+		if method == "getblockheader" {
 			return hex.EncodeToString(chaingen.Bytes(&b.Header)), nil
 		}
 		return hex.EncodeToString(chaingen.Bytes(b)), nil
@@ -79,7 +84,7 @@ func (n *Node) call(method string, params gjson.Result) (any, *btcjson.RPCError)
 		}
 		return ids, nil
 	case "getrawtransaction":
-		if tx := n.inPool[hash]; tx != nil {
+		if tx, ok := n.inPool[hash]; ok {
 			return hex.EncodeToString(chaingen.Bytes(tx)), nil
 		}
 		return nil, btcjson.NewRPCError(-5, "No such mempool transaction")

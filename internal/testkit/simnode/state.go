@@ -46,7 +46,9 @@ func Start(dir string, network *chain.Network, blocks []*wire.MsgBlock) (*Node, 
 		n.blocks[n.best[height].hash] = n.best[height]
 	}
 	n.server = httptest.NewServer(n)
-	n.RPC = rig.RPC{Network: network, Addr: n.server.Listener.Addr().String(), CookieFile: filepath.Join(dir, "simnode.cookie")}
+	n.Network = network
+	n.Addr = n.server.Listener.Addr().String()
+	n.CookieFile = filepath.Join(dir, "simnode.cookie")
 	return n, os.WriteFile(n.CookieFile, []byte("sim:node"), 0o600)
 }
 
@@ -64,7 +66,8 @@ func (n *Node) Announce(listener func(Announcement)) {
 func (n *Node) Evict(id chainhash.Hash) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.setPool(slices.DeleteFunc(slices.Clone(n.pool), func(tx *wire.MsgTx) bool { return tx.TxHash() == id }), nil)
+	others := slices.DeleteFunc(slices.Clone(n.pool), func(tx *wire.MsgTx) bool { return tx.TxHash() == id })
+	n.setPool(others, nil)
 }
 
 // Flood adds transactions, parents first, to the mempool at once.
@@ -80,17 +83,20 @@ func (n *Node) submit(b *wire.MsgBlock) error {
 		return errors.New("prev-blk-not-found")
 	}
 	tip := &block{b, b.BlockHash(), parent.height + 1}
-	if n.blocks[tip.hash] = tip; tip.height < len(n.best) {
+	n.blocks[tip.hash] = tip
+	if tip.height < len(n.best) {
 		return nil
 	}
-	old, mined := n.best, map[chainhash.Hash]bool{}
+	old := n.best
+	mined := map[chainhash.Hash]bool{}
 	n.best = append(slices.Clone(old), tip)
 	at := tip
-	for ; at.height >= len(old) || old[at.height] != at; at = n.blocks[at.Header.PrevBlock] {
+	for at.height >= len(old) || old[at.height] != at { // back to the fork
 		n.best[at.height] = at
 		for _, tx := range at.Transactions {
 			mined[tx.TxHash()] = true
 		}
+		at = n.blocks[at.Header.PrevBlock]
 	}
 	var returned []*wire.MsgTx
 	for _, stale := range old[at.height+1:] {
@@ -112,10 +118,12 @@ func (n *Node) accept(tx *wire.MsgTx) error {
 	})
 	if n.inPool[tx.TxHash()] != nil {
 		return nil
-	} else if !slices.Contains(n.spendable(append(others, tx)), tx) {
+	}
+	candidates := slices.Concat(others, []*wire.MsgTx{tx})
+	if !slices.Contains(n.spendable(candidates), tx) {
 		return errors.New("bad-txns-inputs-missingorspent")
 	}
-	n.setPool(append(others, tx), nil)
+	n.setPool(candidates, nil)
 	return nil
 }
 
@@ -150,19 +158,23 @@ func (n *Node) spendable(candidates []*wire.MsgTx) (kept []*wire.MsgTx) {
 
 // setPool announces removals before additions, and says nothing of what was mined, as Core does.
 func (n *Node) setPool(candidates []*wire.MsgTx, mined map[chainhash.Hash]bool) {
-	oldPool, wasIn := n.pool, n.inPool
-	n.pool, n.inPool = n.spendable(candidates), map[chainhash.Hash]*wire.MsgTx{}
+	oldPool := n.pool
+	wasIn := n.inPool
+	n.pool = n.spendable(candidates)
+	n.inPool = map[chainhash.Hash]*wire.MsgTx{}
 	for _, tx := range n.pool {
 		n.inPool[tx.TxHash()] = tx
 	}
 	tell := func(label Label, txs []*wire.MsgTx, unless map[chainhash.Hash]*wire.MsgTx) {
 		for _, tx := range txs {
-			if id := tx.TxHash(); unless[id] == nil {
-				if !mined[id] {
-					n.announce(Announcement{label, chain.TxID(id), n.sequence})
-				}
-				n.sequence++
+			id := tx.TxHash()
+			if unless[id] != nil {
+				continue
 			}
+			if !mined[id] {
+				n.announce(Announcement{label, chain.TxID(id), n.sequence})
+			}
+			n.sequence++
 		}
 	}
 	tell(TxRemoved, oldPool, n.inPool)

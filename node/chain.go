@@ -2,10 +2,6 @@ package node
 
 import (
 	"context"
-	"errors"
-	"io"
-	"net/http"
-	"slices"
 	"time"
 
 	"github.com/btcsuite/btcd/btcutil/v2"
@@ -44,7 +40,13 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 		oldTip = *info.InitialBlockDownload
 	}
 	const lag = 6 // a header or two without blocks is everyday life
-	s := Status{Height: info.Blocks, Best: info.BestBlockHash, Headers: info.Headers, Pruned: info.Pruned, Size: info.SizeOnDisk}
+	s := Status{
+		Height:  info.Blocks,
+		Best:    info.BestBlockHash,
+		Headers: info.Headers,
+		Pruned:  info.Pruned,
+		Size:    info.SizeOnDisk,
+	}
 	s.Syncing = s.Headers > s.Height+lag || (oldTip && s.Headers > s.Height)
 	// An old tip alone proves nothing: a private chain, or a node without peers, stays so for good.
 	if oldTip && !s.Syncing && c.options.Network != chain.Regtest {
@@ -63,17 +65,18 @@ func (c *Client) BestHash(ctx context.Context) (chain.BlockHash, error) {
 }
 
 // BlockHashes lists up to count hashes of the best chain, stopping at its tip.
-func (c *Client) BlockHashes(ctx context.Context, from chain.Height, count int) (hashes []chain.BlockHash, err error) {
-	err = batch(ctx, c, "getblockhash", count, func(i int) []any { return []any{int(from) + i} },
-		func(i int, hash chain.BlockHash, err error) error {
-			if hasCode(err, codeOutOfRange, codeMisc) {
-				return nil
-			}
-			if len(hashes) == i {
-				hashes = append(hashes, hash)
-			}
-			return err
-		})
+func (c *Client) BlockHashes(ctx context.Context, from chain.Height, count int) ([]chain.BlockHash, error) {
+	var hashes []chain.BlockHash
+	params := func(i int) []any { return []any{int(from) + i} }
+	err := batch(ctx, c, "getblockhash", count, params, func(i int, hash chain.BlockHash, err error) error {
+		if hasCode(err, codeOutOfRange, codeMisc) { // past the tip
+			return nil
+		}
+		if len(hashes) == i { // a block that arrives during the batch must not leave a hole
+			hashes = append(hashes, hash)
+		}
+		return err
+	})
 	return hashes, err
 }
 
@@ -104,82 +107,6 @@ func (c *Client) TxCount(ctx context.Context) (chain.TxNum, error) {
 	return stats.TxCount, err
 }
 
-// Transport is a way of fetching blocks.
-type Transport uint32
-
-// The transports.
-const (
-	NoTransport Transport = iota // no block has been fetched yet
-	REST
-	RPC
-)
-
-// Transport says how the last block came.
-func (c *Client) Transport() Transport { return Transport(c.transport.Load()) }
-
-// Block fetches a block, stale or not, into the memory of into, and checks it against its hash.
-func (c *Client) Block(ctx context.Context, hash chain.BlockHash, into *chain.Block) error {
-	raw, err := c.rawBlock(ctx, hash, into.Raw[:0])
-	if err != nil {
-		return err
-	}
-	if err := into.Parse(raw); err != nil {
-		return c.fail(BadReply, "sent a bad copy of block %s: %w", hash, err)
-	}
-	if into.Hash != hash {
-		return c.fail(BadReply, "sent block %s in place of %s", into.Hash, hash)
-	}
-	return nil
-}
-
-// rawBlock reads a block into raw's memory, unchecked.
-func (c *Client) rawBlock(ctx context.Context, hash chain.BlockHash, raw []byte) (_ []byte, err error) {
-	found := false
-	triedREST := c.rest.worthTrying()
-	if triedREST {
-		found, err = c.get(ctx, "block/"+hash.String()+".bin", func(resp *http.Response) (err error) {
-			raw, err = readBody(raw, resp)
-			return err
-		})
-	}
-	if !found && err == nil {
-		// REST answers 404 both when it is off and when the block is missing.
-		if raw, err = c.callHex(ctx, raw, "getblock", hash, 0); err == nil && triedREST {
-			c.rest.missing()
-		} else if hasCode(err, codeMisc, codeNotFound) {
-			return nil, c.missingBlock(ctx, hash, err)
-		}
-	}
-	if err == nil && found {
-		c.transport.Store(uint32(REST))
-	} else if err == nil {
-		c.transport.Store(uint32(RPC))
-	}
-	return raw, err
-}
-
-func (c *Client) missingBlock(ctx context.Context, hash chain.BlockHash, cause error) error {
-	states, _ := call[struct{ ChainStates []struct{ Validated bool } }](ctx, c, "getchainstates") // only to explain
-	if slices.ContainsFunc(states.ChainStates, func(s struct{ Validated bool }) bool { return !s.Validated }) {
-		return c.fail(MissingBlock, "runs on an assumeutxo snapshot and has yet to download block %s", hash)
-	}
-	words, _ := Rejection(cause)
-	return c.fail(MissingBlock, "does not have block %s (%s); electrod needs a node that keeps every block", hash, words)
-}
-
-// readBody reads a reply of at most a block's size into dst's memory.
-func readBody(dst []byte, resp *http.Response) ([]byte, error) {
-	if resp.ContentLength > chain.MaxBlockSize {
-		return dst, errors.New("longer than any block")
-	}
-	if resp.ContentLength < 0 { // a proxy's doing
-		return io.ReadAll(io.LimitReader(resp.Body, chain.MaxBlockSize+1))
-	}
-	dst = slices.Grow(dst[:0], int(resp.ContentLength))[:resp.ContentLength]
-	_, err := io.ReadFull(resp.Body, dst)
-	return dst, err
-}
-
 // CoinStats sum up the node's coins at one block.
 type CoinStats struct {
 	Height chain.Height
@@ -198,7 +125,8 @@ func (c *Client) CoinStats(ctx context.Context) (*CoinStats, error) {
 	}](ctx, c, 6*time.Hour, "gettxoutsetinfo", "none")
 	if unsupported(err) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	value, err := btcutil.NewAmount(info.TotalAmount)

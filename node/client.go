@@ -1,4 +1,4 @@
-// Package node talks to Bitcoin Core, Knots or btcd over RPC, REST and ZMQ.
+// Package node talks to Bitcoin Core, Knots or btcd over RPC, REST, ZMQ and WebSocket.
 package node
 
 import (
@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"os"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -38,15 +37,18 @@ type Client struct {
 
 // New makes a client without contacting the node.
 func New(o Options) *Client {
-	return &Client{options: o, url: strings.TrimSuffix(o.URL, "/"), http: &http.Client{
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Transport: &http.Transport{
-			DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
-			MaxIdleConnsPerHost: 16,
-			IdleConnTimeout:     20 * time.Second, // Core closes idle connections after 30
-			DisableCompression:  true,
-		},
-	}}
+	transport := &http.Transport{
+		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		MaxIdleConnsPerHost: 16,
+		IdleConnTimeout:     20 * time.Second, // Core closes idle connections after 30
+		DisableCompression:  true,
+	}
+	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Client{
+		options: o,
+		url:     strings.TrimSuffix(o.URL, "/"),
+		http:    &http.Client{Transport: transport, CheckRedirect: noRedirects},
+	}
 }
 
 // Close drops idle connections.
@@ -55,84 +57,73 @@ func (c *Client) Close() { c.http.CloseIdleConnections() }
 // URL is the node's address, for messages.
 func (c *Client) URL() string { return c.url }
 
-type credentials struct {
-	user, password string
-	complaint      string // what to say if the node refuses them
-}
-
-func (c *Client) readCredentials() *credentials {
-	const alternative = "set node.cookie_file to the node's .cookie, or node.user and node.password"
-	if c.options.User != "" {
-		return &credentials{c.options.User, c.options.Password, "check node.user and node.password against the node's rpcauth or rpcpassword"}
-	}
-	var failures []string
-	for _, path := range c.options.CookieFiles {
-		text, err := os.ReadFile(path)
-		if err != nil {
-			failures = append(failures, err.Error())
-			continue
-		}
-		user, password, _ := strings.Cut(strings.TrimSpace(string(text)), ":")
-		return &credentials{user, password, path + " is not this node's cookie; " + alternative}
-	}
-	return &credentials{complaint: "no cookie could be read (" + strings.Join(failures, "; ") + "); " + alternative}
-}
-
 var (
 	errForbidden = errors.New("HTTP 403")
 	errSilent    = errors.New("no reply in time")
 )
 
+// replyReader takes what it needs from a reply, and leaves the body open.
+type replyReader func(*http.Response) error
+
 // post sends an RPC request. A refused cookie is read again at once, since a
 // restarted node has written a new one.
-func (c *Client) post(ctx context.Context, body []byte, timeout time.Duration, read func(*http.Response) error) error {
-	for creds := c.cookie.Load(); ; creds = nil {
-		fresh := creds == nil
-		if fresh {
-			creds = c.readCredentials()
-			c.cookie.Store(creds)
-		}
-		req, err := http.NewRequest(http.MethodPost, c.url, bytes.NewReader(body))
-		if err != nil {
-			return err
-		}
-		req.SetBasicAuth(creds.user, creds.password)
-		req.Header["Idempotency-Key"] = nil // not sent; lets net/http replace a connection that had gone stale
-		stale := false
-		err = c.do(ctx, req, timeout, func(resp *http.Response) error {
-			switch resp.StatusCode {
-			case http.StatusUnauthorized:
-				stale = !fresh
-				return c.fail(Unauthorized, "refused the credentials: %s", creds.complaint)
-			case http.StatusForbidden:
-				return c.fail(Unauthorized, "forbids the request (%w): add this machine to its rpcallowip, and check its rpcwhitelist", errForbidden)
-			}
-			return read(resp)
-		})
-		if !stale {
+func (c *Client) post(ctx context.Context, body []byte, timeout time.Duration, read replyReader) error {
+	known := c.cookie.Load()
+	if known != nil {
+		refused, err := c.postAs(ctx, known, body, timeout, read)
+		if !refused {
 			return err
 		}
 	}
+	fresh := c.readCredentials()
+	c.cookie.Store(fresh)
+	_, err := c.postAs(ctx, fresh, body, timeout, read)
+	return err
+}
+
+// postAs also reports whether the node refused the credentials.
+func (c *Client) postAs(ctx context.Context, creds *credentials, body []byte, timeout time.Duration, read replyReader) (
+	refused bool, err error,
+) {
+	req, err := http.NewRequest(http.MethodPost, c.url, bytes.NewReader(body))
+	if err != nil {
+		return false, err
+	}
+	req.SetBasicAuth(creds.user, creds.password)
+	req.Header["Idempotency-Key"] = nil // not sent; lets net/http replace a connection that had gone stale
+	err = c.do(ctx, req, timeout, func(resp *http.Response) error {
+		switch resp.StatusCode {
+		case http.StatusUnauthorized:
+			refused = true
+			return c.fail(Unauthorized, "refused the credentials: %s", creds.complaint)
+		case http.StatusForbidden:
+			const cure = "add this machine to its rpcallowip, and check its rpcwhitelist"
+			return c.fail(Unauthorized, "forbids the request (%w): %s", errForbidden, cure)
+		}
+		return read(resp)
+	})
+	return refused, err
 }
 
 // get fetches a REST path. found is false if the node does not serve it.
-func (c *Client) get(ctx context.Context, path string, read func(*http.Response) error) (found bool, err error) {
+func (c *Client) get(ctx context.Context, path string, read replyReader) (found bool, err error) {
 	req, err := http.NewRequest(http.MethodGet, c.url+"/rest/"+path, http.NoBody)
 	if err != nil {
 		return false, err
 	}
 	err = c.do(ctx, req, c.options.Timeout, func(resp *http.Response) error {
-		if found = resp.StatusCode == http.StatusOK; found {
-			return read(resp)
+		found = resp.StatusCode == http.StatusOK
+		if !found {
+			return nil
 		}
-		return nil
+		return read(resp)
 	})
 	return found, err
 }
 
 // do runs a request, giving up when the node sends nothing for timeout, and
 // turns every failure into an *Error or the context's error.
-func (c *Client) do(parent context.Context, req *http.Request, timeout time.Duration, read func(*http.Response) error) error {
+func (c *Client) do(parent context.Context, req *http.Request, timeout time.Duration, read replyReader) error {
 	ctx, cancel := context.WithCancelCause(parent)
 	defer cancel(nil)
 	watchdog := time.AfterFunc(timeout, func() { cancel(errSilent) })
@@ -157,7 +148,7 @@ func (c *Client) do(parent context.Context, req *http.Request, timeout time.Dura
 	case errors.Is(context.Cause(ctx), errSilent):
 		return c.fail(Silent, "sent nothing for %s", timeout)
 	case resp == nil:
-		return c.fail(Unreachable, "cannot be reached (%w); start it with server=1, or correct node.url", errors.Unwrap(err))
+		return c.unreachable(errors.Unwrap(err))
 	case FaultOf(err) == 0:
 		return c.fail(BadReply, "sent a bad reply (HTTP %d): %w", resp.StatusCode, err)
 	}

@@ -3,6 +3,7 @@ package node
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/btcsuite/btcd/btcjson"
 )
@@ -47,6 +48,10 @@ func (c *Client) fail(fault Fault, format string, args ...any) *Error {
 	return NewError(fault, "the node at %s "+format, append([]any{c.url}, args...)...)
 }
 
+func (c *Client) unreachable(cause error) *Error {
+	return c.fail(Unreachable, "cannot be reached (%w); start it with server=1, or correct node.url", cause)
+}
+
 // FaultOf is 0 for an error that is not the node's.
 func FaultOf(err error) Fault {
 	if e, ok := errors.AsType[*Error](err); ok {
@@ -73,14 +78,8 @@ const (
 )
 
 func hasCode(err error, codes ...btcjson.RPCErrorCode) bool {
-	if e, ok := errors.AsType[*btcjson.RPCError](err); ok {
-		for _, code := range codes {
-			if e.Code == code {
-				return true
-			}
-		}
-	}
-	return false
+	e, ok := errors.AsType[*btcjson.RPCError](err)
+	return ok && slices.Contains(codes, e.Code)
 }
 
 // unsupported reports whether the node lacks a method, or its -rpcwhitelist does.

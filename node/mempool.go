@@ -35,17 +35,18 @@ func (c *Client) Mempool(ctx context.Context) (Listing, error) {
 
 // MempoolTxs fetches transactions in one request, passing over those that the node no longer has.
 func (c *Client) MempoolTxs(ctx context.Context, ids []chain.TxID, use func(*chain.Tx) error) error {
-	return batch(ctx, c, "getrawtransaction", len(ids), func(i int) []any { return []any{ids[i], 0} },
-		func(i int, raw hexBytes, err error) error {
-			if hasCode(err, codeNotFound) {
-				return nil
-			} else if err != nil {
-				return err
-			}
-			tx, err := chain.ParseTx(raw)
-			if err != nil || tx.ID != ids[i] {
-				return c.fail(BadReply, "sent a mempool transaction that does not match its txid")
-			}
-			return use(tx)
-		})
+	params := func(i int) []any { return []any{ids[i], 0} }
+	return batch(ctx, c, "getrawtransaction", len(ids), params, func(i int, raw hexBytes, err error) error {
+		if hasCode(err, codeNotFound) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		tx, err := chain.ParseTx(raw)
+		if err != nil || tx.ID != ids[i] {
+			return c.fail(BadReply, "sent a mempool transaction that does not match its txid")
+		}
+		return use(tx)
+	})
 }

@@ -39,15 +39,18 @@ func (m *Monitor) report(err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.problem = err
-	if err != nil {
-		m.lastSeen = time.Now()
-		if fault := FaultOf(err); !m.logged[fault] {
-			m.logged[fault] = true
-			m.log.Warn("waiting for the node", "reason", err)
+	if err == nil {
+		if len(m.logged) > 0 && time.Since(m.lastSeen) > calm {
+			clear(m.logged)
+			m.log.Info("the node is working again")
 		}
-	} else if len(m.logged) > 0 && time.Since(m.lastSeen) > calm {
-		clear(m.logged)
-		m.log.Info("the node is working again")
+		return
+	}
+	m.lastSeen = time.Now()
+	fault := FaultOf(err)
+	if !m.logged[fault] {
+		m.logged[fault] = true
+		m.log.Warn("waiting for the node", "reason", err)
 	}
 }
 
@@ -59,7 +62,8 @@ func (m *Monitor) Retry(ctx context.Context, try func() error) error {
 		if err != nil && FaultOf(err) == 0 {
 			return err
 		}
-		if m.report(err); err == nil {
+		m.report(err)
+		if err == nil {
 			return nil
 		}
 		if err := wait.Sleep(ctx, pause/2+rand.N(pause/2)); err != nil {

@@ -40,12 +40,13 @@ func call[T any](ctx context.Context, c *Client, method string, params ...any) (
 	return callWithin[T](ctx, c, c.options.Timeout, method, params...)
 }
 
-func callWithin[T any](ctx context.Context, c *Client, timeout time.Duration, method string, params ...any) (result T, err error) {
+func callWithin[T any](ctx context.Context, c *Client, limit time.Duration, method string, params ...any) (T, error) {
+	var result T
 	body, err := json.Marshal(newRequest(0, method, params))
 	if err != nil {
 		return result, err
 	}
-	err = c.post(ctx, body, timeout, func(resp *http.Response) (err error) {
+	err = c.post(ctx, body, limit, func(resp *http.Response) (err error) {
 		result, err = decodeReply[T](c, method, resp.Body)
 		return err
 	})
@@ -70,26 +71,34 @@ func (r *reply[T]) outcome(c *Client, method string) (result T, err error) {
 	return *r.Result, nil
 }
 
-// batch calls a method count times in one request, and passes on each outcome as it is read.
-func batch[T any](ctx context.Context, c *Client, method string, count int, params func(i int) []any, use func(i int, result T, err error) error) error {
-	requests := make([]request, count)
+// batchParams gives the parameters of a batch's call i.
+type batchParams func(i int) []any
+
+// batchUser takes the outcome of a batch's call i. Its error ends the batch.
+type batchUser[T any] func(i int, result T, err error) error
+
+// batch calls a method n times in one request, and passes on each outcome as it is read.
+func batch[T any](ctx context.Context, c *Client, method string, n int, params batchParams, use batchUser[T]) error {
+	requests := make([]request, n)
 	for i := range requests {
 		requests[i] = newRequest(i, method, params(i))
 	}
 	body, err := json.Marshal(requests)
-	if err != nil || count == 0 {
+	if err != nil || n == 0 {
 		return err
 	}
 	var useErr error // the caller's own, which must not pass for the node's
 	err = c.post(ctx, body, c.options.Timeout, func(resp *http.Response) error {
 		dec := json.NewDecoder(resp.Body)
-		if start, err := dec.Token(); start != json.Delim('[') {
+		start, err := dec.Token()
+		if start != json.Delim('[') {
 			return errors.Join(fmt.Errorf("%s: not a list", method), err)
 		}
-		for i := 0; i < count && useErr == nil; i++ {
+		for i := 0; i < n && useErr == nil; i++ {
 			var r reply[T]
-			if err := dec.Decode(&r); err != nil || r.ID != i {
-				return errors.Join(fmt.Errorf("%s: reply %d of %d is missing", method, i+1, count), err)
+			err := dec.Decode(&r)
+			if err != nil || r.ID != i {
+				return errors.Join(fmt.Errorf("%s: reply %d of %d is missing", method, i+1, n), err)
 			}
 			result, err := r.outcome(c, method)
 			useErr = use(i, result, err)
@@ -116,16 +125,20 @@ func (c *Client) callHex(ctx context.Context, dst []byte, method string, params 
 		return dst, err
 	}
 	err = c.post(ctx, body, c.options.Timeout, func(resp *http.Response) error {
-		in := bufio.NewReaderSize(resp.Body, int(min(uint64(resp.ContentLength), 32<<10))+64)
+		bufferSize := min(uint64(resp.ContentLength), 32<<10) // an unknown length, -1, counts as large
+		in := bufio.NewReaderSize(resp.Body, int(bufferSize)+64)
 		head, _ := in.Peek(48) // a short reply is an error, which decodeReply reports
-		before, _, found := bytes.Cut(head, []byte(`"result":"`))
+		const opening = `"result":"`
+		before, _, found := bytes.Cut(head, []byte(opening))
 		if !found {
 			result, err := decodeReply[hexBytes](c, method, in)
 			dst = append(dst, result...)
 			return err
 		}
-		_, _ = in.Discard(len(before) + len(`"result":"`))
-		dst, err = appendHexString(slices.Grow(dst, int(min(max(resp.ContentLength/2, 0), chain.MaxBlockSize))), in)
+		_, _ = in.Discard(len(before) + len(opening))
+		expected := min(max(resp.ContentLength/2, 0), chain.MaxBlockSize)
+		dst = slices.Grow(dst, int(expected))
+		dst, err = appendHexString(dst, in)
 		return err
 	})
 	return dst, err
@@ -140,7 +153,8 @@ func appendHexString(dst []byte, in *bufio.Reader) ([]byte, error) {
 			return dst, fmt.Errorf("cut short: %w", readErr)
 		}
 		var err error
-		if dst, err = hex.AppendDecode(dst, digits); closed || err != nil {
+		dst, err = hex.AppendDecode(dst, digits)
+		if closed || err != nil {
 			return dst, err
 		}
 		_, _ = in.Discard(len(digits))

@@ -21,9 +21,10 @@ type TxFetcher struct {
 	loading singleflight.Group
 }
 
-// NewTxFetcher makes a fetcher whose cache stays within size.
-func NewTxFetcher(c *Client, length size.Bytes) *TxFetcher {
-	blocks, _ := lru.New[chain.BlockHash, []byte](max(1, int(length/chain.MaxBlockSize))) // fails only for size 0
+// NewTxFetcher makes a fetcher whose cache stays within cacheSize.
+func NewTxFetcher(c *Client, cacheSize size.Bytes) *TxFetcher {
+	capacity := max(1, int(cacheSize/chain.MaxBlockSize))
+	blocks, _ := lru.New[chain.BlockHash, []byte](capacity) // fails only for a capacity of 0
 	return &TxFetcher{client: c, blocks: blocks}
 }
 
@@ -35,7 +36,11 @@ func (f *TxFetcher) Tx(ctx context.Context, loc chain.TxLocation) (*chain.Tx, er
 	shortcuts := []struct {
 		*feature
 		fetch func(context.Context, chain.TxLocation) ([]byte, error)
-	}{{&f.client.blockPart, f.blockPart}, {&f.client.restTx, f.fromRESTIndex}, {&f.client.txIndex, f.fromIndex}}
+	}{
+		{&f.client.blockPart, f.blockPart},
+		{&f.client.restTx, f.fromRESTIndex},
+		{&f.client.txIndex, f.fromIndex},
+	}
 	for _, shortcut := range shortcuts {
 		if !shortcut.worthTrying() {
 			continue
@@ -46,10 +51,16 @@ func (f *TxFetcher) Tx(ctx context.Context, loc chain.TxLocation) (*chain.Tx, er
 		}
 		if raw == nil {
 			shortcut.missing()
-		} else if len(raw) == loc.Size { // another size is another branch's witness
+			continue
+		}
+		if len(raw) == loc.Size { // another size is another branch's witness
 			return f.check(raw, loc)
 		}
 	}
+	return f.fromBlock(ctx, loc)
+}
+
+func (f *TxFetcher) fromBlock(ctx context.Context, loc chain.TxLocation) (*chain.Tx, error) {
 	// The download is shared, so it must not end with the caller that began it.
 	loaded := f.loading.DoChan(string(loc.Block[:]), func() (any, error) {
 		block, err := f.client.rawBlock(context.WithoutCancel(ctx), loc.Block, nil) // each slice of it is checked
@@ -92,13 +103,14 @@ func (f *TxFetcher) FromIndex(ctx context.Context, locs []chain.TxLocation) (map
 	if !f.client.txIndex.worthTrying() {
 		return txs, nil
 	}
-	err := batch(ctx, f.client, "getrawtransaction", len(locs), func(i int) []any { return []any{locs[i].ID, 0} },
-		func(i int, raw hexBytes, _ error) error {
-			if tx, _ := chain.ParseTx(raw); tx != nil && tx.ID == locs[i].ID && len(raw) == locs[i].Size {
-				txs[tx.ID] = tx
-			}
-			return nil
-		})
+	params := func(i int) []any { return []any{locs[i].ID, 0} }
+	err := batch(ctx, f.client, "getrawtransaction", len(locs), params, func(i int, raw hexBytes, _ error) error {
+		tx, _ := chain.ParseTx(raw)
+		if tx != nil && tx.ID == locs[i].ID && len(raw) == locs[i].Size {
+			txs[tx.ID] = tx
+		}
+		return nil
+	})
 	if err == nil && len(txs) == 0 {
 		f.client.txIndex.missing()
 	}
@@ -115,7 +127,8 @@ func (f *TxFetcher) fromIndex(ctx context.Context, loc chain.TxLocation) ([]byte
 
 func (f *TxFetcher) slice(block []byte, loc chain.TxLocation) (*chain.Tx, error) {
 	end := min(loc.Offset+loc.Size, len(block))
-	return f.check(bytes.Clone(block[min(loc.Offset, end):end]), loc)
+	start := min(loc.Offset, end)
+	return f.check(bytes.Clone(block[start:end]), loc)
 }
 
 func (f *TxFetcher) check(raw []byte, loc chain.TxLocation) (*chain.Tx, error) {

@@ -1,0 +1,195 @@
+package node
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"electrod/internal/chain"
+	"electrod/internal/wait"
+)
+
+// EventKind says what the node announced.
+type EventKind byte
+
+// The kinds of Event.
+const (
+	TipMoved   EventKind = iota // a block was connected or disconnected
+	TxAdded                     // to the mempool
+	TxRemoved                   // from the mempool, other than by being mined
+	Gap                         // mempool events may have been lost
+	Subscribed                  // not from the node: the source of events has changed
+)
+
+// Event is a hint from ZMQ or from btcd's WebSocket. The node's RPC answers remain the truth.
+type Event struct {
+	Kind     EventKind
+	TxID     chain.TxID
+	Sequence Sequence // 0 from btcd
+	// Complete means that the source announces every change to the mempool.
+	Complete bool
+}
+
+// source is where a node announces changes. It is the zero value if the node offers nothing of use.
+type source struct {
+	address, topic string // of ZMQ
+	webSocket      bool   // btcd's
+}
+
+func (s source) complete() bool { return s.topic == sequenceTopic }
+
+// subscription delivers events from a goroutine of its own.
+type subscription struct {
+	stop func()          // returns after the last event has been delivered
+	lost <-chan struct{} // closed when the connection breaks; nil if it mends itself
+}
+
+const (
+	retryPause   = time.Second      // after a failure
+	recheckPause = 30 * time.Second // between looks at where the node publishes
+)
+
+// Watch passes the node's announcements to deliver until ctx ends. Unless a ZMQ
+// address is given it asks the node where it publishes, and asks again now and
+// then, in case the node has been reconfigured. deliver must be safe for concurrent use.
+func (c *Client) Watch(ctx context.Context, address string, log *slog.Logger, deliver func(Event)) {
+	w := watcher{client: c, configured: address, log: log, deliver: deliver, subscribe: c.subscribe}
+	w.run(ctx)
+}
+
+// watcher keeps up a subscription to the best source that the node offers.
+type watcher struct {
+	client     *Client
+	configured string // a ZMQ address, or empty
+	log        *slog.Logger
+	deliver    func(Event)
+	subscribe  func(context.Context, source, func(Event)) (*subscription, error)
+
+	source  source
+	active  *subscription // to source, or nil
+	backoff time.Duration // 0 unless the last try at subscribing to source failed
+}
+
+func (w *watcher) run(ctx context.Context) {
+	defer w.unsubscribe()
+	for ctx.Err() == nil {
+		pause := w.step(ctx)
+		var lost <-chan struct{}
+		if w.active != nil {
+			lost = w.active.lost
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		case <-lost:
+			w.unsubscribe()
+			w.log.Info("btcd's WebSocket has closed, so the node is polled until it is back")
+			w.deliver(Event{Kind: Subscribed})
+			_ = wait.Sleep(ctx, retryPause) // the loop looks at ctx
+		}
+	}
+}
+
+// step subscribes if there is need, and says when to look again.
+func (w *watcher) step(ctx context.Context) (pause time.Duration) {
+	found, err := w.client.findSource(ctx, w.configured)
+	if err != nil {
+		return retryPause // the follower's Monitor reports the node's faults
+	}
+	if found != w.source {
+		w.unsubscribe()
+		w.source = found
+		w.backoff = 0
+	}
+	if w.active != nil {
+		return recheckPause
+	}
+	w.active, err = w.subscribe(ctx, found, w.deliver)
+	if err != nil {
+		if w.backoff == 0 && ctx.Err() == nil {
+			w.reportFailure(err)
+		}
+		w.backoff = min(max(2*w.backoff, retryPause), recheckPause)
+		return w.backoff
+	}
+	w.backoff = 0
+	w.reportSubscription()
+	return recheckPause
+}
+
+func (w *watcher) unsubscribe() {
+	if w.active != nil {
+		w.active.stop()
+		w.active = nil
+	}
+}
+
+func (w *watcher) reportFailure(err error) {
+	if w.source.webSocket {
+		w.log.Warn("cannot use btcd's WebSocket, so it is polled; let any proxy in front of it pass /ws", "reason", err)
+	} else {
+		w.log.Warn("cannot use the node's ZMQ, so it is polled", "address", w.source.address, "reason", err)
+	}
+	w.deliver(Event{Kind: Subscribed})
+}
+
+func (w *watcher) reportSubscription() {
+	w.deliver(Event{Kind: Subscribed, Complete: w.source.complete()})
+	switch {
+	case w.source.webSocket:
+		w.deliver(Event{Kind: Gap}) // btcd does not repeat what it announced before
+		w.log.Info("following btcd's WebSocket, as it publishes no ZMQ")
+	case w.source.address != "":
+		w.log.Info("following the node's ZMQ", "address", w.source.address, "topic", w.source.topic)
+	default:
+		w.log.Info("the node publishes no ZMQ, so it is polled; for instant updates add " + ZMQSetting + " to bitcoin.conf")
+	}
+}
+
+func (c *Client) subscribe(ctx context.Context, to source, deliver func(Event)) (*subscription, error) {
+	switch {
+	case to.webSocket:
+		return c.subscribeWebSocket(ctx, deliver)
+	case to.address != "":
+		return subscribeZMQ(to, deliver)
+	}
+	return &subscription{stop: func() {}}, nil
+}
+
+// ZMQEndpoint says where Watch would listen to ZMQ, and whether the mempool is announced there.
+func (c *Client) ZMQEndpoint(ctx context.Context, configured string) (address string, complete bool, err error) {
+	found, err := c.findSource(ctx, configured)
+	return found.address, found.complete(), err
+}
+
+func (c *Client) findSource(ctx context.Context, configured string) (source, error) {
+	type notifier struct{ Type, Address string }
+	notifiers, err := call[[]notifier](ctx, c, "getzmqnotifications")
+	lacksZMQ := unsupported(err)
+	if err != nil && !lacksZMQ {
+		return source{}, err
+	}
+	for _, topic := range []string{sequenceTopic, hashBlockTopic} {
+		i := slices.IndexFunc(notifiers, func(n notifier) bool { return n.Type == "pub"+topic })
+		if i < 0 {
+			continue
+		}
+		if configured != "" {
+			return source{address: configured, topic: topic}, nil
+		}
+		return source{address: reachable(notifiers[i].Address, c.url), topic: topic}, nil
+	}
+	if configured != "" {
+		return source{address: configured, topic: sequenceTopic}, nil
+	}
+	if !lacksZMQ {
+		return source{}, nil
+	}
+	// Core can be built without ZMQ, but only btcd still has getinfo.
+	_, err = call[struct{}](ctx, c, "getinfo")
+	if unsupported(err) || FaultOf(err) == Refused {
+		return source{}, nil
+	}
+	return source{webSocket: err == nil}, err
+}

@@ -9,6 +9,7 @@ import (
 	"net"
 	"strings"
 	"time"
+	"unicode"
 
 	"electrod/internal/chain"
 	"electrod/internal/size"
@@ -22,8 +23,17 @@ type checkup struct {
 	failures int
 }
 
+// say keeps a finding to one line of plain text, since part of it may be the node's.
 func (c *checkup) say(verdict, subject, format string, args ...any) {
-	_, _ = fmt.Fprintf(c.out, "%-5s %-12s %s\n", verdict, subject, fmt.Sprintf(format, args...))
+	finding := strings.Map(printable, fmt.Sprintf(format, args...))
+	_, _ = fmt.Fprintf(c.out, "%-5s %-12s %s\n", verdict, subject, finding)
+}
+
+func printable(r rune) rune {
+	if unicode.IsPrint(r) {
+		return r
+	}
+	return ' '
 }
 
 func (c *checkup) ok(subject, format string, args ...any)   { c.say("ok", subject, format, args...) }
@@ -35,30 +45,42 @@ func (c *checkup) fail(subject string, err error) {
 }
 
 func (c *checkup) bitcoinConf(lines ...string) {
-	_, _ = fmt.Fprintf(c.out, "%19sIn bitcoin.conf, and then restart the node:\n%21s%s\n", "", "", strings.Join(lines, fmt.Sprintf("\n%21s", "")))
+	_, _ = fmt.Fprintf(c.out, "%19sIn bitcoin.conf, and then restart the node:\n", "")
+	for _, line := range lines {
+		_, _ = fmt.Fprintf(c.out, "%21s%s\n", "", line)
+	}
 }
 
 // Doctor checks everything that electrod depends on, once, and changes nothing.
 func (d *Daemon) Doctor(ctx context.Context, out io.Writer) error {
 	defer d.node.Close()
 	c := &checkup{out: out}
-	c.ok("config", "%s, with %s of memory and the index in %s", d.config.Network.Name, d.config.Memory, d.config.DataDir)
+	c.ok("config", "%s, with %s of memory and the index in %s",
+		d.config.Network.Name, d.config.Memory, d.config.DataDir)
 	firstBlock, err := d.inspect(ctx)
 	if err != nil {
 		c.fail("index", err)
 	}
 	nodeSize, usable := d.examineNode(ctx, c, firstBlock)
 	if usable {
-		d.examineSpeed(ctx, c)
+		if d.examineVersion(ctx, c) == node.Btcd {
+			d.examineWebSocket(ctx, c)
+		} else {
+			d.examineREST(ctx, c)
+			d.examineZMQ(ctx, c)
+		}
 	}
-	d.examineMachine(c, nodeSize)
+	d.examineDisk(c, nodeSize)
+	d.examineFileLimit(c)
+	d.examineCertificate(c)
 	if c.failures > 0 {
 		return fmt.Errorf("%d of the checks failed", c.failures)
 	}
 	return nil
 }
 
-func (d *Daemon) examineNode(ctx context.Context, c *checkup, firstBlock *chain.BlockHash) (length size.Bytes, usable bool) {
+// examineNode returns the size of the node's blocks, and whether there is sense in asking it more.
+func (d *Daemon) examineNode(ctx context.Context, c *checkup, firstBlock *chain.BlockHash) (size.Bytes, bool) {
 	found, err := d.lookAtNode(ctx, firstBlock)
 	switch node.FaultOf(err) {
 	case 0:
@@ -96,66 +118,115 @@ func (d *Daemon) examineNode(ctx context.Context, c *checkup, firstBlock *chain.
 	return found.Size, true
 }
 
-func (d *Daemon) examineSpeed(ctx context.Context, c *checkup) {
-	if err := d.node.Block(ctx, d.config.Network.GenesisHash(), new(chain.Block)); err != nil {
+// examineVersion returns nothing if the node will not say what it runs.
+func (d *Daemon) examineVersion(ctx context.Context, c *checkup) node.Implementation {
+	software, err := d.node.Software(ctx)
+	switch {
+	case err != nil:
+		c.warn("version", "unknown, as %v", err)
+	case software.TooOld():
+		c.warn("version", "%s; electrod is written for %d and later, so upgrade the node", software, node.OldestCore)
+	case software.Implementation == node.Other:
+		c.warn("version", "%s; electrod is written for Bitcoin Core, Bitcoin Knots and btcd", software)
+	default:
+		c.ok("version", "%s", software)
+	}
+	return software.Implementation
+}
+
+func (d *Daemon) examineWebSocket(ctx context.Context, c *checkup) {
+	if err := d.node.CheckWebSocket(ctx); err != nil {
+		c.warn("WebSocket", "cannot be used (%v), so btcd is polled; let any proxy in front of it pass /ws", err)
+		return
+	}
+	c.ok("WebSocket", "btcd announces its blocks and transactions")
+}
+
+func (d *Daemon) examineREST(ctx context.Context, c *checkup) {
+	err := d.node.Block(ctx, d.config.Network.GenesisHash(), new(chain.Block))
+	switch {
+	case err != nil:
 		c.fail("REST", err)
-	} else if d.node.Transport() == node.REST {
+	case d.node.Transport() == node.REST:
 		c.ok("REST", "on")
-	} else {
+	default:
 		c.warn("REST", "off, which makes the first sync several times slower")
 		c.bitcoinConf("rest=1")
 	}
+}
 
-	const line = "zmqpubsequence=tcp://127.0.0.1:28332"
+func (d *Daemon) examineZMQ(ctx context.Context, c *checkup) {
 	address, complete, err := d.node.ZMQEndpoint(ctx, d.config.Node.ZMQ)
 	if err != nil {
 		c.fail("ZMQ", err)
 		return
-	} else if !complete {
+	}
+	if !complete {
 		c.warn("ZMQ", "the node does not publish its mempool, so it is polled and wallets hear of payments later")
-		c.bitcoinConf(line)
+		c.bitcoinConf(node.ZMQSetting)
 		return
 	}
-	network, target, _ := strings.Cut(strings.Replace(address, "ipc://", "unix://", 1), "://")
+	network, target, _ := strings.Cut(address, "://")
+	if network == "ipc" {
+		network = "unix"
+	}
 	conn, err := net.DialTimeout(network, target, 5*time.Second)
 	if err != nil {
-		c.warn("ZMQ", "%s cannot be reached (%v); set node.zmq, or have the node publish on an address that this machine can reach", address, err)
+		const cure = "set node.zmq, or have the node publish on an address that this machine can reach"
+		c.warn("ZMQ", "%s cannot be reached (%v); %s", address, err, cure)
 		return
 	}
 	_ = conn.Close()
 	c.ok("ZMQ", "%s", address)
 }
 
-func (d *Daemon) examineMachine(c *checkup, nodeSize size.Bytes) {
+func (d *Daemon) examineDisk(c *checkup, nodeSize size.Bytes) {
 	need := size.GiB
 	if d.lacksIndex() {
 		need = max(need, bulk.PeakDisk(nodeSize))
 	}
-	if free := d.freeSpace(); free < need {
+	free := d.freeSpace()
+	if free < need {
 		c.warn("disk space", "%s is free and about %s is needed; free some, or move data_dir", free, need)
-	} else {
-		c.ok("disk space", "%s is free", free)
+		return
 	}
+	c.ok("disk space", "%s is free", free)
+}
 
+func (d *Daemon) examineFileLimit(c *checkup) {
 	const mainnetFiles = 1500 // with room to grow
-	if clients := d.plan.clientDescriptors; d.plan.store.OpenFiles < mainnetFiles {
-		c.warn("file limit", "this process may keep only %d of the index's files open, and %d clients; raise the limit with `ulimit -n 65536` or LimitNOFILE=65536", d.plan.store.OpenFiles, clients)
-	} else {
-		c.ok("file limit", "room for %d clients", clients)
+	files := d.plan.store.OpenFiles
+	clients := d.plan.clientDescriptors
+	if files < mainnetFiles {
+		const cure = "raise the limit with `ulimit -n 65536` or LimitNOFILE=65536"
+		c.warn("file limit", "this process may keep only %d of the index's files open, and %d clients; %s",
+			files, clients, cure)
+		return
 	}
+	c.ok("file limit", "room for %d clients", clients)
+}
 
-	switch err := d.certificate.Load(); {
-	case !d.usesTLS():
+func (d *Daemon) examineCertificate(c *checkup) {
+	if !d.usesTLS() {
 		c.ok("certificate", "not needed, as TLS is off")
-	case errors.Is(err, fs.ErrNotExist) && d.config.TLS.CertFile == "":
+		return
+	}
+	err := d.certificate.Load()
+	if errors.Is(err, fs.ErrNotExist) && d.config.TLS.CertFile == "" {
 		c.ok("certificate", "a self-signed one will be made")
-	case err != nil:
+		return
+	}
+	if err != nil {
 		c.fail("certificate", err)
-	case time.Until(d.certificate.Expiry()) < 0:
+		return
+	}
+	expiry := d.certificate.Expiry()
+	switch {
+	case time.Until(expiry) < 0:
 		c.fail("certificate", errors.New("it has expired; renew it"))
-	case time.Until(d.certificate.Expiry()) < 14*24*time.Hour:
-		c.warn("certificate", "it expires on %s; renew it", d.certificate.Expiry().Format(time.DateOnly))
+	case time.Until(expiry) < 14*24*time.Hour:
+		c.warn("certificate", "it expires on %s; renew it", expiry.Format(time.DateOnly))
 	default:
-		c.ok("certificate", "SHA-256 %s, valid until %s", d.certificate.Fingerprint(), d.certificate.Expiry().Format(time.DateOnly))
+		c.ok("certificate", "SHA-256 %s, valid until %s", d.certificate.Fingerprint(), expiry.Format(time.DateOnly))
 	}
 }

@@ -2,6 +2,7 @@ package rig
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -37,10 +38,7 @@ type Node struct {
 func FindBitcoind() (string, error) { return findProgram("BITCOIND", "bitcoind") }
 
 func findProgram(variable, name string) (string, error) {
-	if path := os.Getenv(variable); path != "" {
-		name = path
-	}
-	path, err := exec.LookPath(name)
+	path, err := exec.LookPath(cmp.Or(os.Getenv(variable), name))
 	if err != nil {
 		return "", fmt.Errorf("%w; install it or set %s", err, variable)
 	}

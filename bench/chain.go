@@ -26,12 +26,17 @@ type benchChain struct {
 
 // prepareChain finds the chain under cache, or generates it and has a node validate it.
 func prepareChain(ctx context.Context, cache, bitcoind string, shape chaingen.Shape) (*benchChain, error) {
-	c := &benchChain{dir: filepath.Join(cache, fmt.Sprintf("chain-%d-seed-%d", shape.Txs, shape.Seed)), bitcoind: bitcoind}
+	name := fmt.Sprintf("chain-%d-seed-%d", shape.Txs, shape.Seed)
+	c := &benchChain{dir: filepath.Join(cache, name), bitcoind: bitcoind}
 	summary := filepath.Join(c.dir, "chain.json") // written last
-	if text, err := os.ReadFile(summary); !errors.Is(err, fs.ErrNotExist) {
-		return c, errors.Join(err, json.Unmarshal(text, c))
+	text, err := os.ReadFile(summary)
+	if err == nil {
+		return c, json.Unmarshal(text, c)
 	}
-	if err := errors.Join(os.RemoveAll(c.dir), os.MkdirAll(c.dir, 0o700)); err != nil {
+	if !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if err := emptyDir(c.dir); err != nil {
 		return nil, err
 	}
 	log.Printf("generating %d transactions in %s; later runs reuse them", shape.Txs, c.dir)
@@ -45,8 +50,14 @@ func prepareChain(ctx context.Context, cache, bitcoind string, shape chaingen.Sh
 		return nil, err
 	}
 	node.Stop()
-	text, err := json.Marshal(c)
-	return c, errors.Join(err, os.Remove(blocks), os.WriteFile(summary, text, 0o600))
+	if err := os.Remove(blocks); err != nil {
+		return nil, err
+	}
+	text, err = json.Marshal(c)
+	if err != nil {
+		return nil, err
+	}
+	return c, os.WriteFile(summary, text, 0o600)
 }
 
 func (c *benchChain) generate(ctx context.Context, path string, shape chaingen.Shape) error {
@@ -78,7 +89,11 @@ func (c *benchChain) startNode(ctx context.Context, o rig.NodeOptions) (*benchNo
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(node.AwaitHeight(ctx, c.Height), node.awaitIndexes(ctx)); err != nil {
+	err = node.AwaitHeight(ctx, c.Height)
+	if err == nil {
+		err = node.awaitIndexes(ctx)
+	}
+	if err != nil {
 		node.Stop()
 		return nil, err
 	}
@@ -87,6 +102,30 @@ func (c *benchChain) startNode(ctx context.Context, o rig.NodeOptions) (*benchNo
 
 func (c *benchChain) String() string {
 	txs := float64(c.Txs)
-	return fmt.Sprintf("%d blocks, %d transactions, %.2f GB; a transaction averages %.0f bytes, %.2f inputs and %.2f outputs",
-		c.Height, c.Txs, float64(c.Bytes)/1e9, float64(c.Bytes)/txs, float64(c.Inputs)/txs, float64(c.Outputs)/txs)
+	whole := fmt.Sprintf("%d blocks, %d transactions, %.2f GB", c.Height, c.Txs, float64(c.Bytes)/1e9)
+	average := fmt.Sprintf("%.0f bytes, %.2f inputs and %.2f outputs",
+		float64(c.Bytes)/txs, float64(c.Inputs)/txs, float64(c.Outputs)/txs)
+	return whole + "; a transaction averages " + average
+}
+
+// withNode runs use against a node on a chain of so many transactions.
+func (b *bench) withNode(ctx context.Context, txs int, o rig.NodeOptions, use func(*chainNode) error) error {
+	shape := b.shape
+	shape.Txs = txs
+	c, err := prepareChain(ctx, b.dir, b.bitcoind, shape)
+	if err != nil {
+		return err
+	}
+	node, err := c.startNode(ctx, o)
+	if err != nil {
+		return err
+	}
+	defer node.Stop()
+	return use(&chainNode{node, c})
+}
+
+// chainNode is a node at the tip of a generated chain.
+type chainNode struct {
+	*benchNode
+	chain *benchChain
 }

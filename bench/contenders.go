@@ -5,23 +5,70 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"electrod/internal/testkit/rig"
 )
 
 // contender is a server that can be measured.
 type contender struct {
-	name string
-	// command gives the program and its arguments, to keep its index in dir and listen on addr.
-	command func(dir, addr string, node *benchNode) ([]string, error)
+	name    string
+	program string
+	// args make the program keep its index in dir and listen on addr.
+	args    func(dir, addr string, node *benchNode) ([]string, error)
+	extra   []string // follow args
+	wrapper []string // a command that runs the program, such as taskset
 }
 
-func electrodContender(program, memory string, wrapper ...string) contender {
-	return contender{"electrod", func(dir, addr string, node *benchNode) ([]string, error) {
-		command := []string{program, "serve", "--data-dir", dir, "--memory", memory, "--listen.tcp", addr, "--listen.tls=", "--listen.http="}
-		return slices.Concat(wrapper, command, node.Flags()), nil
-	}}
+func (c contender) command(dir, addr string, node *benchNode) ([]string, error) {
+	args, err := c.args(dir, addr, node)
+	return slices.Concat(c.wrapper, []string{c.program}, args, c.extra), err
+}
+
+// with adds arguments.
+func (c contender) with(args ...string) contender {
+	c.extra = slices.Concat(c.extra, args)
+	return c
+}
+
+// under has another command run the program.
+func (c contender) under(wrapper ...string) contender {
+	c.wrapper = slices.Concat(wrapper, c.wrapper)
+	return c
+}
+
+// build is one build of electrod.
+type build struct {
+	name    string
+	program string
+}
+
+const (
+	usualMemory  = "1GiB"
+	littleMemory = "256MiB"
+)
+
+// contender runs a subcommand of the build.
+func (b build) contender(subcommand, memory string) contender {
+	args := func(dir, addr string, node *benchNode) ([]string, error) {
+		own := []string{subcommand, "--data-dir", dir, "--memory", memory}
+		ports := []string{"--listen.tcp", addr, "--listen.tls=", "--listen.http="}
+		return slices.Concat(own, ports, node.Flags()), nil
+	}
+	return contender{name: b.name, program: b.program, args: args}
+}
+
+// electrods has every build serve in so much memory.
+func (b *bench) electrods(memory string) []contender {
+	var all []contender
+	for _, one := range b.builds {
+		all = append(all, one.contender("serve", memory))
+	}
+	return all
+}
+
+// everyone is electrod's builds in turn for each round, and then the peers once.
+func (b *bench) everyone() []contender {
+	return slices.Concat(inTurn(b.rounds, b.electrods(usualMemory)), b.peers)
 }
 
 // Fulcrum gets its fastest documented settings, and limits high enough never to be met.
@@ -44,30 +91,28 @@ upnp = false
 `
 
 func fulcrumContender(program string) contender {
-	return contender{"Fulcrum", func(dir, addr string, node *benchNode) ([]string, error) {
+	args := func(dir, addr string, node *benchNode) ([]string, error) {
 		file := dir + ".conf"
-		settings := fmt.Sprintf("datadir = %s\ntcp = %s\nbitcoind = %s\nrpccookie = %s%s", dir, addr, node.Addr, node.CookieFile, fulcrumSettings)
-		return []string{program, file}, os.WriteFile(file, []byte(settings), 0o600)
-	}}
+		places := fmt.Sprintf("datadir = %s\ntcp = %s\nbitcoind = %s\nrpccookie = %s", dir, addr, node.Addr, node.CookieFile)
+		return []string{file}, os.WriteFile(file, []byte(places+fulcrumSettings), 0o600)
+	}
+	return contender{name: "Fulcrum", program: program, args: args}
 }
 
 // electrs gets both cores for its database, larger batches, and its shortest poll.
-const electrsSettings = "--db-parallelism 2 --index-batch-size 100 --wait-duration-secs 1 --skip-block-download-wait --skip-default-conf-files --log-filters INFO"
-
-func electrsContender(program string) contender {
-	return contender{"electrs", func(dir, addr string, node *benchNode) ([]string, error) {
-		return append([]string{
-			program, "--network", "regtest", "--db-dir", dir, "--electrum-rpc-addr", addr, "--monitoring-addr", rig.FreeAddr(),
-			"--daemon-dir", filepath.Dir(filepath.Dir(node.CookieFile)), "--cookie-file", node.CookieFile,
-			"--daemon-rpc-addr", node.Addr, "--daemon-p2p-addr", node.p2pAddr,
-		}, strings.Fields(electrsSettings)...), nil
-	}}
+var electrsSettings = []string{
+	"--db-parallelism", "2", "--index-batch-size", "100", "--wait-duration-secs", "1",
+	"--skip-block-download-wait", "--skip-default-conf-files", "--log-filters", "INFO",
 }
 
-// with adds arguments.
-func (c contender) with(args ...string) contender {
-	return contender{c.name, func(dir, addr string, node *benchNode) ([]string, error) {
-		command, err := c.command(dir, addr, node)
-		return append(command, args...), err
-	}}
+func electrsContender(program string) contender {
+	args := func(dir, addr string, node *benchNode) ([]string, error) {
+		nodeDir := filepath.Dir(filepath.Dir(node.CookieFile))
+		return []string{
+			"--network", "regtest", "--db-dir", dir, "--electrum-rpc-addr", addr, "--monitoring-addr", rig.FreeAddr(),
+			"--daemon-dir", nodeDir, "--cookie-file", node.CookieFile,
+			"--daemon-rpc-addr", node.Addr, "--daemon-p2p-addr", node.p2pAddr,
+		}, nil
+	}
+	return contender{name: "electrs", program: program, args: args, extra: electrsSettings}
 }

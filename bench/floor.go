@@ -18,6 +18,12 @@ import (
 	"electrod/internal/testkit/rig"
 )
 
+// floorFunc times the least that a first sync could take.
+type floorFunc func(context.Context, *rig.RPC, chain.Height) (time.Duration, error)
+
+// fetchFunc gets one block, into a buffer that it may reuse.
+type fetchFunc func(ctx context.Context, hash string, buf *bytes.Buffer) error
+
 // restFloor times what no indexer can avoid: reading every block over REST and
 // hashing half its bytes, which is about the share that txids cover.
 func restFloor(ctx context.Context, node *rig.RPC, tip chain.Height) (time.Duration, error) {
@@ -43,7 +49,8 @@ func rpcFloor(ctx context.Context, node *rig.RPC, tip chain.Height) (time.Durati
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
 	defer client.CloseIdleConnections()
 	return timeEachBlock(ctx, node, tip, func(ctx context.Context, hash string, buf *bytes.Buffer) error {
-		req, err := http.NewRequestWithContext(ctx, http.MethodPost, node.URL(), strings.NewReader(`{"id":0,"method":"getblock","params":["`+hash+`",0]}`))
+		body := strings.NewReader(`{"id":0,"method":"getblock","params":["` + hash + `",0]}`)
+		req, err := http.NewRequestWithContext(ctx, http.MethodPost, node.URL(), body)
 		if err != nil {
 			return err
 		}
@@ -67,7 +74,7 @@ func download(client *http.Client, req *http.Request, buf *bytes.Buffer) error {
 }
 
 // timeEachBlock runs fetch on as many goroutines as electrod would. Listing the hashes is not timed.
-func timeEachBlock(ctx context.Context, node *rig.RPC, tip chain.Height, fetch func(context.Context, string, *bytes.Buffer) error) (time.Duration, error) {
+func timeEachBlock(ctx context.Context, node *rig.RPC, tip chain.Height, fetch fetchFunc) (time.Duration, error) {
 	hashes := make([]string, tip+1)
 	for height := range hashes {
 		if err := node.Call(ctx, &hashes[height], "getblockhash", height); err != nil {
@@ -78,12 +85,17 @@ func timeEachBlock(ctx context.Context, node *rig.RPC, tip chain.Height, fetch f
 	group, ctx := errgroup.WithContext(ctx)
 	var taken atomic.Int64
 	for range min(runtime.GOMAXPROCS(0)+2, 8) {
-		group.Go(func() (err error) {
+		group.Go(func() error {
 			var buf bytes.Buffer
-			for n := taken.Add(1); n <= int64(len(hashes)) && err == nil; n = taken.Add(1) {
-				err = fetch(ctx, hashes[n-1], &buf)
+			for {
+				next := int(taken.Add(1)) - 1
+				if next >= len(hashes) {
+					return nil
+				}
+				if err := fetch(ctx, hashes[next], &buf); err != nil {
+					return err
+				}
 			}
-			return err
 		})
 	}
 	err := group.Wait()

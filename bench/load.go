@@ -43,7 +43,8 @@ func (c *rawConn) exchange(request []byte) error {
 	}
 	for {
 		part, err := c.in.ReadSlice('\n')
-		if at := bytes.Index(part, []byte(`"message"`)); at >= 0 {
+		at := bytes.Index(part, []byte(`"message"`))
+		if at >= 0 {
 			return fmt.Errorf("the server answered %.200s", part[at:])
 		}
 		if !errors.Is(err, bufio.ErrBufferFull) {
@@ -76,10 +77,24 @@ func newLoad(name, method string, batch int, params []string) load {
 	return l
 }
 
+// requestLine is one call, with its parameters as JSON.
+func requestLine(method, params string) []byte {
+	return newLoad("", method, 1, []string{params}).lines[0]
+}
+
+// cursor is how many lines each connection has sent, so that a later round asks new questions.
+type cursor [connections]int
+
+func (c *cursor) total() (lines int) {
+	for _, sent := range c {
+		lines += sent
+	}
+	return lines
+}
+
 // rate keeps every connection busy for a period, each on lines of its own, and gives the calls answered a second.
-func (l load) rate(ctx context.Context, addr string, period time.Duration) (float64, error) {
+func (l load) rate(ctx context.Context, addr string, period time.Duration, sent *cursor) (float64, error) {
 	var conns [connections]*rawConn
-	var done [connections]int
 	for i := range conns {
 		c, err := dialRaw(addr)
 		if err != nil {
@@ -88,21 +103,25 @@ func (l load) rate(ctx context.Context, addr string, period time.Duration) (floa
 		defer c.Close()
 		conns[i] = c
 	}
+	before := sent.total()
 	group, ctx := errgroup.WithContext(ctx)
 	start := time.Now()
 	for i, c := range conns {
-		group.Go(func() (err error) {
-			err = c.SetDeadline(start.Add(period + time.Minute))
-			for ; err == nil && time.Since(start) < period; done[i]++ {
-				err = errors.Join(ctx.Err(), c.exchange(l.lines[(done[i]*connections+i)%len(l.lines)]))
+		group.Go(func() error {
+			if err := c.SetDeadline(start.Add(period + time.Minute)); err != nil {
+				return err
 			}
-			return err
+			for time.Since(start) < period && ctx.Err() == nil {
+				line := l.lines[(sent[i]*connections+i)%len(l.lines)]
+				if err := c.exchange(line); err != nil {
+					return err
+				}
+				sent[i]++
+			}
+			return ctx.Err()
 		})
 	}
 	err := group.Wait()
-	total := 0
-	for _, n := range done {
-		total += n * l.calls
-	}
-	return float64(total) / time.Since(start).Seconds(), err
+	calls := (sent.total() - before) * l.calls
+	return float64(calls) / time.Since(start).Seconds(), err
 }

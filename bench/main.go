@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -23,103 +24,200 @@ import (
 
 // bench is one run.
 type bench struct {
-	dir, bitcoind, program string
-	shape                  chaingen.Shape
-	rounds                 int
-	period                 time.Duration // of each query load
-	large                  int           // transactions, in the growth suite
-	electrod               contender
-	peers                  []contender
-	results                results
+	dir       string
+	bitcoind  string
+	chartFile string
+	shape     chaingen.Shape
+	rounds    int
+	period    time.Duration // of each query load, over all rounds
+	large     int           // transactions, in the growth suite
+	only      regexp.Regexp // the parts of suites to run
+	builds    []build       // electrod, and then any baseline
+	peers     []contender
+	results   results
 }
 
-var suites = []struct {
-	name, about string
-	usual       bool
-	run         func(*bench, context.Context) error
-}{
-	{"sync", "electrod's first sync beside the floor, over REST and RPC, in two amounts of memory", true, (*bench).syncSuite},
-	{"serve", "every server's first sync, queries and wallet load; and where their answers differ", true, (*bench).serveSuite},
-	{"notify", "how soon wallets hear of a payment, a small block and a full one", true, (*bench).notifySuite},
-	{"crowd", "clients that never read, idle connections, and a million-entry history", true, (*bench).crowdSuite},
-	{"growth", "electrod's first sync on two sizes of chain, and on one core", false, (*bench).growthSuite},
+type suite struct {
+	name  string
+	about string
+	parts string // what -only chooses from
+	usual bool
+	run   func(*bench, context.Context) error
+}
+
+var suites = []suite{
+	{
+		name: "sync", usual: true, run: (*bench).syncSuite,
+		about: "electrod's first sync beside the floor, over REST and RPC, in two amounts of memory",
+		parts: "rest-1GiB rest-256MiB rpc",
+	},
+	{
+		name: "serve", usual: true, run: (*bench).serveSuite,
+		about: "every server's first sync, queries and wallet load; and where their answers differ",
+		parts: "1GiB 256MiB",
+	},
+	{
+		name: "notify", usual: true, run: (*bench).notifySuite,
+		about: "how soon wallets hear of a payment, a small block and a full one",
+		parts: "small full",
+	},
+	{
+		name: "crowd", usual: true, run: (*bench).crowdSuite,
+		about: "clients that never read, idle connections, and a million-entry history",
+		parts: "hogs idlers million",
+	},
+	{
+		name: "growth", run: (*bench).growthSuite,
+		about: "electrod's first sync on two sizes of chain, and on one core",
+		parts: "small one-core large",
+	},
 }
 
 func main() {
 	log.SetFlags(log.Ltime)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context) (err error) {
+func run(ctx context.Context) error {
+	b, err := parseFlags()
+	if err != nil {
+		return err
+	}
+	chosen, err := chooseSuites(flag.Args())
+	if err != nil {
+		return err
+	}
+	for _, s := range chosen {
+		log.Printf("running the %s suite", s.name)
+		err = s.run(b, ctx)
+		if err != nil {
+			break
+		}
+	}
+	fmt.Print(b.results.markdown())
+	if b.chartFile != "" {
+		err = errors.Join(err, os.WriteFile(b.chartFile, b.results.chart(), 0o644))
+	}
+	return errors.Join(err, os.RemoveAll(b.workDir()))
+}
+
+func parseFlags() (*bench, error) {
 	b := &bench{shape: chaingen.Shape{TxsPerBlock: 2000, EmptyTail: 120}}
+	current := build{name: "electrod"}
+	baseline := build{name: "baseline"}
 	flag.IntVar(&b.shape.Txs, "txs", 3_000_000, "transactions in the chain")
 	flag.Uint64Var(&b.shape.Seed, "seed", 1, "seed of the chain")
 	flag.IntVar(&b.large, "large", 20_000_000, "transactions in the growth suite's larger chain; the smaller has a tenth")
-	flag.IntVar(&b.rounds, "rounds", 3, "repeats of electrod's timed syncs, of which the median counts")
-	flag.DurationVar(&b.period, "period", 5*time.Second, "how long each kind of query runs")
+	flag.IntVar(&b.rounds, "rounds", 3, "repeats of electrod's short measures, of which the median counts")
+	flag.DurationVar(&b.period, "period", 5*time.Second, "how long each kind of query runs, over all rounds")
+	flag.TextVar(&b.only, "only", regexp.MustCompile(""), "run only the parts of suites that match this `regexp`")
 	flag.StringVar(&b.dir, "dir", ".cache/bench", "where chains are kept and indexes are built")
-	flag.StringVar(&b.program, "electrod", "bin/electrod", "path of electrod")
+	flag.StringVar(&current.program, "electrod", "bin/electrod", "path of electrod")
+	flag.StringVar(&baseline.program, "baseline", "", "path of another build of electrod, to measure in turn with it")
 	fulcrum := flag.String("fulcrum", "", "path of Fulcrum 2, to measure beside it")
 	electrs := flag.String("electrs", "", "path of electrs 0.10 or 0.11, to measure beside it")
-	chart := flag.String("chart", "", "write a chart of the ratios to this SVG file")
+	flag.StringVar(&b.chartFile, "chart", "", "write a chart of the ratios to this SVG file")
 	flag.Usage = usage
 	flag.Parse()
 
-	b.electrod = b.variant("1GiB")
+	if b.rounds < 1 {
+		return nil, errors.New("-rounds must be at least 1")
+	}
+	b.builds = []build{current}
+	b.results.servers = []string{current.name}
+	if baseline.program != "" {
+		b.builds = append(b.builds, baseline)
+	}
 	if *fulcrum != "" {
 		b.peers = append(b.peers, fulcrumContender(*fulcrum))
 	}
 	if *electrs != "" {
 		b.peers = append(b.peers, electrsContender(*electrs))
 	}
-	if b.bitcoind, err = rig.FindBitcoind(); err != nil {
-		return fmt.Errorf("%w; on Debian, scripts/get-test-peers fetches one", err)
+	var err error
+	b.bitcoind, err = rig.FindBitcoind()
+	if err != nil {
+		return nil, fmt.Errorf("%w; on Debian, scripts/get-test-peers fetches one", err)
 	}
-	if b.dir, err = filepath.Abs(b.dir); err != nil {
-		return err
-	}
-	ran := 0
-	for _, suite := range suites {
-		if slices.Contains(flag.Args(), suite.name) || (flag.NArg() == 0 && suite.usual) {
-			log.Printf("running the %s suite", suite.name)
-			if ran, err = ran+1, suite.run(b, ctx); err != nil {
-				break
-			}
+	b.dir, err = filepath.Abs(b.dir)
+	return b, err
+}
+
+// chooseSuites finds the named suites, or with no names the usual ones.
+func chooseSuites(names []string) ([]suite, error) {
+	var chosen []suite
+	for _, s := range suites {
+		if slices.Contains(names, s.name) || (len(names) == 0 && s.usual) {
+			chosen = append(chosen, s)
 		}
 	}
-	if err == nil && ran < flag.NArg() {
-		err = fmt.Errorf("not all of %v are suites; see -help", flag.Args())
+	if len(chosen) < len(names) {
+		return nil, fmt.Errorf("not all of %v are suites; see -help", names)
 	}
-	fmt.Print(b.results.markdown())
-	if *chart != "" {
-		err = errors.Join(err, os.WriteFile(*chart, b.results.chart(), 0o644))
-	}
-	return errors.Join(err, os.RemoveAll(filepath.Join(b.dir, "work")))
+	return chosen, nil
 }
 
 func usage() {
 	var text strings.Builder
-	for _, suite := range suites {
-		if !suite.usual {
-			suite.about += " (only if named)"
+	for _, s := range suites {
+		if !s.usual {
+			s.about += " (only if named)"
 		}
-		fmt.Fprintf(&text, "  %-7s %s\n", suite.name, suite.about)
+		fmt.Fprintf(&text, "  %-7s %s\n          parts: %s\n", s.name, s.about, s.parts)
 	}
 	fmt.Fprintf(os.Stderr, "usage: bench [flags] [suite...]\n\n%s\n", &text)
 	flag.PrintDefaults()
 }
 
-// everyone is electrod and then its peers.
-func (b *bench) everyone() []contender { return append([]contender{b.electrod}, b.peers...) }
+// part is a piece of a suite that -only can choose.
+type part struct {
+	name string
+	run  func() error
+}
+
+// runParts runs the chosen parts in order, until one fails.
+func (b *bench) runParts(parts ...part) error {
+	for _, p := range parts {
+		if !b.only.MatchString(p.name) {
+			continue
+		}
+		start := time.Now()
+		if err := p.run(); err != nil {
+			return fmt.Errorf("%s: %w", p.name, err)
+		}
+		log.Printf("the part %q took %s", p.name, time.Since(start).Round(time.Second))
+	}
+	return nil
+}
+
+// inTurn repeats items for each round, every other time backwards, so that neither noise nor drift favours one.
+func inTurn[T any](rounds int, items []T) []T {
+	var turns []T
+	order := slices.Clone(items)
+	for range rounds {
+		turns = append(turns, order...)
+		slices.Reverse(order)
+	}
+	return turns
+}
+
+// workDir is removed when the run ends. Runs can share the rest of b.dir.
+func (b *bench) workDir() string { return filepath.Join(b.dir, fmt.Sprint("work-", os.Getpid())) }
 
 // freshDir empties a directory for a server or a node.
 func (b *bench) freshDir(name string) (string, error) {
-	dir := filepath.Join(b.dir, "work", name)
-	return dir, errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o700))
+	dir := filepath.Join(b.workDir(), name)
+	return dir, emptyDir(dir)
 }
 
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+func emptyDir(dir string) error {
+	if err := os.RemoveAll(dir); err != nil {
+		return err
+	}
+	return os.MkdirAll(dir, 0o700)
+}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"electrod/internal/testkit/rig"
 )
@@ -15,16 +16,19 @@ type benchNode struct {
 
 // startNode adds to o what the peers need: a P2P port on loopback for electrs, and ZMQ topics for Fulcrum.
 func startNode(ctx context.Context, bitcoind string, o rig.NodeOptions) (*benchNode, error) {
-	n, topics := &benchNode{p2pAddr: rig.FreeAddr()}, "tcp://"+rig.FreeAddr()
+	p2pAddr := rig.FreeAddr()
+	topics := "tcp://" + rig.FreeAddr()
+	p2p := []string{"-listen=1", "-bind=" + p2pAddr, "-listenonion=0", "-discover=0", "-whitelist=download@127.0.0.1"}
+	zmq := []string{"-zmqpubhashblock=" + topics, "-zmqpubhashtx=" + topics}
+	state := []string{"-maxtipage=2000000000", "-persistmempool=0"}
+	noDebugChecks := []string{"-checkblockindex=0", "-checkmempool=0", "-checkblocks=1"} // regtest turns them on
 	o.ZMQ = true
-	o.Args = append(o.Args, "-listen=1", "-bind="+n.p2pAddr, "-listenonion=0", "-discover=0", "-whitelist=download@127.0.0.1",
-		"-zmqpubhashblock="+topics, "-zmqpubhashtx="+topics, "-maxtipage=2000000000", "-persistmempool=0",
-		"-checkblockindex=0", "-checkmempool=0", "-checkblocks=1") // regtest turns on debugging checks
-	var err error
-	if n.Node, err = rig.StartBitcoind(ctx, bitcoind, o); err != nil {
+	o.Args = slices.Concat(o.Args, p2p, zmq, state, noDebugChecks)
+	node, err := rig.StartBitcoind(ctx, bitcoind, o)
+	if err != nil {
 		return nil, err
 	}
-	return n, nil
+	return &benchNode{node, p2pAddr}, nil
 }
 
 // awaitIndexes waits for the txindex, if the node has one.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/btcsuite/btcd/wire/v2"
@@ -19,13 +20,15 @@ import (
 const notifyPatience = time.Minute
 
 func (c *rawConn) subscribe(scripts []string) error {
-	err := c.SetDeadline(time.Now().Add(notifyPatience))
+	if err := c.SetDeadline(time.Now().Add(notifyPatience)); err != nil {
+		return err
+	}
 	for _, line := range newLoad("", subscribe, 100, quoted(scripts)).lines {
-		if err == nil {
-			err = c.exchange(line)
+		if err := c.exchange(line); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // drain reads until the server falls silent. One that was still taking in the mempool has
@@ -35,17 +38,34 @@ func (c *rawConn) drain() error {
 		if err := c.SetDeadline(time.Now().Add(3 * time.Second)); err != nil {
 			return err
 		}
-		if _, err := c.in.ReadSlice('\n'); errors.Is(err, os.ErrDeadlineExceeded) {
+		_, err := c.in.ReadSlice('\n')
+		if errors.Is(err, os.ErrDeadlineExceeded) {
 			return nil
-		} else if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+		}
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return err
 		}
 	}
 }
 
-// timeNotices gives the time from the moment that the node has taken what cause
-// hands it until so many scripts have been notified. The node announces before
-// it replies, so that can be nothing.
+// awaitNotices reads until so many notifications of a method have come.
+func (c *rawConn) awaitNotices(method string, count int) error {
+	name := []byte(method)
+	for count > 0 {
+		line, err := c.in.ReadSlice('\n')
+		if err != nil {
+			return err
+		}
+		if bytes.Contains(line, name) {
+			count--
+		}
+	}
+	return nil
+}
+
+// timeNotices gives the time until so many scripts have been notified, from when the node had
+// taken what cause hands it and from when that was sent. The node announces before it replies,
+// so the first can be nothing.
 func (c *rawConn) timeNotices(count int, cause func() error) (sinceTaken, sinceSent time.Duration, err error) {
 	if err := c.SetDeadline(time.Now().Add(notifyPatience)); err != nil {
 		return 0, 0, err
@@ -53,13 +73,8 @@ func (c *rawConn) timeNotices(count int, cause func() error) (sinceTaken, sinceS
 	var heard time.Time
 	done := make(chan error, 1)
 	go func() {
-		var err error
-		for ; count > 0 && err == nil; heard = time.Now() {
-			var line []byte
-			if line, err = c.in.ReadSlice('\n'); bytes.Contains(line, []byte(subscribe)) {
-				count--
-			}
-		}
+		err := c.awaitNotices(subscribe, count)
+		heard = time.Now()
 		done <- err
 	}()
 	sent := time.Now()
@@ -77,40 +92,27 @@ func (b *bench) notifySuite(ctx context.Context) error {
 		return err
 	}
 	defer t.Kill()
-	for _, c := range b.everyone() {
-		if err := b.timeSmallEvents(ctx, c, t); err != nil {
+	return b.runParts(
+		part{"small", func() error { return b.timeSmallEvents(ctx, t) }},
+		part{"full", func() error { return b.timeFullBlocks(ctx, t) }},
+	)
+}
+
+func (b *bench) timeSmallEvents(ctx context.Context, t *town) error {
+	const payments = 15 // for each server, over all rounds
+	contenders := slices.Concat(b.electrods(usualMemory), b.peers)
+	for _, c := range inTurn(b.rounds, contenders) {
+		if err := b.timePayments(ctx, c, t, max(1, payments/b.rounds)); err != nil {
 			return fmt.Errorf("%s: %w", c.name, err)
-		}
-	}
-	var mempool []*wire.MsgTx
-	var parties []string // each transaction's payer and payee
-	for _, c := range b.everyone() {
-		coins, err := t.mint(ctx, 50_000-len(mempool))
-		for i := 0; i < len(coins) && err == nil; i++ {
-			to := t.newOwner()
-			mempool, parties = append(mempool, pay(coins[i], to, 500)), append(parties, scriptOf(coins[i].Owner), scriptOf(to))
-			err = t.Send(ctx, mempool[len(mempool)-1])
-		}
-		if err != nil {
-			return err
-		}
-		const full = 10_000 // of these transactions
-		if mined, err := b.timeFullBlock(ctx, c, t, mempool[:full], parties); ctx.Err() != nil {
-			return ctx.Err()
-		} else if mined {
-			mempool, parties = mempool[full:], parties[2*full:]
-		} else if err != nil {
-			b.results.note("%s did not get through the full block: %v", c.name, err)
 		}
 	}
 	return nil
 }
 
-// timeSmallEvents counts from handing the node the payment or block, since the
+// timePayments counts from handing the node each payment and its block, since the
 // node's own part is the same for every server and far from nothing beside electrod's.
-func (b *bench) timeSmallEvents(ctx context.Context, c contender, t *town) error {
-	const events = 15
-	coins, err := t.mint(ctx, events)
+func (b *bench) timePayments(ctx context.Context, c contender, t *town, count int) error {
+	coins, err := t.mint(ctx, count)
 	if err != nil {
 		return err
 	}
@@ -125,24 +127,77 @@ func (b *bench) timeSmallEvents(ctx context.Context, c contender, t *town) error
 		return err
 	}
 	defer wallet.Close()
-	var times [2][]float64
+	timeEvent := func(event string, cause func() error) error {
+		time.Sleep(100*time.Millisecond + rand.N(500*time.Millisecond)) // out of step with any poll
+		_, took, err := wallet.timeNotices(1, cause)
+		if err == nil {
+			b.results.add(s.name, event+" sent to the node → wallet told", "ms", milliseconds(took))
+		}
+		return err
+	}
 	for _, coin := range coins {
 		to := t.newOwner()
-		payment := pay(coin, to, 500)
+		payment := pay(coin, to)
 		block := t.next([]*wire.MsgTx{payment})
 		if err := wallet.subscribe([]string{scriptOf(to)}); err != nil {
 			return err
 		}
-		for i, cause := range []func() error{func() error { return t.Send(ctx, payment) }, func() error { return t.Submit(ctx, block) }} {
-			time.Sleep(100*time.Millisecond + rand.N(500*time.Millisecond)) // out of step with any poll
-			_, took, err := wallet.timeNotices(1, cause)
-			if times[i] = append(times[i], took.Seconds()*1000); err != nil {
-				return err
-			}
+		if err := timeEvent("Payment", func() error { return t.Send(ctx, payment) }); err != nil {
+			return err
+		}
+		if err := timeEvent("Small block", func() error { return t.Submit(ctx, block) }); err != nil {
+			return err
 		}
 	}
-	b.results.add(s.name, "Payment sent to the node → wallet told", "ms", median(times[0]))
-	b.results.add(s.name, "Small block sent to the node → wallet told", "ms", median(times[1]))
+	return nil
+}
+
+// backlog is the node's mempool, oldest first.
+type backlog struct {
+	txs     []*wire.MsgTx
+	parties []string // each transaction's payer and payee
+}
+
+// fill sends payments until there are so many.
+func (m *backlog) fill(ctx context.Context, t *town, count int) error {
+	coins, err := t.mint(ctx, count-len(m.txs))
+	if err != nil {
+		return err
+	}
+	for _, coin := range coins {
+		to := t.newOwner()
+		payment := pay(coin, to)
+		if err := t.Send(ctx, payment); err != nil {
+			return err
+		}
+		m.txs = append(m.txs, payment)
+		m.parties = append(m.parties, scriptOf(coin.Owner), scriptOf(to))
+	}
+	return nil
+}
+
+// take removes the oldest transactions.
+func (m *backlog) take(count int) []*wire.MsgTx {
+	taken := m.txs[:count]
+	m.txs = m.txs[count:]
+	m.parties = m.parties[2*count:]
+	return taken
+}
+
+func (b *bench) timeFullBlocks(ctx context.Context, t *town) error {
+	var mempool backlog
+	for _, c := range b.everyone() {
+		if err := mempool.fill(ctx, t, 50_000); err != nil {
+			return err
+		}
+		err := b.timeFullBlock(ctx, c, t, &mempool)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err != nil {
+			b.results.note("%s did not get through the full block: %v", c.name, err)
+		}
+	}
 	return nil
 }
 
@@ -157,40 +212,44 @@ func (s *server) awaitUnconfirmed(ctx context.Context, script string) error {
 	defer c.Close()
 	return s.Await(ctx, func() error {
 		var history []any
-		if err := c.Call(&history, getHistory, script); err != nil || len(history) > 0 {
+		if err := c.Call(&history, getHistory, script); err != nil {
 			return err
 		}
-		return errors.New("the mempool is not loaded")
+		if len(history) == 0 {
+			return errors.New("the mempool is not loaded")
+		}
+		return nil
 	})
 }
 
-func (b *bench) timeFullBlock(ctx context.Context, c contender, t *town, txs []*wire.MsgTx, scripts []string) (mined bool, err error) {
+func (b *bench) timeFullBlock(ctx context.Context, c contender, t *town, mempool *backlog) error {
+	const full = 10_000 // transactions
 	s, err := b.launch(ctx, c, t.benchNode)
 	if err != nil {
-		return false, err
+		return err
 	}
 	defer s.Kill()
-	if err := s.awaitUnconfirmed(ctx, scripts[len(scripts)-1]); err != nil {
-		return false, err
+	lastPayee := mempool.parties[len(mempool.parties)-1]
+	if err := s.awaitUnconfirmed(ctx, lastPayee); err != nil {
+		return err
 	}
 	wallet, err := dialRaw(s.addr)
 	if err != nil {
-		return false, err
+		return err
 	}
 	defer wallet.Close()
-	if err := wallet.subscribe(scripts); err != nil {
-		return false, err
+	if err := wallet.subscribe(mempool.parties); err != nil {
+		return err
 	}
 	s.settle(ctx, 5*time.Second)
 	if err := wallet.drain(); err != nil {
-		return false, err
+		return err
 	}
-	block := t.next(txs)
-	took, _, err := wallet.timeNotices(2*len(txs), func() error { return t.Submit(ctx, block) })
+	block := t.next(mempool.take(full))
+	took, _, err := wallet.timeNotices(2*full, func() error { return t.Submit(ctx, block) })
 	if err != nil {
-		b.results.note("%s did not get through the full block: %v", c.name, err)
-	} else {
-		b.results.add(s.name, "Node takes a full block → 20,000 of 100,000 subscriptions told", "s", took.Seconds())
+		return err
 	}
-	return true, nil
+	b.results.add(s.name, "Node takes a full block → 20,000 of 100,000 subscriptions told", "s", took.Seconds())
+	return nil
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"sort"
+	"strconv"
 
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/model"
@@ -23,34 +25,45 @@ type sample struct {
 	txs    []placedTx     // of the whole chain, shuffled
 }
 
-func newSample(ctx context.Context, bc *benchChain, node *benchNode) (*sample, error) {
-	s := &sample{rand: rand.New(rand.NewPCG(1, 2)), owners: chaingen.Owner(bc.Outputs * 41 / 100)}
-	for height := 1; height <= int(bc.Height); height++ {
+func newSample(c *benchChain) *sample {
+	return &sample{rand: rand.New(rand.NewPCG(1, 2)), owners: chaingen.Owner(c.Outputs * 41 / 100)}
+}
+
+// drawTxs takes every twentieth transaction of the chain.
+func (s *sample) drawTxs(ctx context.Context, node *chainNode) error {
+	const stride = 20
+	for height := 1; height <= int(node.chain.Height); height++ {
 		var hash string
 		var block struct{ Tx []string }
 		if err := node.Call(ctx, &hash, "getblockhash", height); err != nil {
-			return nil, err
+			return err
 		}
 		if err := node.Call(ctx, &block, "getblock", hash, 1); err != nil {
-			return nil, err
+			return err
 		}
-		for i := s.rand.IntN(20); i < len(block.Tx); i += 20 {
+		first := s.rand.IntN(stride)
+		for i := first; i < len(block.Tx); i += stride {
 			s.txs = append(s.txs, placedTx{block.Tx[i], height})
 		}
 	}
-	s.rand.Shuffle(len(s.txs), func(i, j int) { s.txs[i], s.txs[j] = s.txs[j], s.txs[i] })
-	return s, nil
+	s.rand.Shuffle(len(s.txs), reflect.Swapper(s.txs))
+	return nil
 }
 
-// scripts are drawn evenly from those in use, or are new ones.
-func (s *sample) scripts(count int, used bool) []string {
+// unusedOwner and those after it are in no generated chain.
+const unusedOwner chaingen.Owner = 1 << 50
+
+func scriptOf(owner chaingen.Owner) string { return model.ScriptHash(owner.Script()) }
+
+func (s *sample) usedScripts(count int) []string   { return s.scriptsAfter(0, count) }
+func (s *sample) unusedScripts(count int) []string { return s.scriptsAfter(unusedOwner, count) }
+
+// scriptsAfter draws evenly from as many owners as the chain has.
+func (s *sample) scriptsAfter(base chaingen.Owner, count int) []string {
 	scripts := make([]string, count)
 	for i := range scripts {
-		owner := 1 + chaingen.Owner(s.rand.Uint64N(uint64(s.owners)))
-		if !used {
-			owner += unusedOwner
-		}
-		scripts[i] = scriptOf(owner)
+		offset := chaingen.Owner(s.rand.Uint64N(uint64(s.owners)))
+		scripts[i] = scriptOf(base + 1 + offset)
 	}
 	return scripts
 }
@@ -58,18 +71,18 @@ func (s *sample) scripts(count int, used bool) []string {
 func quoted(texts []string) []string {
 	params := make([]string, len(texts))
 	for i, text := range texts {
-		params[i] = `"` + text + `"`
+		params[i] = strconv.Quote(text)
 	}
 	return params
 }
 
 func (s *sample) txParams(withHeight bool) (params []string) {
 	for _, tx := range s.txs {
+		text := strconv.Quote(tx.id)
 		if withHeight {
-			params = append(params, fmt.Sprintf("%q,%d", tx.id, tx.height))
-		} else {
-			params = append(params, fmt.Sprintf("%q", tx.id))
+			text += fmt.Sprint(",", tx.height)
 		}
+		params = append(params, text)
 	}
 	return params
 }
@@ -81,13 +94,15 @@ func scriptWith(addr string, entries int) (script string, length int, err error)
 		return "", 0, err
 	}
 	defer c.Close()
-	measure := func(i int) int {
+	scriptAt := func(i int) string { return scriptOf(chaingen.Owner(i + 1)) }
+	lengthAt := func(i int) int {
 		var history []model.HistoryItem
-		if script = scriptOf(chaingen.Owner(i + 1)); err == nil {
-			err = c.Call(&history, "blockchain.scripthash.get_history", script)
+		if err == nil {
+			err = c.Call(&history, getHistory, scriptAt(i))
 		}
 		return len(history)
 	}
-	length = measure(sort.Search(4096, func(i int) bool { return measure(i) <= entries }))
-	return script, length, err
+	found := sort.Search(4096, func(i int) bool { return lengthAt(i) <= entries })
+	length = lengthAt(found)
+	return scriptAt(found), length, err
 }

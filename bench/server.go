@@ -4,80 +4,116 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
-	"strings"
-	"sync"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"electrod/internal/size"
-	"electrod/internal/testkit/chaingen"
-	"electrod/internal/testkit/model"
 	"electrod/internal/testkit/rig"
 )
 
 // server is a contender that is running.
 type server struct {
 	*rig.Process
-	name, dir, addr string
-	syncTime        time.Duration // from its start to its first wallet answer at the tip
-	peakDisk        size.Bytes    // until then
+	name    string
+	dir     string
+	addr    string
+	started time.Time
+
+	startTime time.Duration // from its start to its first wallet answer at the tip
+	peakDisk  size.Bytes    // until then
+}
+
+// freshDataDir names a data directory that does not exist yet.
+func (b *bench) freshDataDir(name string) (string, error) {
+	parent, err := b.freshDir(name)
+	return filepath.Join(parent, "data"), err
 }
 
 // launch runs a contender on an empty index until it has caught up.
 func (b *bench) launch(ctx context.Context, c contender, node *benchNode) (*server, error) {
-	work, err := b.freshDir(c.name)
+	dir, err := b.freshDataDir(c.name)
 	if err != nil {
 		return nil, err
 	}
-	s := &server{name: c.name, dir: filepath.Join(work, "data"), addr: rig.FreeAddr()}
-	command, err := c.command(s.dir, s.addr, node)
-	if err != nil {
-		return nil, err
-	}
+	return launchIn(ctx, c, dir, node)
+}
+
+// launchIn runs a contender on whatever dir holds until it has caught up.
+func launchIn(ctx context.Context, c contender, dir string, node *benchNode) (*server, error) {
 	var height int
 	if err := node.Call(ctx, &height, "getblockcount"); err != nil {
 		return nil, err
 	}
-	start := time.Now()
-	if s.Process, err = rig.StartProcess(filepath.Join(work, "log"), command[0], command[1:]...); err != nil {
+	s, err := start(c, dir, node)
+	if err != nil {
 		return nil, err
 	}
-	watching, stop := context.WithCancel(ctx)
-	var watcher sync.WaitGroup
-	watcher.Go(func() {
-		for ; watching.Err() == nil; time.Sleep(100 * time.Millisecond) {
-			s.peakDisk = max(s.peakDisk, diskUse(s.dir))
-		}
-	})
+	stopWatching := watch(func() { s.peakDisk = max(s.peakDisk, diskUse(dir)) })
 	err = s.awaitTip(ctx, height)
-	s.syncTime = time.Since(start)
-	stop()
-	if watcher.Wait(); err != nil {
+	s.startTime = time.Since(s.started)
+	stopWatching()
+	if err != nil {
 		s.Kill()
 		return nil, err
 	}
 	return s, nil
 }
 
-func scriptOf(owner chaingen.Owner) string { return model.ScriptHash(owner.Script()) }
+// start runs a contender, with its log beside dir.
+func start(c contender, dir string, node *benchNode) (*server, error) {
+	s := &server{name: c.name, dir: dir, addr: rig.FreeAddr()}
+	command, err := c.command(dir, s.addr, node)
+	if err != nil {
+		return nil, err
+	}
+	s.started = time.Now()
+	s.Process, err = rig.StartProcess(dir+".log", command[0], command[1:]...)
+	return s, err
+}
 
-const unusedOwner chaingen.Owner = 1 << 50
+// watch calls look ten times a second, until stop returns.
+func watch(look func()) (stop func()) {
+	stopping := make(chan struct{})
+	go func() {
+		for {
+			look()
+			select {
+			case <-stopping:
+				return
+			case <-time.After(100 * time.Millisecond):
+			}
+		}
+	}()
+	return func() { stopping <- struct{}{} }
+}
 
 func (s *server) awaitTip(ctx context.Context, height int) error {
 	return s.Await(ctx, func() error {
-		defer time.Sleep(20 * time.Millisecond) // asking must not slow what is being timed
-		c, err := rig.Dial(s.addr)
+		err := s.checkTip(height)
 		if err != nil {
-			return err
+			time.Sleep(20 * time.Millisecond) // asking must not slow what is being timed
 		}
-		defer c.Close()
-		var tip rig.Tip
-		if err := c.Call(&tip, "blockchain.headers.subscribe"); err != nil || tip.Height != height {
-			return fmt.Errorf("at height %d of %d: %w", tip.Height, height, err)
-		}
-		return c.Call(nil, "blockchain.scripthash.get_history", scriptOf(unusedOwner))
+		return err
 	})
+}
+
+// checkTip passes if the server is at height and answers wallets.
+func (s *server) checkTip(height int) error {
+	c, err := rig.Dial(s.addr)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	var tip rig.Tip
+	if err := c.Call(&tip, subscribeToHeaders); err != nil {
+		return err
+	}
+	if tip.Height != height {
+		return fmt.Errorf("at height %d of %d", tip.Height, height)
+	}
+	return c.Call(nil, getHistory, scriptOf(unusedOwner))
 }
 
 // diskUse passes over files that vanish while it looks.
@@ -91,13 +127,26 @@ func diskUse(dir string) (total size.Bytes) {
 	return total
 }
 
-// memory reads a figure from the kernel: "VmRSS" for now, or "VmHWM" for the peak.
-func (s *server) memory(figure string) size.Bytes {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.PID())) // 0 if the server has died
-	_, rest, _ := strings.Cut(string(status), figure+":")
-	var kiB size.Bytes
-	_, _ = fmt.Sscan(rest, &kiB)
-	return kiB * size.KiB
+// proc is the kernel's account of the server. Its figures are 0 once the server has ended.
+func (s *server) proc() procfs.Proc {
+	all, _ := procfs.NewDefaultFS()
+	proc, _ := all.Proc(s.PID())
+	return proc
+}
+
+func (s *server) memory() size.Bytes {
+	status, _ := s.proc().NewStatus()
+	return size.Bytes(status.VmRSS)
+}
+
+func (s *server) peakMemory() size.Bytes {
+	status, _ := s.proc().NewStatus()
+	return size.Bytes(status.VmHWM)
+}
+
+func (s *server) cpuSeconds() float64 {
+	stat, _ := s.proc().Stat()
+	return stat.CPUTime()
 }
 
 // settle waits until background work such as compaction is over: a second with
@@ -105,18 +154,11 @@ func (s *server) memory(figure string) size.Bytes {
 func (s *server) settle(ctx context.Context, atMost time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, atMost)
 	defer cancel()
-	ticks := func() (total int) {
-		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.PID()))
-		if fields := strings.Fields(string(stat)); len(fields) > 14 {
-			var user, system int
-			_, _ = fmt.Sscan(fields[13]+" "+fields[14], &user, &system)
-			return user + system
+	for ctx.Err() == nil {
+		before := s.cpuSeconds()
+		time.Sleep(time.Second)
+		if s.cpuSeconds()-before <= 0.05 {
+			return
 		}
-		return 0
-	}
-	for before := -100; ticks()-before > 5 && ctx.Err() == nil; time.Sleep(time.Second) {
-		before = ticks()
 	}
 }
-
-func mib(length size.Bytes) float64 { return float64(length) / float64(size.MiB) }

@@ -44,10 +44,8 @@ demo: build
 test: packages
 	scripts/with-test-peers $(GO) test -timeout 15m ./... $(ARGS)
 
-# The tests in which goroutines meet.
-RACE_TESTS := Random|NoFalse|BadUnits|Oddities|Resumes|RecordsCome|Client|APing|Quotas|Throttled
 test-race: packages
-	scripts/with-test-peers $(GO) test -race -short -timeout 15m -run '$(RACE_TESTS)' ./cmd/electrod/internal/daemon ./store ./sync/bulk/... $(ARGS)
+	scripts/with-test-peers $(GO) test -race -short -timeout 15m ./... $(ARGS)
 
 test-newest-rocksdb: packages
 	scripts/with-newest-rocksdb $(GO) run ./cmd/electrod version

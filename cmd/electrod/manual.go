@@ -56,7 +56,8 @@ func manual(root *cobra.Command) string {
 		}
 		page.line(".TP\n\\fB%s\\fR, \\fB\\-\\-%s\\fR, \\fB%s\\fR\n%s", s.Key, s.Flag(), s.Env(), s.Help)
 	}
-	page.line(".SH FILES\n.TP\n.I %s\nThe settings, unless \\fB\\-\\-config\\fR or \\fBELECTROD_CONFIG\\fR names another file.", config.SystemFile)
+	page.line(".SH FILES\n.TP\n.I %s", config.SystemFile)
+	page.line(`The settings, unless \fB\-\-config\fR or \fBELECTROD_CONFIG\fR names another file.`)
 	page.line(".SH EXIT STATUS\n0 on success, and otherwise 1.")
 	return page.String()
 }
@@ -64,7 +65,14 @@ func manual(root *cobra.Command) string {
 // roff is a man page's source.
 type roff struct{ strings.Builder }
 
-var roffEscaper = strings.NewReplacer(`\`, `\e`, "-", `\-`, "~", `\(ti`, "\n\n", "\n.PP\n", "\n.", "\n\\&.", "\n'", "\n\\&'")
+var roffEscaper = strings.NewReplacer(
+	`\`, `\e`,
+	"-", `\-`,
+	"~", `\(ti`,
+	"\n\n", "\n.PP\n",
+	"\n.", "\n\\&.", // a line that starts with either of these two would be markup
+	"\n'", "\n\\&'",
+)
 
 // line takes markup, and plain texts to put in it.
 func (r *roff) line(markup string, texts ...string) {

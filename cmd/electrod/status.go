@@ -24,7 +24,8 @@ import (
 func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "status", Short: "Show what the running server is doing", Args: cobra.NoArgs,
-		Long:    "Ask the running server, at listen.http, what it is doing. The exit code is 0 only if it is ready for wallets.",
+		Long: "Ask the running server, at listen.http, what it is doing.\n" +
+			"The exit code is 0 only if it is ready for wallets.",
 		Example: "  electrod status\n  electrod status --json | jq .sync.height",
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
@@ -47,7 +48,8 @@ func statusCommand() *cobra.Command {
 
 // local is where a listener on this machine can be reached.
 func local(listen string) string {
-	if host, port, _ := net.SplitHostPort(listen); host == "" || net.ParseIP(host).IsUnspecified() {
+	host, port, _ := net.SplitHostPort(listen)
+	if host == "" || net.ParseIP(host).IsUnspecified() {
 		return net.JoinHostPort("127.0.0.1", port)
 	}
 	return listen
@@ -61,12 +63,14 @@ func fetchStatus(ctx context.Context, c *config.Config) (s status.Status, err er
 	if c.Listen.HTTP == "" {
 		return s, errors.New("status needs the HTTP listener; set listen.http")
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+local(c.Listen.HTTP)+"/status", http.NoBody)
+	url := "http://" + local(c.Listen.HTTP) + "/status"
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, http.NoBody)
 	if err != nil {
 		return s, err
 	}
 	req.SetBasicAuth("status", c.HTTP.Password)
-	resp, err := (&http.Client{Transport: new(http.Transport), Timeout: 10 * time.Second}).Do(req)
+	client := http.Client{Transport: new(http.Transport), Timeout: 10 * time.Second} // this transport uses no proxy
+	resp, err := client.Do(req)
 	if err != nil {
 		return s, notRunning(err)
 	}
@@ -90,7 +94,17 @@ type table struct{ *tabwriter.Writer }
 
 func newTable(out io.Writer) table { return table{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)} }
 
-func (t table) row(format string, args ...any) { _, _ = fmt.Fprintf(t, format+"\n", args...) } // Flush reports a failure
+// row leaves it to Flush to report a failure.
+func (t table) row(format string, args ...any) { _, _ = fmt.Fprintf(t, format+"\n", args...) }
+
+func describeSync(s status.Sync) string {
+	if s.Phase == progress.Serving {
+		return fmt.Sprintf("serving, at block %d", s.Height)
+	}
+	place := fmt.Sprintf("block %d of %d, %.1f%%", s.Height, s.Target, s.Percent)
+	left := time.Duration(s.SecondsLeft) * time.Second
+	return fmt.Sprintf("%s: %s, %.0f %s/s, %s left", s.Phase, place, s.Rate, s.Unit, left)
+}
 
 func printStatus(out io.Writer, s status.Status) error {
 	t := newTable(out)
@@ -99,20 +113,17 @@ func printStatus(out io.Writer, s status.Status) error {
 		state = "ready"
 	}
 	t.row("electrod\t%s on %s, %s", s.Version, s.Network, state)
-	if y := s.Sync; y.Phase == progress.Serving {
-		t.row("Sync\tserving, at block %d", y.Height)
-	} else {
-		t.row("Sync\t%s: block %d of %d, %.1f%%, %.0f %s/s, %s left", y.Phase, y.Height, y.Target, y.Percent, y.Rate, y.Unit, time.Duration(y.SecondsLeft)*time.Second)
-	}
+	t.row("Sync\t%s", describeSync(s.Sync))
 	t.row("Node\t%s; blocks over %s; ZMQ %s", s.Node.URL, s.Node.BlockSource, s.Node.ZMQ)
 	t.row("Mempool\t%d transactions, %d vB", s.Mempool.Count, s.Mempool.VSize)
 	t.row("Clients\t%d", s.Clients.Count)
-	for _, name := range slices.Sorted(maps.Keys(s.Clients.Names)) {
+	names := slices.Sorted(maps.Keys(s.Clients.Names))
+	for _, name := range names {
 		t.row("\t%d × %q", s.Clients.Names[name], name)
 	}
 	var used size.Bytes
-	for _, length := range s.Disk.Families {
-		used += length
+	for _, family := range s.Disk.Families {
+		used += family
 	}
 	t.row("Disk\t%s used, %s free", used, s.Disk.Free)
 	t.row("Memory\t%s of %s", s.Memory.Used, s.Memory.Limit)

@@ -30,7 +30,9 @@ func stampedCommit() string {
 
 func versionCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "version", Short: "Print the version, the commit, the index format and the RocksDB in use", Args: cobra.NoArgs,
+		Use:   "version",
+		Short: "Print the version, the commit, the index format and the RocksDB in use",
+		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "electrod %s\ncommit %s\nindex format %d\nRocksDB %s\n",
 				version, cmp.Or(commit, stampedCommit()), store.FormatVersion, store.RocksDBVersion())

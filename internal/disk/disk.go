@@ -31,11 +31,11 @@ func Free(dir string) (size.Bytes, error) {
 	return size.Bytes(fs.Bavail) * size.Bytes(fs.Bsize), nil
 }
 
-// Need fails with ErrFull unless dir has room for so many more bytes.
-func Need(dir string, amount size.Bytes) error {
+// Need fails with ErrFull unless dir has so much room.
+func Need(dir string, room size.Bytes) error {
 	free, err := Free(dir)
-	if err == nil && free < amount {
-		return fmt.Errorf("%w: %s has %s free and the next step needs %s", ErrFull, dir, free, amount)
+	if err == nil && free < room {
+		return fmt.Errorf("%w: %s has %s free and the next step needs %s", ErrFull, dir, free, room)
 	}
 	return err
 }

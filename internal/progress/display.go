@@ -67,10 +67,16 @@ func (d *Display) Run(ctx context.Context, t *Tracker, log *slog.Logger) {
 		if d.terminal {
 			d.draw(r)
 		} else if r.Total > 0 && (r.Phase != logged.Phase || time.Since(loggedAt) >= logEvery) {
-			logged, loggedAt = r, time.Now()
-			log.Info(string(r.Phase), "height", r.Height, "of", r.Target, "done", fmt.Sprintf("%.1f%%", r.Percent()), "rate", r.rate(), "left", r.left())
+			logged = r
+			loggedAt = time.Now()
+			r.log(log)
 		}
 	}
+}
+
+func (r Report) log(log *slog.Logger) {
+	done := fmt.Sprintf("%.1f%%", r.Percent())
+	log.Info(string(r.Phase), "height", r.Height, "of", r.Target, "done", done, "rate", r.rate(), "left", r.left())
 }
 
 func (r Report) rate() string { return humanize.SIWithDigits(r.Rate, 1, r.Unit+"/s") }
@@ -92,8 +98,12 @@ func (d *Display) draw(r Report) {
 	const steps = 1000
 	if d.bar == nil {
 		d.bar = progressbar.NewOptions(steps+1, // never full, which would end the bar
-			progressbar.OptionSetWriter(d.out), progressbar.OptionSetWidth(16), progressbar.OptionUseANSICodes(true),
-			progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false), progressbar.OptionShowDescriptionAtLineEnd())
+			progressbar.OptionSetWriter(d.out),
+			progressbar.OptionSetWidth(16),
+			progressbar.OptionUseANSICodes(true),
+			progressbar.OptionSetPredictTime(false),
+			progressbar.OptionSetElapsedTime(false),
+			progressbar.OptionShowDescriptionAtLineEnd())
 	}
 	d.bar.Describe(fmt.Sprintf("%s %d/%d, %s, %s left", r.Phase, r.Height, r.Target, r.rate(), r.left()))
 	_ = d.bar.Set(int(r.Percent() * steps / 100))

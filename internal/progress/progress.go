@@ -77,9 +77,11 @@ func (t *Tracker) setAt(w Work, now time.Time) {
 	defer t.mu.Unlock()
 	current := sample{now, w.Done}
 	if w.Phase != t.work.Phase || w.Unit != t.work.Unit || w.Done < t.work.Done {
-		t.older, t.newer = current, current
+		t.older = current
+		t.newer = current
 	} else if now.Sub(t.newer.at) >= paceWindow {
-		t.older, t.newer = t.newer, current
+		t.older = t.newer
+		t.newer = current
 	}
 	t.work = w
 }
@@ -94,7 +96,9 @@ func (t *Tracker) reportAt(now time.Time) Report {
 	if r.Phase == "" {
 		r.Phase = Connecting
 	}
-	if done, elapsed := r.Done-t.older.done, now.Sub(t.older.at); done > 0 && elapsed > 0 {
+	done := r.Done - t.older.done
+	elapsed := now.Sub(t.older.at)
+	if done > 0 && elapsed > 0 {
 		r.Rate = float64(done) / elapsed.Seconds()
 		r.Left = time.Duration(float64(max(r.Total-r.Done, 0))/r.Rate+0.5) * time.Second
 	}

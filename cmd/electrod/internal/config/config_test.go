@@ -53,11 +53,18 @@ func readProjectFile(t *testing.T, name string) string {
 
 func TestDefaultsFindALocalNode(t *testing.T) {
 	c := mustLoad(t, "", nil, "--network", "signet")
-	got := fmt.Sprint(c.Node.URL, " ", c.CookieFiles()[0], " ", c.DataDir, " ", c.Memory, " ", c.Listen, c.Index.UndoBlocks, c.Index.BackgroundJobs)
-	want := "http://127.0.0.1:38332 /home/user/.bitcoin/signet/.cookie /home/user/.local/share/electrod/signet 1.0 GiB " +
-		"{127.0.0.1:50001 127.0.0.1:50002   127.0.0.1:50080 0s} 100 1"
-	if got != want {
-		t.Errorf("got  %s\nwant %s", got, want)
+	for want, got := range map[string]any{
+		"http://127.0.0.1:38332":                  c.Node.URL,
+		"/home/user/.bitcoin/signet/.cookie":      c.CookieFiles()[0],
+		"/home/user/.local/share/electrod/signet": c.DataDir,
+		"1.0 GiB": c.Memory,
+		"{127.0.0.1:50001 127.0.0.1:50002   127.0.0.1:50080 0s}": c.Listen,
+		"100": c.Index.UndoBlocks,
+		"1":   c.Index.BackgroundJobs,
+	} {
+		if fmt.Sprint(got) != want {
+			t.Errorf("got %v, want %s", got, want)
+		}
 	}
 	if !reflect.DeepEqual(mustLoad(t, readProjectFile(t, "config.toml"), nil), mustLoad(t, "", nil)) {
 		t.Error("config.toml does not show the defaults")
@@ -65,8 +72,11 @@ func TestDefaultsFindALocalNode(t *testing.T) {
 }
 
 func TestAFlagBeatsAVariableBeatsTheFile(t *testing.T) {
-	c := mustLoad(t, "memory = '100MiB'\nbanner = 'file'\n[index]\nundo_blocks = 1\n[listen]\ntls = 1",
-		[]string{"ELECTROD_MEMORY=200MiB", "ELECTROD_INDEX_UNDO_BLOCKS=2", "ELECTROD_LISTEN_TLS=", "ELECTROD_NODE_ULR=x", "OTHER=1"}, "--index.undo_blocks", "3")
+	file := "memory = '100MiB'\nbanner = 'file'\n[index]\nundo_blocks = 1\n[listen]\ntls = 1"
+	env := []string{
+		"ELECTROD_MEMORY=200MiB", "ELECTROD_INDEX_UNDO_BLOCKS=2", "ELECTROD_LISTEN_TLS=", "ELECTROD_NODE_ULR=x", "OTHER=1",
+	}
+	c := mustLoad(t, file, env, "--index.undo_blocks", "3")
 	if c.Banner != "file" || c.Memory != 200*size.MiB || c.Index.UndoBlocks != 3 || c.Listen.TLS != "" {
 		t.Errorf("got %+v", c)
 	}
@@ -81,9 +91,11 @@ func TestSettingsAsPeopleWriteThem(t *testing.T) {
 		t.Fatal(err)
 	}
 	for canonical, variants := range map[string][]string{
-		"": {`network = "Mainnet"`, `network = "main"`, `network = " bitcoin "`, `memory = "1GB"`, `memory = "1g"`, `memory = "1024 MiB"`, "memory = 1073741824",
-			"listen.tcp = 50001", `node.url = "127.0.0.1:8332"`, "node.url = 8332", `node.url = "http://127.0.0.1/"`, "node.timeout = 30",
-			`limits.trusted = ["127.0.0.0/8", "::1"]`},
+		"": {
+			`network = "Mainnet"`, `network = "main"`, `network = " bitcoin "`,
+			`memory = "1GB"`, `memory = "1g"`, `memory = "1024 MiB"`, "memory = 1073741824",
+			`node.url = "127.0.0.1:8332"`, "node.url = 8332", `node.url = "http://127.0.0.1/"`,
+			"listen.tcp = 50001", "node.timeout = 30", `limits.trusted = ["127.0.0.0/8", "::1"]`},
 		"memory = '2GiB'\n[index]\nundo_blocks = 7": {
 			"\ufeffmemory = '2GiB'\r\n[index]\r\nundo_blocks = '7'\r\n", "memory = '2g'\nindex = { undo_blocks = 7 }",
 			"\xff\xfe" + strings.Join(strings.Split("memory='2G'\r\nindex.undo_blocks=7", ""), "\x00") + "\x00"},
@@ -95,7 +107,8 @@ func TestSettingsAsPeopleWriteThem(t *testing.T) {
 		want := mustLoad(t, canonical, nil)
 		for _, variant := range variants {
 			got := mustLoad(t, variant, nil)
-			if got.Node.PasswordFile = ""; !reflect.DeepEqual(got, want) {
+			got.Node.PasswordFile = ""
+			if !reflect.DeepEqual(got, want) {
 				t.Errorf("%q gave %+v", variant, got)
 			}
 		}
@@ -119,7 +132,8 @@ func TestMistakesNameTheirPlaceAndCure(t *testing.T) {
 		"node.url = 'http://me:hunter2#@127.0.0.1:1'": "credentials belong in node.user",
 		"node.url = 'http://me:12/hunter2@127.0.0.1'": "credentials belong in node.user",
 	} {
-		if _, err := load(t, file, nil); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		_, err := load(t, file, nil)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: got %v, want %q", file, err, want)
 		}
 	}

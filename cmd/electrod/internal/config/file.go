@@ -34,12 +34,17 @@ func readText(path string) ([]byte, error) {
 func readPassword(table string, password *string, file string) error {
 	if file == "" {
 		return nil
-	} else if *password != "" {
+	}
+	if *password != "" {
 		return fmt.Errorf("set %[1]s.password or %[1]s.password_file, not both", table)
 	}
 	text, err := readText(file)
-	if *password = strings.TrimRight(string(text), "\r\n"); *password == "" {
-		return fmt.Errorf("%s.password_file: %w", table, cmp.Or(err, errors.New(file+" is empty")))
+	if err != nil {
+		return fmt.Errorf("%s.password_file: %w", table, err)
+	}
+	*password = strings.TrimRight(string(text), "\r\n")
+	if *password == "" {
+		return fmt.Errorf("%s.password_file: %s is empty", table, file)
 	}
 	return nil
 }
@@ -54,7 +59,8 @@ func readFile(path string) ([]entry, error) {
 		// The library's own report quotes nearby lines, which may hold a password.
 		if e, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, column := e.Position()
-			return nil, fmt.Errorf(`%s, line %d, column %d: %w (settings are written key = "value", with straight quotes)`, path, line, column, err)
+			const hint = `settings are written key = "value", with straight quotes`
+			return nil, fmt.Errorf("%s, line %d, column %d: %w (%s)", path, line, column, err, hint)
 		}
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -90,16 +96,21 @@ func keyLines(text []byte) map[string]int {
 	lines := map[string]int{}
 	var parser unstable.Parser
 	var table []string
-	for parser.Reset(text); parser.NextExpression(); {
+	parser.Reset(text)
+	for parser.NextExpression() {
 		expression := parser.Expression()
 		if expression.Kind != unstable.KeyValue {
 			table = nil
 		}
-		key, line := slices.Clone(table), 0
-		for parts := expression.Key(); parts.Next(); {
-			key, line = append(key, string(parts.Node().Data)), parser.Shape(parts.Node().Raw).Start.Line
+		key := slices.Clone(table)
+		line := 0
+		parts := expression.Key()
+		for parts.Next() {
+			key = append(key, string(parts.Node().Data))
+			line = parser.Shape(parts.Node().Raw).Start.Line
 		}
-		if lines[strings.Join(key, ".")] = line; expression.Kind != unstable.KeyValue {
+		lines[strings.Join(key, ".")] = line
+		if expression.Kind != unstable.KeyValue {
 			table = key
 		}
 	}

@@ -28,7 +28,8 @@ func (s Setting) Env() string {
 // AddFlags defines --config and a flag for every setting.
 func AddFlags(flags *pflag.FlagSet) {
 	flags.SortFlags = false
-	flags.String(configFlag, "", "read settings from this TOML `FILE` (default "+SystemFile+`, if it exists; "" for none)`)
+	help := "read settings from this TOML `FILE` (default " + SystemFile + `, if it exists; "" for none)`
+	flags.String(configFlag, "", help)
 	for _, s := range new(Config).Settings() {
 		flags.String(s.Flag(), s.Default, s.Help)
 	}
@@ -51,7 +52,8 @@ func Load(flags *pflag.FlagSet, m Machine) (*Config, error) {
 	settings := c.Settings()
 	env := map[string]string{}
 	for _, pair := range m.Environ {
-		if name, text, _ := strings.Cut(pair, "="); strings.HasPrefix(name, envPrefix) {
+		name, text, _ := strings.Cut(pair, "=")
+		if strings.HasPrefix(name, envPrefix) {
 			env[name] = text
 		}
 	}
@@ -83,7 +85,7 @@ func Load(flags *pflag.FlagSet, m Machine) (*Config, error) {
 	}
 	// Only a warning: Kubernetes sets variables named after a service called electrod.
 	for name := range env {
-		c.Warnings = append(c.Warnings, fmt.Sprintf("%s is not a setting; did you mean %s?", name, nearest(name, settings, Setting.Env)))
+		c.warn("%s is not a setting; did you mean %s?", name, nearest(name, settings, Setting.Env))
 	}
 	slices.Sort(c.Warnings)
 	_, memoryChosen := values["memory"]
@@ -93,6 +95,10 @@ func Load(flags *pflag.FlagSet, m Machine) (*Config, error) {
 	return c, c.finish()
 }
 
+func (c *Config) warn(format string, args ...any) {
+	c.Warnings = append(c.Warnings, fmt.Sprintf(format, args...))
+}
+
 // fileValues is empty if file is "".
 func fileValues(file string, settings []Setting) (map[string]given, error) {
 	values := map[string]given{}
@@ -100,14 +106,18 @@ func fileValues(file string, settings []Setting) (map[string]given, error) {
 		return values, nil
 	}
 	entries, err := readFile(file)
+	if err != nil {
+		return nil, err
+	}
 	for _, e := range entries {
 		origin := fmt.Sprintf("%s, line %d: %s", file, e.line, e.key)
 		if !slices.ContainsFunc(settings, func(s Setting) bool { return s.Key == e.key }) {
-			return nil, fmt.Errorf("%s is not a setting; did you mean %s?", origin, nearest(e.key, settings, func(s Setting) string { return s.Key }))
+			meant := nearest(e.key, settings, func(s Setting) string { return s.Key })
+			return nil, fmt.Errorf("%s is not a setting; did you mean %s?", origin, meant)
 		}
 		values[e.key] = given{value{e.text, filepath.Dir(file)}, origin}
 	}
-	return values, err
+	return values, nil
 }
 
 // nearest also finds a key that is right but under the wrong table.
@@ -116,7 +126,9 @@ func nearest(wrong string, settings []Setting, name func(Setting) string) string
 	leaf := func(key string) string { return key[strings.LastIndex(key, ".")+1:] }
 	distance := func(s Setting) int {
 		right := strings.ToLower(name(s))
-		return min(levenshtein.ComputeDistance(wrong, right), 1+levenshtein.ComputeDistance(leaf(wrong), leaf(right))*2)
+		whole := levenshtein.ComputeDistance(wrong, right)
+		lastPart := levenshtein.ComputeDistance(leaf(wrong), leaf(right))
+		return min(whole, 1+2*lastPart)
 	}
 	return name(slices.MinFunc(settings, func(a, b Setting) int { return distance(a) - distance(b) }))
 }

@@ -35,7 +35,7 @@ func (c *Config) systemFile(m Machine) string {
 		return m.SystemFile
 	}
 	if !errors.Is(err, fs.ErrNotExist) {
-		c.Warnings = append(c.Warnings, fmt.Sprintf(`%v, so its settings are not used; run this as the service's user, or pass --config ""`, err))
+		c.warn(`%v, so its settings are not used; run this as the service's user, or pass --config ""`, err)
 	}
 	return ""
 }
@@ -49,9 +49,11 @@ func (c *Config) fitMemory(limit size.Bytes, chosen bool) error {
 	case limit == 0 || c.Memory <= room:
 		return nil
 	case room < MinMemory:
-		return fmt.Errorf("this container or service is limited to %s of memory; raise that to at least %s", limit, MinMemory+leastSpare)
+		const least = MinMemory + leastSpare
+		return fmt.Errorf("this container or service is limited to %s of memory; raise that to at least %s", limit, least)
 	case chosen:
-		c.Warnings = append(c.Warnings, fmt.Sprintf("memory is %s, but this container or service is limited to %s, so %s is used; lower memory, or raise the limit", c.Memory, limit, room))
+		const cure = "lower memory, or raise the limit"
+		c.warn("memory is %s, but this container or service is limited to %s, so %s is used; %s", c.Memory, limit, room, cure)
 	}
 	c.Memory = room
 	return nil

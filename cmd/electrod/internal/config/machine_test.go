@@ -15,6 +15,7 @@ func TestTheSystemFileIsReadUnlessAnotherIsNamed(t *testing.T) {
 	if err := os.WriteFile(file, []byte("banner = 'system'"), 0o600); err != nil {
 		t.Fatal(err)
 	}
+	otherFile := []string{"ELECTROD_CONFIG=" + os.DevNull}
 	for name, c := range map[string]struct {
 		machine  Machine
 		args     []string
@@ -25,15 +26,17 @@ func TestTheSystemFileIsReadUnlessAnotherIsNamed(t *testing.T) {
 		"absent":                 {machine: Machine{SystemFile: file + "x"}},
 		"unreadable":             {machine: Machine{SystemFile: file + "/x"}, warnings: 1},
 		"turned off by a flag":   {machine: Machine{SystemFile: file}, args: []string{"--config="}},
-		"replaced by a variable": {machine: Machine{SystemFile: file, Environ: []string{"ELECTROD_CONFIG=" + os.DevNull}}},
+		"replaced by a variable": {machine: Machine{SystemFile: file, Environ: otherFile}},
 	} {
-		if got, err := loadOn(t, c.machine, c.args...); err != nil || got.Banner != c.banner || len(got.Warnings) != c.warnings {
+		got, err := loadOn(t, c.machine, c.args...)
+		if err != nil || got.Banner != c.banner || len(got.Warnings) != c.warnings {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
 	}
 }
 
 func TestMemoryFitsAContainer(t *testing.T) {
+	const lowered = "memory is 500 MiB, but this container or service is limited to 500 MiB"
 	for _, c := range []struct {
 		limit        size.Bytes
 		memory, want string
@@ -42,7 +45,7 @@ func TestMemoryFitsAContainer(t *testing.T) {
 		{8 * size.GiB, "", "1.0 GiB, filters 128 MiB []"},
 		{500 * size.MiB, "", "400 MiB, filters 50 MiB []"},
 		{500 * size.MiB, "128MiB", "128 MiB, filters 16 MiB []"},
-		{500 * size.MiB, "500MiB", "400 MiB, filters 50 MiB [memory is 500 MiB, but this container or service is limited to 500 MiB"},
+		{500 * size.MiB, "500MiB", "400 MiB, filters 50 MiB [" + lowered},
 		{96 * size.MiB, "", "64 MiB, filters 8.0 MiB []"},
 		{95 * size.MiB, "", "raise that to at least 96 MiB"},
 	} {

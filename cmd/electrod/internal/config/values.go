@@ -56,7 +56,8 @@ func verbatim(field *string) parser {
 
 func oneOf(field *string, choices ...string) parser {
 	return trimmed(into(field, func(text string) (string, error) {
-		if lower := strings.ToLower(text); slices.Contains(choices, lower) {
+		lower := strings.ToLower(text)
+		if slices.Contains(choices, lower) {
 			return lower, nil
 		}
 		return "", fmt.Errorf("%q is not one of %s", text, strings.Join(choices, ", "))
@@ -78,16 +79,19 @@ func path(field *string) parser {
 	})
 }
 
-// size takes every unit as a power of 1024, as Docker does.
+// sizeValue takes every unit as a power of 1024, as Docker does.
 func sizeValue(field *size.Bytes, least size.Bytes) parser {
 	return trimmed(into(field, func(text string) (size.Bytes, error) {
 		n, err := units.RAMInBytes(text)
 		if err != nil {
 			return 0, fmt.Errorf(`%q is not a size such as "512MiB" or "2GB"`, text)
-		} else if size.Bytes(n) < least {
-			return 0, fmt.Errorf(`%q is %s and the least is %s; give a size with its unit, such as "512MiB"`, text, size.Bytes(n), least)
 		}
-		return size.Bytes(n), nil
+		amount := size.Bytes(n)
+		if amount < least {
+			const cure = `give a size with its unit, such as "512MiB"`
+			return 0, fmt.Errorf("%q is %s and the least is %s; %s", text, amount, least, cure)
+		}
+		return amount, nil
 	}))
 }
 
@@ -124,7 +128,8 @@ func duration(field *time.Duration) parser {
 }
 
 func logLevel(text string) (level slog.Level, err error) {
-	if level.UnmarshalText([]byte(strings.Replace(strings.ToLower(text), "warning", "warn", 1))) != nil {
+	name := strings.Replace(strings.ToLower(text), "warning", "warn", 1)
+	if err := level.UnmarshalText([]byte(name)); err != nil {
 		return 0, fmt.Errorf("%q is not one of debug, info, warn, error", text)
 	}
 	return level, nil
@@ -145,10 +150,15 @@ func withHost(text string) string {
 
 func listen(field *string) parser {
 	return trimmed(into(field, func(text string) (string, error) {
-		if _, port, err := net.SplitHostPort(withHost(text)); text != "" && (err != nil || !isPort(port)) {
+		if text == "" {
+			return "", nil
+		}
+		address := withHost(text)
+		_, port, err := net.SplitHostPort(address)
+		if err != nil || !isPort(port) {
 			return "", fmt.Errorf(`%q is not an address such as "127.0.0.1:50001", a port, or "" for off`, text)
 		}
-		return withHost(text), nil
+		return address, nil
 	}))
 }
 
@@ -161,11 +171,17 @@ func nodeURL(text string) (string, error) {
 		text = "http://" + withHost(text)
 	}
 	u, err := url.Parse(text)
-	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") ||
-		(u.Port() != "" && !isPort(u.Port())) || strings.ContainsAny(text, "#?") || strings.Contains(u.Path, "@") {
-		return "", errors.New(`not an address such as "http://127.0.0.1:8332"; credentials belong in node.user and node.password`)
+	// An unescaped #, ? or / in a password would make a part of it the host.
+	if err != nil || !isHTTP(u) || strings.ContainsAny(text, "#?") || strings.Contains(u.Path, "@") {
+		const cure = "credentials belong in node.user and node.password"
+		return "", errors.New(`not an address such as "http://127.0.0.1:8332"; ` + cure)
 	}
 	return strings.TrimSuffix(u.String(), "/"), nil
+}
+
+func isHTTP(u *url.URL) bool {
+	knownScheme := u.Scheme == "http" || u.Scheme == "https"
+	return knownScheme && u.Hostname() != "" && (u.Port() == "" || isPort(u.Port()))
 }
 
 func zmqAddress(text string) (string, error) {
@@ -173,14 +189,18 @@ func zmqAddress(text string) (string, error) {
 		return text, nil
 	}
 	hostPort := withHost(strings.TrimPrefix(text, "tcp://"))
-	if host, port, err := net.SplitHostPort(hostPort); err != nil || host == "" || !isPort(port) {
+	host, port, err := net.SplitHostPort(hostPort)
+	if err != nil || host == "" || !isPort(port) {
 		return "", fmt.Errorf(`%q is not an address such as "tcp://127.0.0.1:28332"`, text)
 	}
 	return "tcp://" + hostPort, nil
 }
 
+// listItems splits at commas and spaces.
+func listItems(text string) []string { return strings.Fields(strings.ReplaceAll(text, ",", " ")) }
+
 func networks(text string) (list []netip.Prefix, err error) {
-	for _, item := range strings.Fields(strings.ReplaceAll(text, ",", " ")) {
+	for _, item := range listItems(text) {
 		network, err := netip.ParsePrefix(item)
 		if addr, addrErr := netip.ParseAddr(item); addrErr == nil {
 			network, err = addr.Prefix(addr.BitLen())
@@ -195,11 +215,12 @@ func networks(text string) (list []netip.Prefix, err error) {
 
 // hostNames also takes names with a port or a scheme.
 func hostNames(text string) (names []string, err error) {
-	for _, item := range strings.Fields(strings.ReplaceAll(text, ",", " ")) {
-		u, err := url.Parse("//" + item)
+	for _, item := range listItems(text) {
+		host := item
 		if _, rest, found := strings.Cut(item, "://"); found {
-			u, err = url.Parse("//" + rest)
+			host = rest
 		}
+		u, err := url.Parse("//" + host)
 		if err != nil || u.Hostname() == "" {
 			return nil, fmt.Errorf(`%q is not a host name such as "node.local"`, item)
 		}

@@ -67,13 +67,13 @@ func TestAWebSocketClientThatPingsAndNeverReadsIsDropped(t *testing.T) {
 				go func() { ended <- c.read() }()
 
 				// A pong that is read leaves no deadline behind.
-				check(t, wsutil.WriteClientMessage(client, ws.OpPing, []byte("one")))
-				_, err := ws.ReadFrame(client)
+				check(t, wsutil.WriteClientMessage(client, ws.OpPing, []byte("hi")))
+				_, err := io.CopyN(io.Discard, client, int64(len(pongFrame)))
 				check(t, err)
 				time.Sleep(time.Minute)
 
 				start := time.Now()
-				check(t, wsutil.WriteClientMessage(client, ws.OpPing, []byte("two")))
+				check(t, wsutil.WriteClientMessage(client, ws.OpPing, []byte("hi")))
 				err = <-ended
 				if !errors.Is(err, os.ErrDeadlineExceeded) {
 					t.Errorf("reading ended with %v", err)

@@ -116,8 +116,9 @@ func TestSettingsAsPeopleWriteThem(t *testing.T) {
 }
 
 func TestMistakesNameTheirPlaceAndCure(t *testing.T) {
+	const misspelt = "line 4: node.cookiefile is not a setting; did you mean node.cookie_file?"
 	for file, want := range map[string]string{
-		"\n[node]\n\ncookiefile = 'x'":                "line 4: node.cookiefile is not a setting; did you mean node.cookie_file?",
+		"\n[node]\n\ncookiefile = 'x'":                misspelt,
 		"[node]\nmemory = '1g'":                       "line 2: node.memory is not a setting; did you mean memory?",
 		"[nodes]\nurl = 'x'":                          "did you mean node.url?",
 		"memory = 1024":                               `line 1: memory: "1024" is 1.0 KiB and the least is 64 MiB`,

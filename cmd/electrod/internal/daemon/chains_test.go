@@ -40,7 +40,7 @@ func TestGeneratedChainsMatchTheModel(t *testing.T) {
 		rest       bool
 	}{
 		{"tiny budget over REST", tiny, 0, true},
-		{"tiny budget over RPC, ending live", tiny, 20, false},
+		{"tiny budget over RPC, ending block by block", tiny, 20, false},
 		{"roomy budget", roomy, 5, true},
 		{"block by block", roomy, everyBlock, true},
 	} {
@@ -50,7 +50,8 @@ func TestGeneratedChainsMatchTheModel(t *testing.T) {
 			st := start(t, setup{node: &bitcoind.RPC, budget: road.budget, undoBlocks: road.undoBlocks})
 			st.expect(rigtest.Model(t, blocks))
 			expectTransactions(t, st.dial(), blocks)
-			if rest := st.node.Transport() == node.REST; rest != road.rest {
+			rest := st.node.Transport() == node.REST
+			if rest != road.rest {
 				t.Errorf("uses REST: %v, want %v", rest, road.rest)
 			}
 			if _, err := os.Stat(filepath.Join(st.dir, "runs")); !errors.Is(err, os.ErrNotExist) {
@@ -69,19 +70,23 @@ func expectTransactions(t *testing.T, c *rig.Client, blocks []*wire.MsgBlock) {
 		Merkle []string
 	}
 	for height, block := range blocks {
-		raws, proofs := make([]string, len(block.Transactions)), make([]proof, len(block.Transactions))
+		raws := make([]string, len(block.Transactions))
+		proofs := make([]proof, len(block.Transactions))
 		var requests []rig.Request
 		for i, tx := range block.Transactions {
+			txid := tx.TxHash().String()
 			requests = append(requests,
-				rig.Request{Method: "blockchain.transaction.get", Params: []any{tx.TxHash().String()}, Result: &raws[i]},
-				rig.Request{Method: "blockchain.transaction.get_merkle", Params: []any{tx.TxHash().String(), height}, Result: &proofs[i]})
+				rig.Request{Method: "blockchain.transaction.get", Params: []any{txid}, Result: &raws[i]},
+				rig.Request{Method: "blockchain.transaction.get_merkle", Params: []any{txid, height}, Result: &proofs[i]})
 		}
 		check(t, c.Batch(requests))
 		for i, tx := range block.Transactions {
 			if raws[i] != hex.EncodeToString(chaingen.Bytes(tx)) {
 				t.Fatalf("block %d, transaction %d: wrong bytes", height, i)
 			}
-			if p := proofs[i]; p.Height != height || p.Pos != i || rigtest.Climb(t, tx.TxHash(), p.Pos, p.Merkle) != block.Header.MerkleRoot {
+			p := proofs[i]
+			root := rigtest.Climb(t, tx.TxHash(), p.Pos, p.Merkle)
+			if p.Height != height || p.Pos != i || root != block.Header.MerkleRoot {
 				t.Fatalf("block %d, transaction %d: bad proof %+v", height, i, p)
 			}
 		}
@@ -93,7 +98,8 @@ func TestEarlyMainnetMatchesTheModel(t *testing.T) {
 	if len(blocks) != 14132 {
 		t.Fatalf("read %d blocks", len(blocks))
 	}
-	node := rigtest.Bitcoind(t, rig.NodeOptions{Network: chain.Mainnet, REST: true, Args: []string{"-loadblock=" + file}}, nil)
+	options := rig.NodeOptions{Network: chain.Mainnet, REST: true, Args: []string{"-loadblock=" + file}}
+	node := rigtest.Bitcoind(t, options, nil)
 	check(t, node.AwaitHeight(rigtest.Context(t), 14131))
 	budget := tiny
 	budget.Checkpoint *= 20
@@ -111,12 +117,15 @@ func oddChain() []*wire.MsgBlock {
 		return &wire.MsgTx{Version: 1, TxIn: []*wire.TxIn{wire.NewTxIn(null, []byte{1, tag}, nil)}, TxOut: outputs}
 	}
 	spend := func(from *wire.MsgTx, index uint32, outputs ...*wire.TxOut) *wire.MsgTx {
-		return &wire.MsgTx{Version: 1, TxIn: []*wire.TxIn{wire.NewTxIn(&wire.OutPoint{Hash: from.TxHash(), Index: index}, nil, nil)}, TxOut: outputs}
+		input := wire.NewTxIn(&wire.OutPoint{Hash: from.TxHash(), Index: index}, nil, nil)
+		return &wire.MsgTx{Version: 1, TxIn: []*wire.TxIn{input}, TxOut: outputs}
 	}
-	alice, bob, carol := chaingen.Owner(1), chaingen.Owner(2), chaingen.Owner(3)
+	const alice, bob, carol chaingen.Owner = 1, 2, 3
+	opReturn := wire.NewTxOut(0, []byte{0x6a})
 
 	replaced := coinbase(1, alice.Pay(50), bob.Pay(7))
-	spentAfterRepeat, spentBeforeRepeat := coinbase(2, bob.Pay(50)), coinbase(3, carol.Pay(50))
+	spentAfterRepeat := coinbase(2, bob.Pay(50))
+	spentBeforeRepeat := coinbase(3, carol.Pay(50))
 	odd := coinbase(4,
 		wire.NewTxOut(1, nil),                               // empty
 		wire.NewTxOut(0, alice.Script()),                    // worth nothing
@@ -139,10 +148,10 @@ func oddChain() []*wire.MsgBlock {
 	add(spentAfterRepeat)
 	add(odd)
 	add(replaced)
-	add(spentAfterRepeat, parent, child, fanOut, spend(fanOut, 300, wire.NewTxOut(0, []byte{0x6a})))
+	add(spentAfterRepeat, parent, child, fanOut, spend(fanOut, 300, opReturn))
 	add(coinbase(5, alice.Pay(50)), spend(spentAfterRepeat, 0, carol.Pay(50)), spend(replaced, 1, bob.Pay(7)))
 	add(spentBeforeRepeat)
-	add(coinbase(6, wire.NewTxOut(0, []byte{0x6a})), spend(spentBeforeRepeat, 0, bob.Pay(50)), spend(odd, 4, wire.NewTxOut(4, nil)))
+	add(coinbase(6, opReturn), spend(spentBeforeRepeat, 0, bob.Pay(50)), spend(odd, 4, wire.NewTxOut(4, nil)))
 	add(spentBeforeRepeat)
 	return blocks
 }
@@ -151,10 +160,15 @@ func oddChain() []*wire.MsgBlock {
 // answers, and so the same as every other split.
 func TestOdditiesInBulkAndBlockByBlock(t *testing.T) {
 	blocks := oddChain()
-	m, node := rigtest.Model(t, blocks), rigtest.Simnode(t, chain.Regtest, blocks)
+	m := rigtest.Model(t, blocks)
+	node := rigtest.Simnode(t, chain.Regtest, blocks)
 	for undoBlocks := range blocks {
-		t.Run(fmt.Sprint(undoBlocks, " live blocks"), func(t *testing.T) {
-			st := start(t, setup{node: &node.RPC, budget: []bulk.Budget{tiny, roomy}[undoBlocks%2], undoBlocks: undoBlocks})
+		t.Run(fmt.Sprint(undoBlocks, " blocks for the follower"), func(t *testing.T) {
+			budget := tiny
+			if undoBlocks%2 == 1 {
+				budget = roomy
+			}
+			st := start(t, setup{node: &node.RPC, budget: budget, undoBlocks: undoBlocks})
 			st.expect(m)
 			expectTransactions(t, st.dial(), blocks)
 		})
@@ -174,17 +188,20 @@ func TestFirstSyncResumesAtEveryCommit(t *testing.T) {
 	s := setup{dir: t.TempDir(), node: &rigtest.Simnode(t, chain.Regtest, blocks).RPC, budget: tiny, undoBlocks: 3}
 	var heights []chain.Height
 	s.budget.Checkpoint = time.Nanosecond // so that even the fastest machine stops once while collecting
-	for err := context.Canceled; err != nil; s.budget = tiny {
-		d, openErr := openDaemon(t.Context(), s)
-		check(t, openErr)
+	for {
+		d, err := openDaemon(t.Context(), s)
+		check(t, err)
 		err = syncToNextCommit(t.Context(), d)
 		heights = append(heights, d.store.Tip().Height)
 		d.close()
 		if !errors.Is(err, context.Canceled) {
 			check(t, err)
+			break
 		}
+		s.budget = tiny
 	}
-	if distinct := len(slices.Compact(slices.Clone(heights))); !slices.IsSorted(heights) || distinct < 2 || len(heights) < distinct+16 {
+	distinct := len(slices.Compact(slices.Clone(heights)))
+	if !slices.IsSorted(heights) || distinct < 2 || len(heights) < distinct+16 {
 		t.Fatalf("want stops in each stage, with no work lost; the heights were %v", heights)
 	}
 	start(t, s).expect(rigtest.Model(t, blocks))

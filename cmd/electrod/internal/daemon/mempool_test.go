@@ -42,7 +42,8 @@ func TestALargeMempoolLoadsFromAfarWhileBlocksFlow(t *testing.T) {
 	proxy.Set(func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
 		time.Sleep(200 * time.Millisecond)
 		trips.Add(1)
-		if count := strings.Count(text, "getrawtransaction"); count > 0 {
+		count := strings.Count(text, "getrawtransaction")
+		if count > 0 {
 			asked.Add(int64(count))
 			batch := batches.Add(1)
 			if batch == 3 {

@@ -50,18 +50,22 @@ func (w *lossyWire) send(e node.Event) {
 
 // flush stands in for the next message, which a quiet node would send only much later.
 func (w *lossyWire) flush() {
-	for lost := true; lost; {
+	for {
 		w.send(node.Event{Kind: node.TipMoved, Complete: true})
 		w.mu.Lock()
-		lost = w.lost
+		lost := w.lost
 		w.mu.Unlock()
+		if !lost {
+			return
+		}
 	}
 }
 
 func (w *lossyWire) connect(f *live.Follower) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.follower, w.lost = f, true
+	w.follower = f
+	w.lost = true
 }
 
 // TRIAL_SEEDS sets how many seeds run.
@@ -71,44 +75,50 @@ func TestRandomHistoriesMatchTheModel(t *testing.T) {
 		seeds = 2
 	}
 	for seed := range uint64(rigtest.Scale(t, "TRIAL_SEEDS", seeds)) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			sim := rigtest.Simnode(t, chain.Regtest, []*wire.MsgBlock{chaingen.Genesis()})
-			walk, zmq := rigtest.NewWalk(t, &sim.RPC, seed), &lossyWire{rand: rand.New(rand.NewPCG(seed, 1))}
-			sim.Announce(zmq.announce)
-			// With so few undo records, most reorgs go beyond them and many into sealed pages.
-			st := start(t, setup{node: &sim.RPC, undoBlocks: 2})
-			zmq.connect(st.follower)
-			restart := func(dir func() string) func() bool {
-				return func() bool {
-					st.stop()
-					walk.Pay()
-					walk.Reorg(walk.Rand.IntN(6))
-					st = start(t, setup{dir: dir(), node: &sim.RPC, undoBlocks: 2, budget: tiny})
-					st.expect(walk.Model)
-					zmq.connect(st.follower)
-					return true
-				}
-			}
-			walk.Trial(116, append(walk.Moves(),
-				rigtest.Move{Name: "evict", Weight: 2, Do: func() bool {
-					if len(walk.Mempool) == 0 {
-						return false
-					}
-					sim.Evict(walk.Mempool[walk.Rand.IntN(len(walk.Mempool))].TxHash())
-					walk.Refresh()
-					return true
-				}},
-				rigtest.Move{Name: "fold", Weight: 2, Do: func() bool {
-					folded := make(chan error)
-					go func() { folded <- st.store.Fold(t.Context(), store.FoldOptions{}) }()
-					walk.Reorg(6)
-					check(t, <-folded)
-					return true
-				}},
-				rigtest.Move{Name: "restart", Weight: 1, Restarts: true, Do: restart(func() string { return st.dir })},
-				rigtest.Move{Name: "index afresh", Weight: 1, Restarts: true, Do: restart(t.TempDir)},
-			), func() string { return st.addr }, zmq.flush)
-			st.verify()
-		})
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { walkRandomHistory(t, seed) })
 	}
+}
+
+func walkRandomHistory(t *testing.T, seed uint64) {
+	sim := rigtest.Simnode(t, chain.Regtest, []*wire.MsgBlock{chaingen.Genesis()})
+	walk := rigtest.NewWalk(t, &sim.RPC, seed)
+	zmq := &lossyWire{rand: rand.New(rand.NewPCG(seed, 1))}
+	sim.Announce(zmq.announce)
+	// With so few undo records, most reorgs go beyond them and many into packed pages.
+	st := start(t, setup{node: &sim.RPC, undoBlocks: 2})
+	zmq.connect(st.follower)
+
+	restartIn := func(dir string) bool {
+		st.stop()
+		walk.Pay()
+		walk.Reorg(walk.Rand.IntN(6))
+		st = start(t, setup{dir: dir, node: &sim.RPC, undoBlocks: 2, budget: tiny})
+		st.expect(walk.Model)
+		zmq.connect(st.follower)
+		return true
+	}
+	evict := func() bool {
+		if len(walk.Mempool) == 0 {
+			return false
+		}
+		victim := walk.Mempool[walk.Rand.IntN(len(walk.Mempool))]
+		sim.Evict(victim.TxHash())
+		walk.Refresh()
+		return true
+	}
+	foldDuringAReorg := func() bool {
+		folded := make(chan error)
+		go func() { folded <- st.store.Fold(t.Context(), store.FoldOptions{}) }()
+		walk.Reorg(6)
+		check(t, <-folded)
+		return true
+	}
+	moves := append(walk.Moves(),
+		rigtest.Move{Name: "evict", Weight: 2, Do: evict},
+		rigtest.Move{Name: "fold", Weight: 2, Do: foldDuringAReorg},
+		rigtest.Move{Name: "restart", Weight: 1, Restarts: true, Do: func() bool { return restartIn(st.dir) }},
+		rigtest.Move{Name: "index afresh", Weight: 1, Restarts: true, Do: func() bool { return restartIn(t.TempDir()) }},
+	)
+	walk.Trial(116, moves, func() string { return st.addr }, zmq.flush)
+	st.verify()
 }

@@ -36,7 +36,8 @@ func (d *Daemon) installSnapshot(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	if network := d.config.Network; manifest.Genesis != network.GenesisHash() {
+	network := d.config.Network
+	if manifest.Genesis != network.GenesisHash() {
 		found := chain.DescribeGenesis(manifest.Genesis)
 		return fmt.Errorf("%s is a snapshot of %s, but network is %s", dir, found, network.Name)
 	}

@@ -103,7 +103,8 @@ func (d *Daemon) nodeStatus() status.Node {
 // addIndexStatus fills in what only an open index can say.
 func (d *Daemon) addIndexStatus(s *status.Status, v *view.View) {
 	s.Disk.Families = d.store.FamilySizes()
-	if runs := bulk.DiskUse(d.config.DataDir); runs > 0 {
+	runs := bulk.DiskUse(d.config.DataDir)
+	if runs > 0 {
 		s.Disk.Families["first sync"] = runs
 	}
 

@@ -11,7 +11,8 @@ func TestSystemdsWatchdogIsStarvedOnlyByAStallWhileFollowing(t *testing.T) {
 	var d Daemon
 	expect := func(want string) {
 		t.Helper()
-		if got := systemdState(d.watchdog.stall(), d.hung()); got != want {
+		got := systemdState(d.watchdog.stall(), d.hung())
+		if got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -42,26 +42,29 @@ func TestTranscripts(t *testing.T) {
 func play(t *testing.T, transcript string, dial func() *rig.Client) {
 	var c *rig.Client
 	for i, line := range strings.Split(transcript, "\n") {
-		if request, ok := strings.CutPrefix(line, "--> "); ok {
+		arrow, text, _ := strings.Cut(line, " ")
+		switch {
+		case line == "":
+			c = nil
+		case arrow == "-->":
 			if c == nil {
 				c = dial()
 			}
-			check(t, c.Send([]byte(request+"\r")))
-		} else if want, ok := strings.CutPrefix(line, "<-- "); ok {
+			check(t, c.Send([]byte(text+"\r")))
+		case arrow == "<--":
 			got, err := c.Reply()
 			if errors.Is(err, io.EOF) {
 				got = []byte("closed\n")
 			}
-			if !regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(want), `\.\.\.`, ".*") + "\n$").Match(got) {
-				t.Errorf("line %d:\n got %.1000s (%v)\nwant %s", i+1, got, err, want)
+			pattern := strings.ReplaceAll(regexp.QuoteMeta(text), `\.\.\.`, ".*")
+			if !regexp.MustCompile("^" + pattern + "\n$").Match(got) {
+				t.Errorf("line %d:\n got %.1000s (%v)\nwant %s", i+1, got, err, text)
 			}
-		} else if line == "" {
-			c = nil
 		}
 	}
 }
 
-// headerRoot is the root that a checkpoint commits to, worked out with btcd's pairing.
+// headerRoot is the root that a header proof commits to, worked out with btcd's pairing.
 func headerRoot(blocks []*wire.MsgBlock) chainhash.Hash {
 	var level []chainhash.Hash
 	for _, block := range blocks {
@@ -77,28 +80,30 @@ func headerRoot(blocks []*wire.MsgBlock) chainhash.Hash {
 	return level[0]
 }
 
-func TestCheckpointProofsAcrossChunksAndAReorg(t *testing.T) {
+func TestHeaderProofsAcrossChunksAndAReorg(t *testing.T) {
 	blocks := rigtest.Chain(chaingen.Shape{TxsPerBlock: 1, EmptyTail: 1500})
 	sim := rigtest.Simnode(t, chain.Regtest, blocks)
 	st := start(t, setup{node: &sim.RPC, undoBlocks: 1000})
 	c := st.dial()
 	for range 2 {
-		for _, checkpoint := range []int{1600, 1, 511, 512, 513, 1023, 1024, 1536} {
-			root := headerRoot(blocks[:checkpoint+1])
-			for _, height := range []int{0, checkpoint / 2, checkpoint - 1, checkpoint} {
+		for _, cpHeight := range []int{1600, 1, 511, 512, 513, 1023, 1024, 1536} {
+			root := headerRoot(blocks[:cpHeight+1])
+			for _, height := range []int{0, cpHeight / 2, cpHeight - 1, cpHeight} {
 				var proof struct {
 					Branch []string
 					Root   string
 				}
-				check(t, c.Call(&proof, "blockchain.block.header", height, checkpoint))
-				if proof.Root != root.String() || rigtest.Climb(t, blocks[height].BlockHash(), height, proof.Branch) != root {
-					t.Fatalf("height %d under %d: %+v", height, checkpoint, proof)
+				check(t, c.Call(&proof, "blockchain.block.header", height, cpHeight))
+				climbed := rigtest.Climb(t, blocks[height].BlockHash(), height, proof.Branch)
+				if proof.Root != root.String() || climbed != root {
+					t.Fatalf("height %d under %d: %+v", height, cpHeight, proof)
 				}
 			}
 		}
 		length := len(blocks)
-		for blocks = blocks[:1000:1000]; len(blocks) <= length; {
-			blocks = append(blocks, chaingen.Mine(&blocks[len(blocks)-1].Header, chain.Height(len(blocks)), 1, uint32(length), nil))
+		blocks = blocks[:1000:1000]
+		for len(blocks) <= length {
+			blocks = append(blocks, mineOn(blocks, uint32(length), nil))
 		}
 		rigtest.Submit(t, &sim.RPC, blocks[1000:]...)
 		st.reach(rigtest.Model(t, blocks))
@@ -110,7 +115,8 @@ func hexOf(tx *wire.MsgTx) string { return fmt.Sprintf("%x", chaingen.Bytes(tx))
 // The node that electrod uses has no txindex. A twin that has one says what is right.
 func TestMethodsThatMirrorTheNode(t *testing.T) {
 	blocks := rigtest.Chain(chaingen.Shape{Txs: 30, TxsPerBlock: 10, EmptyTail: 100})
-	node := rigtest.Bitcoind(t, rig.NodeOptions{Args: []string{"-minrelaytxfee=0.0000234", "-incrementalrelayfee=0.0000111"}}, blocks)
+	fees := []string{"-minrelaytxfee=0.0000234", "-incrementalrelayfee=0.0000111"}
+	node := rigtest.Bitcoind(t, rig.NodeOptions{Args: fees}, blocks)
 	twin := rigtest.Bitcoind(t, rig.NodeOptions{Args: []string{"-txindex"}}, blocks)
 	c := start(t, setup{node: &node.RPC, undoBlocks: 10}).dial()
 	reward := func(height int) []chaingen.Coin {
@@ -136,22 +142,33 @@ func TestMethodsThatMirrorTheNode(t *testing.T) {
 
 	parent := pay(reward(10), 1000)
 	child := pay([]chaingen.Coin{chaingen.CoinOf(parent, 0, 500)}, 2000)
-	expect(`{"success":true}`, "blockchain.transaction.broadcast_package", []string{hexOf(parent), hexOf(child)})
-	expect(fmt.Sprintf(`[{"height":0,"tx_hash":"%s","fee":1000},{"height":-1,"tx_hash":"%s","fee":2000}]`, parent.TxHash(), child.TxHash()),
-		"blockchain.scripthash.get_mempool", model.ScriptHash(chaingen.Owner(500).Script()))
+	const (
+		broadcast        = "blockchain.transaction.broadcast"
+		broadcastPackage = "blockchain.transaction.broadcast_package"
+	)
+	family := []string{hexOf(parent), hexOf(child)}
+	expect(`{"success":true}`, broadcastPackage, family)
+	parentEntry := fmt.Sprintf(`{"height":0,"tx_hash":"%s","fee":1000}`, parent.TxHash())
+	childEntry := fmt.Sprintf(`{"height":-1,"tx_hash":"%s","fee":2000}`, child.TxHash())
+	payee := model.ScriptHash(chaingen.Owner(500).Script())
+	expect("["+parentEntry+","+childEntry+"]", "blockchain.scripthash.get_mempool", payee)
 	expect(`[[20,99],[10,99]]`, "mempool.get_fee_histogram")
-	expect(`"package_msg":"success"`, "blockchain.transaction.broadcast_package", []string{hexOf(parent), hexOf(child)}, true)
-	expect(parent.TxHash().String(), "blockchain.transaction.broadcast", strings.ToUpper(hexOf(parent))) // again
+	expect(`"package_msg":"success"`, broadcastPackage, family, true)
+	expect(parent.TxHash().String(), broadcast, strings.ToUpper(hexOf(parent))) // again
+
 	cheap := pay(reward(10), 1001)
-	expect(fmt.Sprintf(`{"success":false,"errors":[{"txid":"%s","error":"insufficient fee`, cheap.TxHash()), "blockchain.transaction.broadcast_package", []string{hexOf(cheap)})
-	expect("code 1 message: the transaction was rejected by network rules.\n\ninsufficient fee", "blockchain.transaction.broadcast", hexOf(cheap))
-	expect("package topology disallowed", "blockchain.transaction.broadcast_package", []string{hexOf(pay(reward(11), 1000)), hexOf(pay(reward(12), 1000))})
+	refusal := fmt.Sprintf(`{"success":false,"errors":[{"txid":"%s","error":"insufficient fee`, cheap.TxHash())
+	expect(refusal, broadcastPackage, []string{hexOf(cheap)})
+	expect("code 1 message: the transaction was rejected by network rules.\n\ninsufficient fee", broadcast, hexOf(cheap))
+	strangers := []string{hexOf(pay(reward(11), 1000)), hexOf(pay(reward(12), 1000))}
+	expect("package topology disallowed", broadcastPackage, strangers)
 
 	check(t, twin.Send(t.Context(), parent))
 	for _, tx := range append(blocks[102].Transactions, parent) {
 		var got, want map[string]any
-		check(t, c.Call(&got, "blockchain.transaction.get", tx.TxHash().String(), true))
-		rigtest.Eventually(t, func() error { return twin.Call(t.Context(), &want, "getrawtransaction", tx.TxHash().String(), 1) })
+		txid := tx.TxHash().String()
+		check(t, c.Call(&got, "blockchain.transaction.get", txid, true))
+		rigtest.Eventually(t, func() error { return twin.Call(t.Context(), &want, "getrawtransaction", txid, 1) })
 		if !reflect.DeepEqual(got, want) {
 			t.Fatalf("\n got %v\nwant %v", got, want)
 		}
@@ -161,8 +178,9 @@ func TestMethodsThatMirrorTheNode(t *testing.T) {
 func TestFeeEstimatesAreTheNodes(t *testing.T) {
 	node := rigtest.Bitcoind(t, rig.NodeOptions{}, nil)
 	walk := rigtest.NewWalk(t, &node.RPC, 1)
-	check(t, node.Call(t.Context(), nil, "setmocktime", walk.Tip().Timestamp.Unix())) // it learns only while its tip is recent
-	for range 25 {                                                                    // until the node has seen enough to estimate
+	// The node learns only while its tip is recent, and needs this many blocks to estimate.
+	check(t, node.Call(t.Context(), nil, "setmocktime", walk.Tip().Timestamp.Unix()))
+	for range 25 {
 		walk.Pay()
 		walk.Pay()
 		walk.Mine()
@@ -171,7 +189,8 @@ func TestFeeEstimatesAreTheNodes(t *testing.T) {
 	for _, params := range [][]any{{10}, {10, "CONSERVATIVE"}, {10, "economical"}, {1008}} {
 		var got float64
 		var want struct{ FeeRate float64 }
-		check(t, errors.Join(c.Call(&got, "blockchain.estimatefee", params...), node.Call(t.Context(), &want, "estimatesmartfee", params...)))
+		check(t, c.Call(&got, "blockchain.estimatefee", params...))
+		check(t, node.Call(t.Context(), &want, "estimatesmartfee", params...))
 		if got != want.FeeRate || got <= 0 {
 			t.Errorf("%v: got %v, want %v", params, got, want.FeeRate)
 		}

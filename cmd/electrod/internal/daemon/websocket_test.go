@@ -31,7 +31,8 @@ func (c *messageConn) Read(p []byte) (int, error) {
 		message, err := wsutil.ReadServerText(c.Conn)
 		if _, closed := errors.AsType[wsutil.ClosedError](err); closed {
 			return 0, io.EOF
-		} else if err != nil {
+		}
+		if err != nil {
 			return 0, err
 		}
 		c.unread.Write(append(message, '\n'))
@@ -56,15 +57,18 @@ func TestWebSocketFramesPingsAndLongReplies(t *testing.T) {
 	check(t, err)
 	defer conn.Close()
 	for _, frame := range []ws.Frame{
-		ws.NewFrame(ws.OpText, false, []byte("{\n  \"id\": 1,\n")), ws.NewPingFrame([]byte("here?")),
-		ws.NewFrame(ws.OpContinuation, true, []byte("  \"method\": \"server.ping\"\n}")), ws.NewCloseFrame(nil),
+		ws.NewFrame(ws.OpText, false, []byte("{\n  \"id\": 1,\n")),
+		ws.NewPingFrame([]byte("here?")),
+		ws.NewFrame(ws.OpContinuation, true, []byte("  \"method\": \"server.ping\"\n}")),
+		ws.NewCloseFrame(nil),
 	} {
 		check(t, ws.WriteFrame(conn, ws.MaskFrame(frame)))
 	}
 	for _, want := range []string{"here?", `{"jsonrpc":"2.0","result":null,"id":1}`, "\x03\xe8"} {
 		header, err := ws.ReadHeader(conn)
 		check(t, err)
-		if payload, err := io.ReadAll(io.LimitReader(conn, header.Length)); err != nil || string(payload) != want {
+		payload, err := io.ReadAll(io.LimitReader(conn, header.Length))
+		if err != nil || string(payload) != want {
 			t.Fatalf("got %q, %v; want %q", payload, err, want)
 		}
 	}

@@ -12,13 +12,11 @@ import (
 // ErrNotNext marks a block whose parent is not the tip.
 var ErrNotNext = errors.New("the block does not extend the tip")
 
-var errFirstSync = errors.New("the first sync has not finished; run electrod index")
-
 // Apply appends blocks in one write, and keeps undo records for the last
 // undoBlocks of the chain. It returns each block's effect.
 func (s *Store) Apply(blocks []*chain.Block, undoBlocks int) (effects []*Effect, err error) {
 	err = s.change(unsynced, func(from *Snapshot, b batch, next *contents) error {
-		if from.progress != nil {
+		if from.resumeState != nil {
 			return errFirstSync
 		}
 		coins := newCoinOverlay(from)
@@ -26,28 +24,42 @@ func (s *Store) Apply(blocks []*chain.Block, undoBlocks int) (effects []*Effect,
 			return err
 		}
 		for _, block := range blocks {
-			if block.Header.Prev() != next.Tip.Hash {
-				return fmt.Errorf("%w: %s", ErrNotNext, block.Hash)
-			}
-			height, first := next.Tip.Height+1, next.Tip.Next
-			effect, history, err := evaluate(block, first, s.Key(), coins.find)
+			effect, err := s.applyBlock(b, next, block, coins)
 			if err != nil {
 				return err
 			}
 			effects = append(effects, effect)
-			coins.apply(effect)
-			b.putBlock(block, height, first, s.Key())
-			scriptPostings.putLive(b, first, history)
-			b.put(undoFamily, undoKey(height), effect.encode())
-			next.extend(block)
 		}
-		for ; int(next.Tip.Height-next.UndoFrom) >= undoBlocks; next.UndoFrom++ {
+		for int(next.Tip.Height-next.UndoFrom) >= undoBlocks {
 			b.delete(undoFamily, undoKey(next.UndoFrom))
+			next.UndoFrom++
 		}
 		coins.write(b)
 		return nil
 	})
 	return effects, err
+}
+
+// applyBlock writes all of a block's rows but its coins, which it leaves in the overlay.
+func (s *Store) applyBlock(b batch, next *contents, block *chain.Block, coins *coinOverlay) (*Effect, error) {
+	if block.Header.Prev() != next.Tip.Hash {
+		return nil, fmt.Errorf("%w: %s", ErrNotNext, block.Hash)
+	}
+	height := next.Tip.Height + 1
+	first := next.Tip.Next
+	effect, history, err := evaluate(block, first, s.Key(), coins.find)
+	if err != nil {
+		return nil, err
+	}
+	coins.apply(effect)
+	b.putBlock(block, height, first, s.Key())
+	scriptPostings.putRecent(b, first, history)
+	b.put(undoFamily, undoKey(height), effect.encode())
+	if err := s.extendOptional(b, next, block); err != nil {
+		return nil, err
+	}
+	next.extend(block)
+	return effect, nil
 }
 
 func (c *contents) extend(block *chain.Block) {
@@ -64,7 +76,7 @@ func (b batch) putBlock(block *chain.Block, height chain.Height, first chain.TxN
 		prefix := key.Tx(block.Txs[i].ID)
 		txids.add(prefix[:], page.NewEntry(first+chain.TxNum(i), 0))
 	}
-	txidPostings.putLive(b, first, txids)
+	txidPostings.putRecent(b, first, txids)
 }
 
 // coinOverlay is the coin set part-way through a batch. A coin that is made and
@@ -106,8 +118,11 @@ func (o *coinOverlay) prefetch(blocks ...*chain.Block) error {
 }
 
 func (o *coinOverlay) find(_ chain.OutPoint, id shortid.CoinID) (*Coin, error) {
-	if coin := o.made[id]; coin != nil || o.gone[id] != nil {
+	if coin, ok := o.made[id]; ok {
 		return coin, nil
+	}
+	if o.gone[id] != nil {
+		return nil, nil
 	}
 	if coin, ok := o.fetched[id]; ok {
 		return coin, nil
@@ -117,7 +132,8 @@ func (o *coinOverlay) find(_ chain.OutPoint, id shortid.CoinID) (*Coin, error) {
 
 func (o *coinOverlay) apply(e *Effect) {
 	for i := range e.Spent {
-		if coin := &e.Spent[i]; o.made[coin.ID] != nil {
+		coin := &e.Spent[i]
+		if o.made[coin.ID] != nil {
 			delete(o.made, coin.ID)
 		} else {
 			o.gone[coin.ID] = coin

@@ -13,22 +13,31 @@ import (
 func (s *Store) Checkpoint() (dataDir string, err error) {
 	snap := s.Snapshot()
 	defer snap.Release()
-	if snap.progress != nil {
+	if snap.resumeState != nil {
 		return "", errFirstSync
 	}
 	if err := disk.Need(s.dataDir, reserve); err != nil {
 		return "", err
 	}
-	if dataDir, err = os.MkdirTemp(filepath.Join(s.dataDir, stagingDir), "checkpoint"); err != nil {
+	dataDir, err = os.MkdirTemp(filepath.Join(s.dataDir, stagingDir), "checkpoint")
+	if err != nil {
 		return "", err
 	}
-	checkpoint, err := s.db.NewCheckpoint()
-	if err == nil {
-		defer checkpoint.Destroy()
-		err = checkpoint.CreateCheckpoint(Dir(dataDir), 0) // 0: flush, so that little is left in the log
-	}
-	if err != nil {
-		return "", errors.Join(classify(err), os.RemoveAll(dataDir))
+	if err := s.linkInto(Dir(dataDir)); err != nil {
+		return "", errors.Join(err, os.RemoveAll(dataDir))
 	}
 	return dataDir, nil
+}
+
+// linkInto holds commits back, as any flush must, so that the copy's tables are whole without a log.
+func (s *Store) linkInto(dir string) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	checkpoint, err := s.db.NewCheckpoint()
+	if err != nil {
+		return classify(err)
+	}
+	defer checkpoint.Destroy()
+	const alwaysFlush = 0
+	return classify(checkpoint.CreateCheckpoint(dir, alwaysFlush))
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"path/filepath"
+	"slices"
 
 	"github.com/linxGnu/grocksdb"
 
@@ -17,55 +18,101 @@ type database struct {
 	db       *grocksdb.DB
 	cache    *grocksdb.Cache
 	options  [familyCount]*grocksdb.Options
-	families []*grocksdb.ColumnFamilyHandle
+	families [familyCount]*grocksdb.ColumnFamilyHandle // nil for one that the index lacks
+	unknown  []*grocksdb.ColumnFamilyHandle            // a later build's, which RocksDB wants open
 }
 
 type openMode int
 
 const (
-	readWrite    openMode = iota
-	metaOnly              // reads the default family, and changes no file
-	metaAndChain          // likewise, with the chain family
-	readOnly              // likewise, with every family
-	create
+	create openMode = iota
+	readWrite
+	readOnly    // changes no file
+	withoutLogs // likewise, and reads the tables alone
+	metaOnly    // changes no file, and opens the default family alone
 )
 
-// lastFamilyRead has the modes that change no file.
-var lastFamilyRead = map[openMode]family{metaOnly: metaFamily, metaAndChain: chainFamily, readOnly: familyCount - 1}
+func (m openMode) writes() bool { return m == create || m == readWrite }
 
-func openDatabase(dir string, o Options, mode openMode) (d *database, err error) {
-	if mode == readWrite || mode == create {
+func openDatabase(dir string, o Options, mode openMode) (*database, error) {
+	if mode.writes() {
 		if err := disk.Need(filepath.Dir(dir), reserve); err != nil {
 			return nil, err
 		}
 	}
-	d = &database{cache: grocksdb.NewLRUCache(uint64(o.Cache))}
+	d := &database{cache: grocksdb.NewLRUCache(uint64(o.Cache))}
+	if err := d.open(dir, o, mode); err != nil {
+		d.close()
+		return nil, err
+	}
+	return d, nil
+}
+
+func (d *database) open(dir string, o Options, mode openMode) (err error) {
 	for f := range familyCount {
-		if d.options[f], err = newOptions(f, o, d.cache); err != nil {
-			d.close()
-			return nil, err
+		d.options[f], err = newOptions(f, o, d.cache)
+		if err != nil {
+			return err
 		}
 	}
 	opts := d.options[metaFamily]
+	opts.SetAtomicFlush(true) // so that the tables hold a whole state even without the logs
 	opts.SetCreateIfMissing(mode == create)
-	opts.SetCreateIfMissingColumnFamilies(true) // a kill can fall between dropping filters and making it again
-	if last, ok := lastFamilyRead[mode]; ok {
-		d.db, d.families, err = grocksdb.OpenDbForReadOnlyColumnFamilies(opts, dir, familyNames[:last+1], d.options[:last+1], false)
+	opts.SetCreateIfMissingColumnFamilies(mode == create)
+	if mode == withoutLogs {
+		opts.SetWalDir(filepath.Dir(dir)) // where there are none
+	}
+
+	names, err := familiesToOpen(dir, opts, mode)
+	if err != nil {
+		return classifyOpen(err)
+	}
+	options := make([]*grocksdb.Options, len(names))
+	for i, name := range names {
+		f, _ := familyNamed(name)
+		options[i] = d.options[f]
+	}
+	var handles []*grocksdb.ColumnFamilyHandle
+	if mode.writes() {
+		d.db, handles, err = grocksdb.OpenDbColumnFamilies(opts, dir, names, options)
 	} else {
-		d.db, d.families, err = grocksdb.OpenDbColumnFamilies(opts, dir, familyNames[:], d.options[:])
+		d.db, handles, err = grocksdb.OpenDbForReadOnlyColumnFamilies(opts, dir, names, options, false)
 	}
 	if err != nil {
-		d.close()
-		return nil, classify(err)
+		return classifyOpen(err)
 	}
-	return d, nil
+	for i, name := range names {
+		if f, ok := familyNamed(name); ok {
+			d.families[f] = handles[i]
+		} else {
+			d.unknown = append(d.unknown, handles[i])
+		}
+	}
+	return nil
+}
+
+func familiesToOpen(dir string, opts *grocksdb.Options, mode openMode) ([]string, error) {
+	switch mode {
+	case create:
+		return familyNames[:firstOptionalFamily], nil
+	case metaOnly:
+		return []string{familyNames[metaFamily]}, nil
+	}
+	names, err := grocksdb.ListColumnFamilies(opts, dir)
+	if mode.writes() {
+		return names, err
+	}
+	isUnknown := func(name string) bool { return !slices.Contains(familyNames[:], name) }
+	return slices.DeleteFunc(names, isUnknown), err
 }
 
 // close frees each handle before the one it depends on.
 func (d *database) close() {
 	if d.db != nil {
-		for _, f := range d.families {
-			f.Destroy()
+		for _, handle := range slices.Concat(d.families[:], d.unknown) {
+			if handle != nil {
+				handle.Destroy()
+			}
 		}
 		d.db.Close()
 	}
@@ -77,30 +124,30 @@ func (d *database) close() {
 	d.cache.Destroy()
 }
 
-// batch is a set of changes that takes effect whole or not at all.
-type batch struct {
-	*database
-	rows *grocksdb.WriteBatch
+func (d *database) has(f family) bool { return d.families[f] != nil }
+
+// dropFamily removes a family, if it is there, with all its rows. Nothing may be using it.
+func (d *database) dropFamily(f family) error {
+	if !d.has(f) {
+		return nil
+	}
+	if err := d.db.DropColumnFamily(d.families[f]); err != nil {
+		return classify(err)
+	}
+	d.families[f].Destroy()
+	d.families[f] = nil
+	return nil
 }
 
-func (d *database) newBatch() batch { return batch{d, grocksdb.NewWriteBatch()} }
-
-func (b batch) put(f family, key, value []byte) { b.rows.PutCF(b.families[f], key, value) }
-func (b batch) delete(f family, key []byte)     { b.rows.DeleteCF(b.families[f], key) }
-func (b batch) destroy()                        { b.rows.Destroy() }
-
-// durability says whether a write must outlast a power cut. One that need not is
-// lost only together with all later ones, which leaves an earlier, whole state.
-type durability bool
-
-const (
-	synced   durability = true
-	unsynced durability = false
-)
-
-func (b batch) write(d durability) error {
-	opts := newWriteOptions()
-	defer opts.Destroy()
-	opts.SetSync(bool(d))
-	return outlastStall(b.db.Name(), func() error { return b.db.Write(opts, b.rows) })
+// emptyFamily makes a family, in place of any that is there. Nothing may be using that.
+func (d *database) emptyFamily(f family) error {
+	if err := d.dropFamily(f); err != nil {
+		return err
+	}
+	handle, err := d.db.CreateColumnFamily(d.options[f], familyNames[f])
+	if err != nil {
+		return classify(err)
+	}
+	d.families[f] = handle
+	return nil
 }

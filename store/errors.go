@@ -13,8 +13,14 @@ var (
 	ErrDamaged = errors.New("the index is damaged")
 	// ErrFormat marks a directory that this build must not write to.
 	ErrFormat = errors.New("not an index that this electrod can use")
+	// ErrNotMigrated marks an index that must be brought to this build's format first.
+	ErrNotMigrated = errors.New("the index is of an older format; run electrod index to upgrade it")
+	// ErrNotIndexed marks a question for an optional index that is absent or behind the tip.
+	ErrNotIndexed = errors.New("an optional index is absent or has not caught up")
 	// ErrNotFound marks a height or transaction that is not in the chain.
 	ErrNotFound = errors.New("not in the chain")
+
+	errFirstSync = errors.New("the first sync has not finished; run electrod index")
 )
 
 func damaged(format string, args ...any) error {
@@ -31,8 +37,18 @@ func classify(err error) error {
 		return fmt.Errorf("%w: %w", ErrDamaged, err)
 	case strings.Contains(err.Error(), "No space left"), strings.Contains(err.Error(), "quota exceeded"):
 		return fmt.Errorf("%w: %w", disk.ErrFull, err)
-	case strings.Contains(err.Error(), "Seen error"): // 7.8 keeps a log that it failed to write, if it had nothing to flush
-		return fmt.Errorf("RocksDB cannot go on after a failed write, as to a full disk (%w); restart electrod, which loses nothing", err)
+	case strings.Contains(err.Error(), "Seen error"):
+		// RocksDB 7.8 keeps a log that it failed to write, if it had nothing to flush.
+		const cure = "restart electrod, which loses nothing"
+		return fmt.Errorf("RocksDB cannot go on after a failed write, as to a full disk (%w); %s", err, cure)
 	}
 	return fmt.Errorf("rocksdb: %w", err)
+}
+
+// classifyOpen is classify for opening an index, whose files name each other.
+func classifyOpen(err error) error {
+	if strings.Contains(err.Error(), "No such file") {
+		return fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	return classify(err)
 }

@@ -16,7 +16,7 @@ import (
 
 // FoldOptions say when and how fast to fold.
 type FoldOptions struct {
-	// A sweep rewrites nearly every page, so one starts only when the blocks
+	// A fold rewrites nearly every page, so one starts only when the blocks
 	// without undo records hold Share as many transactions as those already
 	// folded, and at least Least.
 	Share float64
@@ -28,24 +28,24 @@ type FoldOptions struct {
 func (s *Store) FoldDue(o FoldOptions) bool {
 	snap := s.Snapshot()
 	defer snap.Release()
-	if snap.progress != nil || snap.Folded < snap.Sealed {
-		return snap.progress == nil
+	if snap.resumeState != nil || snap.Folded < snap.Packed {
+		return snap.resumeState == nil
 	}
 	folded := snap.blocks[snap.Folded+1]
 	waiting := snap.blocks[max(snap.UndoFrom, snap.Folded+1)] - folded
 	return waiting > 0 && waiting >= o.Least && float64(waiting) >= o.Share*float64(folded)
 }
 
-// Fold runs or resumes a sweep that moves live rows into pages, so that an index
+// Fold runs or resumes a fold that moves recent rows into pages, so that an index
 // that has run for years is as small and quick as a fresh one. No answer changes.
 // It may run beside Apply and Rollback, but not beside itself.
 func (s *Store) Fold(ctx context.Context, o FoldOptions) error {
 	var position uint8
 	if err := s.change(unsynced, func(_ *Snapshot, _ batch, next *contents) error {
-		if next.Folded == next.Sealed {
-			next.Sealed, next.Sweep = max(next.Sealed, next.UndoFrom-1), 0
+		if next.Folded == next.Packed {
+			next.Packed, next.FoldShard = max(next.Packed, next.UndoFrom-1), 0
 		}
-		position = next.Sweep
+		position = next.FoldShard
 		return nil
 	}); err != nil {
 		return err
@@ -65,19 +65,19 @@ func (s *Store) Fold(ctx context.Context, o FoldOptions) error {
 			return err
 		}
 		if err := s.change(unsynced, func(_ *Snapshot, _ batch, next *contents) error {
-			if next.Sweep++; next.Sweep == Shards {
-				next.Folded = next.Sealed
+			if next.FoldShard++; next.FoldShard == Shards {
+				next.Folded = next.Packed
 			}
 			return nil
 		}); err != nil {
 			return err
 		}
 	}
-	return s.compact(ctx, nil, nil, undoFamily, metaFamily, chainFamily)
+	return s.compact(ctx, nil, nil, undoFamily, metaFamily)
 }
 
 // foldShard commits after every segment. After a restart it passes over those
-// that are done, which have no live rows left.
+// that are done, which have no recent rows left.
 func (s *Store) foldShard(ctx context.Context, shard int, pace func(size.Bytes, error) error) error {
 	first := shardStart(shard)
 	whole := idRange{first, first | math.MaxUint64>>ShardBits}
@@ -90,8 +90,8 @@ func (s *Store) foldShard(ctx context.Context, shard int, pace func(size.Bytes, 
 			left.first, done = last+1, last == whole.last
 		}
 	}
-	// Give back the space of what was deleted, in the sweep and by spending.
-	for _, a := range []area{scriptPostings.sealed, scriptPostings.live, txidPostings.sealed, txidPostings.live, {coinsFamily, ""}, {filtersFamily, string(unitTag)}} {
+	// Give back the space of what was deleted, in the fold and by spending.
+	for _, a := range []area{scriptPostings.packed, scriptPostings.recent, txidPostings.packed, txidPostings.recent, {coinsFamily, ""}, {filtersFamily, string(unitTag)}} {
 		if err := s.compact(ctx, appendPrefix([]byte(a.tag), whole.first)[:len(a.tag)+1], append(appendPrefix([]byte(a.tag), whole.last), 0xff), a.family); err != nil {
 			return err
 		}
@@ -110,18 +110,13 @@ func (s *Store) compact(ctx context.Context, start, limit []byte, families ...fa
 	})
 	s.filterFamily.RLock()
 	for _, f := range families {
-		if f == chainFamily { // it has nothing to give back but its share of the log
-			opts := grocksdb.NewDefaultFlushOptions()
-			_ = s.db.FlushCF(s.families[f], opts) // a failure stops the next write, which reports it
-			opts.Destroy()
-		} else {
-			s.db.CompactRangeCF(s.families[f], grocksdb.Range{Start: start, Limit: limit})
-		}
+		s.db.CompactRangeCF(s.families[f], grocksdb.Range{Start: start, Limit: limit})
 	}
 	s.filterFamily.RUnlock()
 	if !stop() {
 		<-stopped
 		s.db.EnableManualCompaction()
 	}
-	return ctx.Err()
+	// A compaction starts with a flush, from which RocksDB 7.8 can leave out a family that is being written.
+	return errors.Join(s.flushCommits(), ctx.Err())
 }

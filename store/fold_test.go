@@ -30,7 +30,7 @@ func runFilters(t *testing.T, dir string, memory size.Bytes, log *rigtest.Log) (
 	o.FilterPolicy, o.FilterMemory, o.SegmentKeys = elastic.Elastic, memory, 20
 	s, err := Open(dir, parse(t, chaingen.Genesis())[0], o)
 	check(t, err)
-	if s.current.progress != nil {
+	if s.current.resumeState != nil {
 		check(t, s.CommitResumeState(nil))
 	}
 	ctx, cancel := context.WithCancel(t.Context())
@@ -115,7 +115,7 @@ func TestBadUnitsAreMaybesAndAreRebuilt(t *testing.T) {
 			defer b.destroy()
 			check(t, s.current.get(filtersFamily, key, func(row []byte) error {
 				edit(b, key, slices.Clone(row))
-				return b.write(synced)
+				return b.write(durable)
 			}))
 		}
 	}

@@ -4,17 +4,19 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"electrod/internal/chain"
-	"electrod/internal/size"
+	"electrod/internal/wait"
 )
 
-// Info is which chain an index belongs to.
+// Info is an index's format, and which chain it belongs to.
 type Info struct {
-	Genesis chain.BlockHash
+	Format uint32
+	// Migrated is false while Open has migration steps to run. Format is the new one from their start.
+	Migrated bool
+	Genesis  chain.BlockHash
 	// FirstBlock tells apart chains with one genesis block, such as signets. It is nil until there is a block 1.
 	FirstBlock *chain.BlockHash
 	Tip        Tip
@@ -24,33 +26,52 @@ type Info struct {
 // any file. It holds every file open, so that a running server can go on beside it.
 func OpenReadOnly(ctx context.Context, dataDir string, o Options) (*Store, error) {
 	o.OpenFiles = 0
-	return retryIfChanged(ctx, Dir(dataDir), func() (*Store, error) { return open(dataDir, o, readOnly) }, (*Store).Close)
+	open := func() (*Store, error) { return openToRead(dataDir, o.withDefaults()) }
+	return retryIfChanged(ctx, Dir(dataDir), open, (*Store).Close)
 }
 
-// Inspect checks that this build can use the index in dataDir, without changing
-// any file. The error is fs.ErrNotExist if there is no index.
+func openToRead(dataDir string, o Options) (*Store, error) {
+	d, found, err := openWhole(Dir(dataDir), o)
+	if err != nil {
+		return nil, err
+	}
+	if !found.Migrated {
+		d.close()
+		return nil, ErrNotMigrated
+	}
+	return newStoreOn(d, found, dataDir, o)
+}
+
+// Inspect checks that this build can use the index in dataDir, and describes it as Open
+// would find it, without changing any file. The error is fs.ErrNotExist if there is no index.
 func Inspect(ctx context.Context, dataDir string) (Info, error) {
-	dir := Dir(dataDir)
-	return retryIfChanged(ctx, dir, func() (Info, error) { return inspect(dir) }, func(Info) {})
+	inspect := func() (Info, error) {
+		found, err := judge(Dir(dataDir), migrationSteps)
+		return found.Info, err
+	}
+	return retryIfChanged(ctx, Dir(dataDir), inspect, func(Info) {})
 }
 
 // retryIfChanged repeats read until no server has flushed or compacted during it.
 // Otherwise it may miss a table or a log that was deleted, and find a sound index damaged.
-func retryIfChanged[T any](ctx context.Context, dir string, read func() (T, error), discard func(T)) (result T, err error) {
+func retryIfChanged[T any](ctx context.Context, dir string, read func() (T, error), discard func(T)) (T, error) {
 	const patience = 2 * time.Minute
-	for start := time.Now(); time.Since(start) < patience; time.Sleep(20 * time.Millisecond) {
+	var none T
+	deadline := time.Now().Add(patience)
+	for time.Now().Before(deadline) {
 		before := generation(dir)
 		attempt, err := read()
 		if generation(dir) == before {
 			return attempt, err
-		} else if err == nil {
+		}
+		if err == nil {
 			discard(attempt)
 		}
-		if err := ctx.Err(); err != nil {
-			return result, err
+		if err := wait.Sleep(ctx, 20*time.Millisecond); err != nil {
+			return none, err
 		}
 	}
-	return result, fmt.Errorf("a running electrod keeps rewriting %s; try again once its first sync or fold is over", dir)
+	return none, fmt.Errorf("a running electrod keeps rewriting %s; try again once its first sync or fold is over", dir)
 }
 
 // generation changes whenever RocksDB replaces files: it names the logs, and the manifests with their sizes.
@@ -58,66 +79,14 @@ func generation(dir string) string {
 	var text strings.Builder
 	entries, _ := os.ReadDir(dir) // a failure is for the reading to report
 	for _, entry := range entries {
-		if name := entry.Name(); strings.HasSuffix(name, ".log") {
+		switch name := entry.Name(); {
+		case isLog(name):
 			fmt.Fprintln(&text, name)
-		} else if strings.HasPrefix(name, "MANIFEST-") {
+		case strings.HasPrefix(name, "MANIFEST-"):
 			if info, err := entry.Info(); err == nil {
 				fmt.Fprintln(&text, name, info.Size())
 			}
 		}
 	}
 	return text.String()
-}
-
-func inspect(dir string) (found Info, err error) {
-	if _, err := os.Stat(dir); err != nil {
-		return found, err
-	}
-	foreign := fmt.Errorf("%w: %s holds something else; set another data_dir", ErrFormat, dir)
-	if _, err := os.Stat(filepath.Join(dir, "CURRENT")); err != nil {
-		return found, foreign
-	}
-	// The format row is read first and alone, since a later format may have other families.
-	o := Options{Cache: size.MiB, WriteBuffers: 8 * size.MiB, BackgroundJobs: 1, OpenFiles: 64}
-	err = withReader(dir, o, metaOnly, func(r *reader) error {
-		if err := r.get(metaFamily, formatKey, func(row []byte) error {
-			if row == nil {
-				return foreign
-			}
-			return nil
-		}); err != nil {
-			return err
-		}
-		id, err := r.readIdentity(dir)
-		if err != nil {
-			return err
-		}
-		var st state
-		err = r.getFixed(stateKey, &st)
-		found.Genesis, found.Tip = id.Genesis, st.Tip
-		return err
-	})
-	if err != nil {
-		return found, err
-	}
-	err = withReader(dir, o, metaAndChain, func(r *reader) error {
-		return r.get(chainFamily, headerKey(1), func(row []byte) error {
-			if len(row) >= chain.HeaderSize {
-				found.FirstBlock = new((*chain.Header)(row).Hash())
-			}
-			return nil
-		})
-	})
-	return found, err
-}
-
-func withReader(dir string, o Options, mode openMode, use func(*reader) error) error {
-	d, err := openDatabase(dir, o, mode)
-	if err != nil {
-		return fmt.Errorf("opening the index in %s: %w", dir, err)
-	}
-	defer d.close()
-	r := d.newReader()
-	defer r.release()
-	return use(r)
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -11,24 +12,37 @@ import (
 
 // This file is the store's side of the first sync. Loaders take rows in key
 // order and never read. Ingestion is not atomic across families, so a loader's
-// rows count only once progress has been committed after them.
+// rows count only once a resume state has been committed after them.
 
-// NotStarted is the progress of a new index.
+// NotStarted is the resume state of a new index.
 var NotStarted = []byte{0}
 
 // CommitResumeState durably records how far the first sync has come. nil ends it.
-func (s *Store) CommitResumeState(progress []byte) error {
+func (s *Store) CommitResumeState(resumeState []byte) error {
+	if resumeState == nil {
+		return s.endFirstSync()
+	}
+	return s.change(durable, func(_ *Snapshot, _ batch, next *contents) error {
+		next.resumeState = resumeState
+		return nil
+	})
+}
+
+func (s *Store) endFirstSync() error {
+	if err := s.catchUpFromHeaders(context.Background()); err != nil {
+		return err
+	}
 	var segments *segmentTable
-	err := s.change(synced, func(_ *Snapshot, _ batch, next *contents) (err error) {
-		if next.progress = progress; progress == nil {
-			r := s.newReader() // the last snapshot may be older than the last segments
-			defer r.release()
-			segments, err = r.readSegments()
-			next.segments = segments
-		}
+	err := s.change(durable, func(from *Snapshot, _ batch, next *contents) (err error) {
+		segments, err = from.readSegments()
+		next.segments = segments
+		next.resumeState = nil
 		return err
 	})
-	if err == nil {
+	// The sync has ended even if only the flush after the commit failed.
+	snap := s.Snapshot()
+	defer snap.Release()
+	if snap.segments == segments {
 		s.adoptSegments(segments)
 	}
 	return err
@@ -47,8 +61,10 @@ func (s *Store) LoadChain() *ChainLoader {
 	from := s.Snapshot()
 	defer from.Release()
 	return &ChainLoader{
-		store: s, next: from.contents,
-		headers: tableWriter{store: s, family: chainFamily}, bodies: tableWriter{store: s, family: chainFamily},
+		store:   s,
+		next:    from.contents,
+		headers: tableWriter{store: s, family: chainFamily},
+		bodies:  tableWriter{store: s, family: chainFamily},
 	}
 }
 
@@ -64,14 +80,18 @@ func (l *ChainLoader) Add(block *chain.Block) (chain.TxNum, error) {
 	return tip.Next, errors.Join(l.headers.err, l.bodies.err)
 }
 
-// Commit makes the blocks part of the index, together with progress.
-func (l *ChainLoader) Commit(progress []byte) error {
+// Commit makes the blocks part of the index, together with a resume state.
+func (l *ChainLoader) Commit(resumeState []byte) error {
 	if err := errors.Join(l.bodies.ingest(), l.headers.ingest()); err != nil {
 		return err
 	}
-	return l.store.change(synced, func(_ *Snapshot, _ batch, next *contents) error {
-		*next = l.next
-		next.Sealed, next.Folded, next.UndoFrom, next.progress = next.Tip.Height, next.Tip.Height, next.Tip.Height+1, progress
+	return l.store.change(durable, func(_ *Snapshot, _ batch, next *contents) error {
+		next.Tip = l.next.Tip
+		next.blocks = l.next.blocks
+		next.Packed = next.Tip.Height
+		next.Folded = next.Tip.Height
+		next.UndoFrom = next.Tip.Height + 1
+		next.resumeState = resumeState
 		return nil
 	})
 }
@@ -82,7 +102,7 @@ func (l *ChainLoader) Discard() {
 	l.bodies.discard()
 }
 
-// PageLoader builds the sealed pages of one shard.
+// PageLoader builds the packed pages of one shard.
 type PageLoader struct {
 	width        int
 	pages, units tableWriter
@@ -91,10 +111,14 @@ type PageLoader struct {
 }
 
 func (s *Store) loadPages(p *postings) (l *PageLoader, putPage func(key, value []byte) error) {
-	l = &PageLoader{width: p.width, pages: tableWriter{store: s, family: p.sealed.family}, units: tableWriter{store: s, family: filtersFamily}}
-	tagged := []byte(p.sealed.tag)
+	l = &PageLoader{
+		width: p.width,
+		pages: tableWriter{store: s, family: p.packed.family},
+		units: tableWriter{store: s, family: filtersFamily},
+	}
+	tagged := []byte(p.packed.tag)
 	return l, func(key, value []byte) error {
-		tagged = append(tagged[:len(p.sealed.tag)], key...)
+		tagged = append(tagged[:len(p.packed.tag)], key...)
 		l.pages.put(tagged, value)
 		return l.pages.err
 	}
@@ -105,13 +129,16 @@ func (s *Store) LoadHistory(shard int) *PageLoader {
 	l, putPage := s.loadPages(&scriptPostings)
 	w := newSegmentWriter(shardStart(shard), 0, s.segmentKeys, putPage, l.units.put)
 	l.out, l.finish = w, func() error {
-		b := s.newBatch()
-		defer b.destroy()
-		err := w.finish()
-		for _, segment := range w.segments {
-			b.putSegment(segment)
+		if err := w.finish(); err != nil {
+			return err
 		}
-		return errors.Join(err, b.write(unsynced)) // the commit of progress syncs it
+		// The commit of the next resume state makes these durable.
+		return s.change(unsynced, func(_ *Snapshot, b batch, _ *contents) error {
+			for _, segment := range w.segments {
+				b.putSegment(segment)
+			}
+			return nil
+		})
 	}
 	return l
 }
@@ -166,7 +193,8 @@ func (l *CoinLoader) AddByScript(c *Coin) error {
 }
 
 func (l *CoinLoader) put(key, value []byte) error {
-	l.key, l.value = key, value
+	l.key = key
+	l.value = value
 	l.tables.put(key, value)
 	return l.tables.err
 }

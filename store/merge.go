@@ -20,7 +20,7 @@ func (p *postings) seek(a area, from elastic.Prefix) []byte {
 
 // eachRow visits the rows of a from a prefix on, while visit wants more.
 func (p *postings) eachRow(s *Snapshot, a area, from elastic.Prefix, visit func(key, id []byte, num chain.TxNum, value []byte) (bool, error)) error {
-	return malformedIsDamage(s.scan(a.family, s.sweeping, p.seek(a, from), func(key, value []byte) (bool, error) {
+	return malformedIsDamage(s.scan(a.family, s.uncached, p.seek(a, from), func(key, value []byte) (bool, error) {
 		id, num, ok := p.split(a, key)
 		if !ok {
 			return false, nil
@@ -29,21 +29,21 @@ func (p *postings) eachRow(s *Snapshot, a area, from elastic.Prefix, visit func(
 	}))
 }
 
-// liveRow is a copy of a row that is to be folded.
-type liveRow struct {
+// recentRow is a copy of a row that is to be folded.
+type recentRow struct {
 	id    []byte
 	first chain.TxNum
 	list  page.List
 }
 
-// takeLive deletes, in b, a range's live rows of blocks up to the sealed height, and returns them.
-func (p *postings) takeLive(s *Snapshot, b batch, r idRange) (rows []liveRow, err error) {
-	end := s.blocks[s.Sealed+1]
-	err = p.eachRow(s, p.live, r.first, func(key, id []byte, first chain.TxNum, value []byte) (bool, error) {
+// takeRecent deletes, in b, a range's recent rows of blocks up to the packed height, and returns them.
+func (p *postings) takeRecent(s *Snapshot, b batch, r idRange) (rows []recentRow, err error) {
+	end := s.blocks[s.Packed+1]
+	err = p.eachRow(s, p.recent, r.first, func(key, id []byte, first chain.TxNum, value []byte) (bool, error) {
 		inside := prefixOf(id) <= r.last
 		if inside && first < end {
-			b.delete(p.live.family, key)
-			rows = append(rows, liveRow{bytes.Clone(id), first, bytes.Clone(value)})
+			b.delete(p.recent.family, key)
+			rows = append(rows, recentRow{bytes.Clone(id), first, bytes.Clone(value)})
 		}
 		return inside, nil
 	})
@@ -62,15 +62,15 @@ type sink interface {
 //
 // Pages of history end with their segments. Those of txids end anywhere, so
 // there the page that holds the range's end is taken whole.
-func (p *postings) merge(s *Snapshot, r idRange, rows []liveRow, out sink, drop func(key []byte)) (read size.Bytes, err error) {
-	// An ID's live entries follow its sealed ones, so they go out once a higher ID comes up.
+func (p *postings) merge(s *Snapshot, r idRange, rows []recentRow, out sink, drop func(key []byte)) (read size.Bytes, err error) {
+	// An ID's recent entries follow its packed ones, so they go out once a higher ID comes up.
 	addRowsBelow := func(id []byte) (err error) {
 		for ; len(rows) > 0 && err == nil && (id == nil || bytes.Compare(rows[0].id, id) < 0); rows = rows[1:] {
 			err = rows[0].list.Each(rows[0].first, func(e page.Entry) error { return out.add(rows[0].id, e) })
 		}
 		return err
 	}
-	err = p.eachRow(s, p.sealed, r.first, func(key, lastID []byte, _ chain.TxNum, value []byte) (bool, error) {
+	err = p.eachRow(s, p.packed, r.first, func(key, lastID []byte, _ chain.TxNum, value []byte) (bool, error) {
 		inside := prefixOf(lastID) <= r.last
 		if !inside && p.segmented {
 			return false, nil

@@ -30,8 +30,8 @@ func (a archive) Tx(loc chain.TxLocation) (*chain.Tx, error) {
 }
 
 // Readers hold snapshots across the writer's blocks and deep rollbacks, a folder's
-// sweeps and interruptions, and units that move after a wandering hot spot. Each
-// round ends by dropping the process's state at a random point of a sweep.
+// folds and interruptions, and units that move after a wandering hot spot. Each
+// round ends by dropping the process's state at a random point of a fold.
 func TestNoFalseNegativesWhileEverythingMoves(t *testing.T) {
 	for seed := range uint64(rigtest.Scale(t, "TRIAL_SEEDS", 2)) {
 		blocks := rigtest.Chain(chaingen.Shape{Seed: seed, Txs: 3000, TxsPerBlock: 25})

@@ -3,9 +3,12 @@ package store
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
+	"strings"
 
 	"github.com/linxGnu/grocksdb"
 
+	"electrod/internal/progress"
 	"electrod/internal/shortid"
 	"electrod/internal/size"
 	"electrod/store/elastic"
@@ -24,30 +27,33 @@ type Options struct {
 	// SegmentKeys is how many scripts a new segment holds; 0 for the usual. Tests make it small.
 	SegmentKeys int
 
+	// Indexes adds (true) or drops (false) optional indexes. One that is not named stays as it
+	// is, except that BlockHeights is added.
+	Indexes map[OptionalIndex]bool
+
+	// Log and Progress tell of recovery and migration. Either may be nil.
+	Log      *slog.Logger
+	Progress *progress.Tracker
+
 	directReads bool // past the kernel's cache, for the benchmark
+	// Tests put these in place of the build's own.
+	steps    []migrationStep
+	optional []optionalIndex
 }
 
-// family indexes the column families. Rows are grouped by how RocksDB sees
-// them, not by meaning; docs/storage.md has their bytes.
-type family int
-
-const (
-	metaFamily family = iota
-	chainFamily
-	txidsFamily
-	historyFamily
-	recentFamily
-	coinsFamily
-	filtersFamily
-	undoFamily
-	familyCount
-)
-
-var familyNames = [familyCount]string{"default", "chain", "txids", "history", "recent", "coins", "filters", "undo"}
-
-// filtered reports whether the family is read by an ID that is often absent,
-// and so has a prefix extractor and a Bloom filter.
-func (f family) filtered() bool { return f == recentFamily || f == coinsFamily }
+func (o Options) withDefaults() Options {
+	o.FilterPolicy = cmp.Or(o.FilterPolicy, elastic.Off)
+	o.SegmentKeys = cmp.Or(o.SegmentKeys, usualSegmentKeys)
+	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
+	o.Progress = cmp.Or(o.Progress, new(progress.Tracker))
+	if o.steps == nil {
+		o.steps = migrationSteps
+	}
+	if o.optional == nil {
+		o.optional = optionalIndexes
+	}
+	return o
+}
 
 const (
 	bloomBitsPerKey = 10
@@ -65,16 +71,24 @@ const (
 // RocksDB's own log gets only its header. Debian builds RocksDB with assertions,
 // and one of them aborts the process when that log meets a full disk.
 func newOptions(f family, o Options, cache *grocksdb.Cache) (*grocksdb.Options, error) {
-	text := fmt.Sprintf("max_background_jobs=%d;db_write_buffer_size=%d;write_buffer_size=%d;arena_block_size=%d;"+
-		"max_total_wal_size=%d;target_file_size_base=%d;bytes_per_sync=%d;"+
-		"level_compaction_dynamic_level_bytes=true;compression=kNoCompression;"+
-		"info_log_level=HEADER_LEVEL;keep_log_file_num=1;stats_dump_period_sec=0;max_file_opening_threads=2;"+
-		"max_open_files=%d;allow_fallocate=false;skip_stats_update_on_db_open=true",
-		o.BackgroundJobs, o.WriteBuffers, o.WriteBuffers/2, 256*size.KiB,
-		min(o.WriteBuffers, 64*size.MiB), fileSize, size.MiB, cmp.Or(o.OpenFiles, -1))
-
-	if o.directReads {
-		text += ";use_direct_reads=true"
+	settings := []string{
+		fmt.Sprintf("max_background_jobs=%d", o.BackgroundJobs),
+		fmt.Sprintf("db_write_buffer_size=%d", o.WriteBuffers),
+		fmt.Sprintf("write_buffer_size=%d", o.WriteBuffers/2),
+		fmt.Sprintf("arena_block_size=%d", 256*size.KiB),
+		fmt.Sprintf("max_total_wal_size=%d", min(o.WriteBuffers, 64*size.MiB)),
+		fmt.Sprintf("target_file_size_base=%d", fileSize),
+		fmt.Sprintf("bytes_per_sync=%d", size.MiB),
+		fmt.Sprintf("max_open_files=%d", cmp.Or(o.OpenFiles, -1)),
+		fmt.Sprintf("use_direct_reads=%t", o.directReads),
+		"level_compaction_dynamic_level_bytes=true",
+		"compression=kNoCompression",
+		"info_log_level=HEADER_LEVEL",
+		"keep_log_file_num=1",
+		"stats_dump_period_sec=0",
+		"max_file_opening_threads=2",
+		"allow_fallocate=false",
+		"skip_stats_update_on_db_open=true",
 	}
 
 	table := grocksdb.NewDefaultBlockBasedTableOptions()
@@ -91,12 +105,15 @@ func newOptions(f family, o Options, cache *grocksdb.Cache) (*grocksdb.Options, 
 		table.SetFilterPolicy(grocksdb.NewBloomFilterFull(bloomBitsPerKey))
 		table.SetPartitionFilters(true)
 		table.SetWholeKeyFiltering(false) // a key that is read whole is exactly its prefix
-		text += fmt.Sprintf(";memtable_prefix_bloom_size_ratio=0.02;prefix_extractor=fixed:%d", shortid.Size)
+		settings = append(settings,
+			"memtable_prefix_bloom_size_ratio=0.02",
+			fmt.Sprintf("prefix_extractor=fixed:%d", shortid.Size),
+		)
 	}
 
 	base := grocksdb.NewDefaultOptions()
 	defer base.Destroy()
 	base.SetBlockBasedTableFactory(table)
-	opts, err := grocksdb.GetOptionsFromString(base, text)
+	opts, err := grocksdb.GetOptionsFromString(base, strings.Join(settings, ";"))
 	return opts, classify(err)
 }

@@ -24,12 +24,12 @@ func (a area) key(id []byte, num chain.TxNum) []byte {
 }
 
 // postings maps IDs to rising transaction numbers. An ID's older entries are in
-// sealed pages. Each later block adds a row of its own, keyed by the block's
+// packed pages. Each later block adds a row of its own, keyed by the block's
 // first number, so that applying a block reads none of them.
 type postings struct {
-	width        int
-	sealed, live area
-	segmented    bool // its pages are cut into segments, with filters
+	width          int
+	packed, recent area
+	segmented      bool // its pages are cut into segments, with filters
 }
 
 var (
@@ -48,25 +48,25 @@ func (p *postings) split(a area, key []byte) (id []byte, num chain.TxNum, ok boo
 
 // each visits id's entries from a block's first number on.
 func (p *postings) each(s *Snapshot, id []byte, from chain.TxNum, visit func(page.Entry) error) error {
-	if from < s.blocks[s.Sealed+1] {
+	if from < s.blocks[s.Packed+1] {
 		if err := p.eachFiltered(s, id, from, visit); err != nil {
 			return err
 		}
 	}
-	return p.eachLive(s, id, from, visit)
+	return p.eachRecent(s, id, from, visit)
 }
 
 // eachFiltered reads the pages only if the filters allow that id is in them.
 func (p *postings) eachFiltered(s *Snapshot, id []byte, from chain.TxNum, visit func(page.Entry) error) error {
 	if !p.segmented {
-		return p.eachSealed(s, id, from, visit)
+		return p.eachPacked(s, id, from, visit)
 	}
 	segment, filters := s.segments.find(prefixOf(id)), s.store.filters
 	if !filters.MayContain(segment, elastic.NewDigest((*shortid.ScriptID)(id))) {
 		return nil
 	}
 	found := from > 0 // its entries may all be lower
-	err := p.eachSealed(s, id, from, func(e page.Entry) error {
+	err := p.eachPacked(s, id, from, func(e page.Entry) error {
 		found = true
 		return visit(e)
 	})
@@ -76,9 +76,9 @@ func (p *postings) eachFiltered(s *Snapshot, id []byte, from chain.TxNum, visit 
 	return err
 }
 
-func (p *postings) eachSealed(s *Snapshot, id []byte, from chain.TxNum, visit func(page.Entry) error) error {
-	return malformedIsDamage(s.scan(p.sealed.family, s.inOrder, p.sealed.key(id, from), func(key, value []byte) (bool, error) {
-		lastID, _, ok := p.split(p.sealed, key)
+func (p *postings) eachPacked(s *Snapshot, id []byte, from chain.TxNum, visit func(page.Entry) error) error {
+	return malformedIsDamage(s.scan(p.packed.family, s.inOrder, p.packed.key(id, from), func(key, value []byte) (bool, error) {
+		lastID, _, ok := p.split(p.packed, key)
 		if !ok {
 			return false, nil
 		}
@@ -95,9 +95,9 @@ func (p *postings) eachSealed(s *Snapshot, id []byte, from chain.TxNum, visit fu
 	}))
 }
 
-func (p *postings) eachLive(s *Snapshot, id []byte, from chain.TxNum, visit func(page.Entry) error) error {
-	return malformedIsDamage(s.scan(p.live.family, s.oneID, p.live.key(id, from), func(key, value []byte) (bool, error) {
-		rowID, first, ok := p.split(p.live, key)
+func (p *postings) eachRecent(s *Snapshot, id []byte, from chain.TxNum, visit func(page.Entry) error) error {
+	return malformedIsDamage(s.scan(p.recent.family, s.oneID, p.recent.key(id, from), func(key, value []byte) (bool, error) {
+		rowID, first, ok := p.split(p.recent, key)
 		if !ok || !bytes.Equal(rowID, id) {
 			return false, nil
 		}
@@ -125,8 +125,8 @@ func (m blockPostings) add(id []byte, e page.Entry) {
 	m[string(id)] = append(entries, e)
 }
 
-// putLive writes the rows of the block that starts at first.
-func (p *postings) putLive(b batch, first chain.TxNum, m blockPostings) {
+// putRecent writes the rows of the block that starts at first.
+func (p *postings) putRecent(b batch, first chain.TxNum, m blockPostings) {
 	var list page.List
 	for id, entries := range m {
 		prev := first
@@ -134,7 +134,7 @@ func (p *postings) putLive(b batch, first chain.TxNum, m blockPostings) {
 		for _, e := range entries {
 			list, prev = list.Append(prev, e), e.Num()
 		}
-		b.put(p.live.family, p.live.key([]byte(id), first), list)
+		b.put(p.recent.family, p.recent.key([]byte(id), first), list)
 	}
 }
 
@@ -142,17 +142,17 @@ func (p *postings) putLive(b batch, first chain.TxNum, m blockPostings) {
 func (p *postings) removeTip(s *Snapshot, b batch, ids [][]byte) error {
 	first := s.blocks[s.Tip().Height]
 	for _, id := range ids {
-		b.delete(p.live.family, p.live.key(id, first))
+		b.delete(p.recent.family, p.recent.key(id, first))
 	}
-	if s.Tip().Height > s.Sealed {
+	if s.Tip().Height > s.Packed {
 		return nil
 	}
 	// In ID order, a page that several IDs share is met several times in a row.
 	slices.SortFunc(ids, bytes.Compare)
 	var trimmed []byte
 	for _, id := range ids {
-		err := s.scan(p.sealed.family, s.inOrder, p.sealed.key(id, first), func(key, value []byte) (more bool, err error) {
-			lastID, _, ok := p.split(p.sealed, key)
+		err := s.scan(p.packed.family, s.inOrder, p.packed.key(id, first), func(key, value []byte) (more bool, err error) {
+			lastID, _, ok := p.split(p.packed, key)
 			if ok && bytes.Compare(key, trimmed) > 0 {
 				trimmed = append(trimmed[:0], key...)
 				err = p.trim(b, key, value, first)
@@ -168,9 +168,9 @@ func (p *postings) removeTip(s *Snapshot, b batch, ids [][]byte) error {
 
 // trim rewrites a page without its entries numbered end or higher, whatever their ID.
 func (p *postings) trim(b batch, key, value []byte, end chain.TxNum) error {
-	b.delete(p.sealed.family, key)
+	b.delete(p.packed.family, key)
 	pages := page.Builder{Emit: func(key, value []byte) error {
-		b.put(p.sealed.family, append([]byte(p.sealed.tag), key...), value)
+		b.put(p.packed.family, append([]byte(p.packed.tag), key...), value)
 		return nil
 	}}
 	err := page.Each(value, p.width, func(id []byte, e page.Entry) error {

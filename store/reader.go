@@ -11,7 +11,7 @@ type reader struct {
 	*database
 	snapshot *grocksdb.Snapshot
 	inOrder  *grocksdb.ReadOptions // iterators cross IDs, ignoring Bloom filters
-	sweeping *grocksdb.ReadOptions // likewise, and what is read is not cached
+	uncached *grocksdb.ReadOptions // likewise, and what is read is not cached
 	oneID    *grocksdb.ReadOptions // in a filtered family, iterators end with the ID they sought
 
 	mu   sync.Mutex
@@ -24,22 +24,26 @@ type iteratorKind struct {
 }
 
 func (d *database) newReader() *reader {
-	r := &reader{
-		database: d, snapshot: d.db.NewSnapshot(), idle: map[iteratorKind][]*grocksdb.Iterator{},
-		inOrder: grocksdb.NewDefaultReadOptions(), sweeping: grocksdb.NewDefaultReadOptions(), oneID: grocksdb.NewDefaultReadOptions(),
-	}
-	for _, how := range []*grocksdb.ReadOptions{r.inOrder, r.sweeping, r.oneID} {
-		how.SetSnapshot(r.snapshot)
-		// The store deletes no ranges, and must not start to. While it looks for range
-		// deletions, RocksDB 7.8 passes over a table whose first block fails its
-		// checksum without an error, which would show a used address as empty.
-		how.SetIgnoreRangeDeletions(true)
-	}
+	r := &reader{database: d, snapshot: d.db.NewSnapshot(), idle: map[iteratorKind][]*grocksdb.Iterator{}}
+	r.inOrder = newReadOptions(r.snapshot)
 	r.inOrder.SetTotalOrderSeek(true)
-	r.sweeping.SetTotalOrderSeek(true)
-	r.sweeping.SetFillCache(false)
+	r.uncached = newReadOptions(r.snapshot)
+	r.uncached.SetTotalOrderSeek(true)
+	r.uncached.SetFillCache(false)
+	r.oneID = newReadOptions(r.snapshot)
 	r.oneID.SetPrefixSameAsStart(true)
 	return r
+}
+
+func newReadOptions(snapshot *grocksdb.Snapshot) *grocksdb.ReadOptions {
+	how := grocksdb.NewDefaultReadOptions()
+	how.SetSnapshot(snapshot)
+	how.SetIterateUpperBound(stampPrefix)
+	// The store deletes no ranges, and must not start to. While it looks for range
+	// deletions, RocksDB 7.8 passes over a table whose first block fails its
+	// checksum without an error, which would show a used address as empty.
+	how.SetIgnoreRangeDeletions(true)
+	return how
 }
 
 func (r *reader) release() {
@@ -49,7 +53,7 @@ func (r *reader) release() {
 		}
 	}
 	r.inOrder.Destroy()
-	r.sweeping.Destroy()
+	r.uncached.Destroy()
 	r.oneID.Destroy()
 	r.db.ReleaseSnapshot(r.snapshot)
 }
@@ -69,23 +73,39 @@ func (r *reader) getWith(how *grocksdb.ReadOptions, f family, key []byte, use fu
 	return use(value.Data())
 }
 
-// scan visits rows from start on, for as long as visit wants more. Keys and
-// values are valid only during the call.
-func (r *reader) scan(f family, how *grocksdb.ReadOptions, start []byte, visit func(key, value []byte) (more bool, err error)) error {
+// holds reports whether there is a row under key.
+func (r *reader) holds(f family, key []byte) (found bool, err error) {
+	err = r.get(f, key, func(row []byte) error {
+		found = row != nil
+		return nil
+	})
+	return found, err
+}
+
+// rowVisitor takes a key and a value that are valid only during the call.
+type rowVisitor func(key, value []byte) (more bool, err error)
+
+// scan visits rows from start on, for as long as visit wants more.
+func (r *reader) scan(f family, how *grocksdb.ReadOptions, start []byte, visit rowVisitor) error {
 	kind := iteratorKind{f, how}
 	it := r.takeIterator(kind)
-	for it.Seek(start); it.Valid(); it.Next() {
-		if more, err := visit(it.Key().Data(), it.Value().Data()); !more || err != nil {
+	failed := false
+	defer func() {
+		if failed {
+			it.Close()
+		} else {
 			r.keepIterator(kind, it)
+		}
+	}()
+	for it.Seek(start); it.Valid(); it.Next() {
+		more, err := visit(it.Key().Data(), it.Value().Data())
+		if !more || err != nil {
 			return err
 		}
 	}
-	if err := it.Err(); err != nil { // an iterator also ends at a failed read
-		it.Close()
-		return classify(err)
-	}
-	r.keepIterator(kind, it)
-	return nil
+	err := it.Err() // an iterator also ends at a failed read
+	failed = err != nil
+	return classify(err)
 }
 
 func (r *reader) takeIterator(kind iteratorKind) *grocksdb.Iterator {

@@ -50,7 +50,7 @@ type rewritten struct {
 	work size.Bytes
 }
 
-// rewriteSegment folds a segment's live rows, builds new units, and splits it if
+// rewriteSegment folds a segment's recent rows, builds new units, and splits it if
 // it has grown. Pages, units, generation and deletions commit together: a stale
 // unit would show a used address as empty.
 func (s *Store) rewriteSegment(at elastic.Prefix, evenIfUnchanged bool) (result rewritten, err error) {
@@ -62,7 +62,7 @@ func (s *Store) rewriteSegment(at elastic.Prefix, evenIfUnchanged bool) (result 
 		p := &scriptPostings
 		old, successors = from.segments.find(at), nil
 		r := idRange{old.Start, from.segments.last(old)}
-		rows, err := p.takeLive(from, b, r)
+		rows, err := p.takeRecent(from, b, r)
 		if result.last = r.last; err != nil || (len(rows) == 0 && !evenIfUnchanged) {
 			return nil, err
 		}
@@ -82,7 +82,7 @@ func (s *Store) rewriteSegment(at elastic.Prefix, evenIfUnchanged bool) (result 
 		if err := errors.Join(err, w.finish()); err != nil {
 			return nil, err
 		}
-		pages.put(b, p.sealed)
+		pages.put(b, p.packed)
 		for _, segment := range w.segments {
 			b.putSegment(segment)
 		}
@@ -101,7 +101,7 @@ const txidStep = 256 * size.KiB
 func (s *Store) foldTxids(left idRange) (last elastic.Prefix, work size.Bytes, err error) {
 	written, err := s.rewrite(func(from *Snapshot, b batch) (func(*contents), error) {
 		p, r := &txidPostings, left
-		for _, a := range []area{p.live, p.sealed} {
+		for _, a := range []area{p.recent, p.packed} {
 			var length size.Bytes
 			if err := p.eachRow(from, a, r.first, func(key, id []byte, _ chain.TxNum, value []byte) (bool, error) {
 				if length += size.Bytes(len(key) + len(value)); length >= txidStep {
@@ -112,7 +112,7 @@ func (s *Store) foldTxids(left idRange) (last elastic.Prefix, work size.Bytes, e
 				return nil, err
 			}
 		}
-		rows, err := p.takeLive(from, b, r)
+		rows, err := p.takeRecent(from, b, r)
 		if last = r.last; err != nil || len(rows) == 0 {
 			return nil, err
 		}
@@ -121,7 +121,7 @@ func (s *Store) foldTxids(left idRange) (last elastic.Prefix, work size.Bytes, e
 		out.Emit = pages.emit
 		work, err = p.merge(from, r, rows, out, func(key []byte) { b.delete(txidsFamily, key) })
 		err = errors.Join(err, out.Flush())
-		pages.put(b, p.sealed)
+		pages.put(b, p.packed)
 		return nil, err
 	})
 	return last, work + written, err

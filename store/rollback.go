@@ -20,32 +20,45 @@ type BlockSource interface {
 func (s *Store) Rollback(source BlockSource) (effect *Effect, err error) {
 	err = s.change(unsynced, func(from *Snapshot, b batch, next *contents) error {
 		height := from.Tip().Height
-		if from.progress != nil {
+		if from.resumeState != nil {
 			return errFirstSync
-		} else if height == 0 {
+		}
+		if height == 0 {
 			return errors.New("the genesis block cannot be rolled back")
 		}
-		if effect, err = from.Effect(height, source); err != nil {
+		parent, err := from.BlockHash(height - 1)
+		if err != nil {
+			return err
+		}
+		effect, err = from.Effect(height, source)
+		if err != nil {
 			return err
 		}
 		if err := from.removeTip(b, effect); err != nil {
 			return err
 		}
-		parent, err := from.BlockHash(height - 1)
-		next.Tip = Tip{height - 1, parent, from.blocks[height]}
-		next.blocks = slices.Clip(from.blocks[:height+1])
-		next.Sealed, next.UndoFrom = min(next.Sealed, height-1), min(next.UndoFrom, height)
-		next.Folded = min(next.Folded, height-1)
-		next.rollbacks++
-		next.rewrites++
-		return err
+		s.retractOptional(b, next, parent)
+		next.retract(parent)
+		return nil
 	})
 	return effect, err
 }
 
-func (s *Snapshot) readUndo(height chain.Height) (*Effect, error) {
+// retract makes the tip's parent the tip.
+func (c *contents) retract(parent chain.BlockHash) {
+	height := c.Tip.Height
+	c.Tip = Tip{height - 1, parent, c.blocks[height]}
+	c.blocks = slices.Clip(c.blocks[:height+1])
+	c.Packed = min(c.Packed, height-1)
+	c.Folded = min(c.Folded, height-1)
+	c.UndoFrom = min(c.UndoFrom, height)
+	c.rollbacks++
+	c.rewrites++
+}
+
+func (r *reader) readUndo(height chain.Height) (*Effect, error) {
 	effect := new(Effect)
-	return effect, s.get(undoFamily, undoKey(height), func(record []byte) error {
+	return effect, r.get(undoFamily, undoKey(height), func(record []byte) error {
 		if record == nil {
 			return damaged("the undo record of block %d is missing", height)
 		}
@@ -74,14 +87,15 @@ func (s *Snapshot) derive(height chain.Height, source BlockSource) (*Effect, blo
 	}
 	// A coinbase that repeats an earlier one is taken to have replaced it
 	// unspent, as both of mainnet's did.
-	effect, history, err := evaluate(block, s.blocks[height], s.Key(), func(out chain.OutPoint, id shortid.CoinID) (*Coin, error) {
-		return s.formerCoin(out, id, height, source)
-	})
+	before := func(out chain.OutPoint, _ shortid.CoinID) (*Coin, error) {
+		return s.formerCoin(out, height, source)
+	}
+	effect, history, err := evaluate(block, s.blocks[height], s.Key(), before)
 	return effect, history, block, err
 }
 
 // formerCoin rebuilds the coin that the last block below height made at out.
-func (s *Snapshot) formerCoin(out chain.OutPoint, id shortid.CoinID, height chain.Height, source BlockSource) (*Coin, error) {
+func (s *Snapshot) formerCoin(out chain.OutPoint, height chain.Height, source BlockSource) (*Coin, error) {
 	places, err := s.FindTx(out.TxID)
 	places = slices.DeleteFunc(places, func(tx TxPosition) bool { return tx.Height >= height })
 	if len(places) == 0 || err != nil {
@@ -97,7 +111,8 @@ func (s *Snapshot) formerCoin(out chain.OutPoint, id shortid.CoinID, height chai
 		return nil, err
 	}
 	output := tx.Outputs[out.Index]
-	return &Coin{id, s.Key().Script(chain.HashScript(output.Script)), place.Num, out.Index, output.Value}, nil
+	script := s.Key().Script(chain.HashScript(output.Script))
+	return &Coin{s.Key().Coin(out), script, place.Num, out.Index, output.Value}, nil
 }
 
 func (s *Snapshot) removeTip(b batch, effect *Effect) error {
@@ -114,7 +129,10 @@ func (s *Snapshot) removeTip(b batch, effect *Effect) error {
 	for i := range effect.Scripts {
 		scripts = append(scripts, effect.Scripts[i][:])
 	}
-	if err := errors.Join(txidPostings.removeTip(s, b, prefixes), scriptPostings.removeTip(s, b, scripts)); err != nil {
+	if err := txidPostings.removeTip(s, b, prefixes); err != nil {
+		return err
+	}
+	if err := scriptPostings.removeTip(s, b, scripts); err != nil {
 		return err
 	}
 	for i := range effect.Created {

@@ -110,6 +110,9 @@ func unitSum(s *elastic.Segment, n int, unit elastic.Unit) []byte {
 
 // readUnit returns nil for a unit that is missing, of another generation, or fails its sum.
 func (r *reader) readUnit(s *elastic.Segment, n int) (unit elastic.Unit, err error) {
+	if !r.has(filtersFamily) {
+		return nil, nil
+	}
 	size := elastic.UnitSize(int(s.Keys))
 	err = r.get(filtersFamily, unitKey(s, n), func(row []byte) error {
 		if len(row) > size && bytes.Equal(row[size:], unitSum(s, n, row[:size])) {

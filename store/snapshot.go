@@ -9,27 +9,42 @@ import (
 // contents is what a Snapshot knows without reading.
 type contents struct {
 	state
-	blocks    blockTable
-	segments  *segmentTable // nil during the first sync
-	rollbacks int
-	rewrites  int    // counts the changes to rows that were already there
-	progress  []byte // of the first sync; nil once that is over
+	blocks      blockTable
+	segments    *segmentTable // nil during the first sync
+	rollbacks   int
+	rewrites    int    // counts the changes to rows that were already there
+	resumeState []byte // of the first sync; nil once that is over
+	// covered has, for the family of each optional index that can be used, the last block in it.
+	covered [familyCount]*blockID
 }
 
 func (r *reader) readContents() (c contents, err error) {
 	if err := r.getFixed(stateKey, &c.state); err != nil {
 		return c, err
 	}
-	if c.progress, err = r.readProgress(); err != nil {
+	c.resumeState, err = r.getMeta(resumeStateKey)
+	if err != nil {
 		return c, err
 	}
-	if c.progress == nil {
-		if c.segments, err = r.readSegments(); err != nil {
+	if c.resumeState == nil {
+		c.segments, err = r.readSegments()
+		if err != nil {
 			return c, err
 		}
 	}
 	c.blocks, err = r.readBlockTable(c.Tip)
 	return c, err
+}
+
+// putContents writes the rows of the default family that lead from one contents to the next.
+func (b batch) putContents(from, next *contents) {
+	b.putFixed(stateKey, next.state)
+	switch {
+	case next.resumeState != nil:
+		b.put(metaFamily, resumeStateKey, next.resumeState)
+	case from.resumeState != nil:
+		b.delete(metaFamily, resumeStateKey)
+	}
 }
 
 // Snapshot is the index at one tip. It is safe for concurrent use.
@@ -62,4 +77,4 @@ func (s *Snapshot) Key() *shortid.Key { return s.store.Key() }
 
 // ResumeState is what the first sync last committed, or nil once it is over. Until
 // then only headers can be read.
-func (s *Snapshot) ResumeState() []byte { return s.progress }
+func (s *Snapshot) ResumeState() []byte { return s.resumeState }

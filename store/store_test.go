@@ -83,9 +83,9 @@ func TestRowsOfBlock170(t *testing.T) {
 
 	rows := dump(t, s)
 	for key, want := range map[string]string{
-		"default 666f726d6174":                                   "00000001",
+		"default 666f726d6174":                                   "00000002",
 		"default 7374617465":                                     fmt.Sprintf("000000aa%x00000000000000ac00000000000000aa0000000000", tip[:]),
-		"default 696e6465782f636f696e73":                         "00000001000000aa",
+		fmt.Sprintf("heights %x", tip[:]):                        "000000aa",
 		"chain 68000000aa":                                       fmt.Sprintf("%x00000000aa", chaingen.Bytes(&block.Header)),
 		"chain 6200000000aa73":                                   "86019302",
 		"chain 6200000000aa74":                                   fmt.Sprintf("%x%x", coinbase[:], payment[:]),
@@ -134,8 +134,8 @@ func TestOnlyFamiliesThatMissHaveFilters(t *testing.T) {
 	text, err := os.ReadFile(slices.Max(files))
 	check(t, err)
 	sections := bytes.Split(text, []byte("[CFOptions "))
-	if len(sections) != 9 || !bytes.Contains(sections[0], []byte("max_background_jobs=1\n")) {
-		t.Fatalf("want eight families and one background job:\n%s", text)
+	if len(sections) != 10 || !bytes.Contains(sections[0], []byte("max_background_jobs=1\n")) {
+		t.Fatalf("want nine families and one background job:\n%s", text)
 	}
 	for _, section := range sections[1:] {
 		name, _, _ := bytes.Cut(section, []byte("]"))
@@ -148,12 +148,12 @@ func TestOnlyFamiliesThatMissHaveFilters(t *testing.T) {
 }
 
 func TestANewerFormatIsRefused(t *testing.T) {
-	for key, row := range map[string]any{"format": FormatVersion + 1, "index/coins": indexStatus{Version: indexVersion + 1}} {
+	for key, row := range map[string]any{"format": FormatVersion + 1, "migration": [2]uint32{99, 0}} {
 		dir := t.TempDir()
 		s := newStore(t, dir, []*wire.MsgBlock{chaingen.Genesis()}, 1)
 		b := s.newBatch()
 		b.putFixed([]byte(key), row)
-		check(t, b.write(synced))
+		check(t, b.write(durable))
 		b.destroy()
 		s.Close()
 		if _, err := Inspect(t.Context(), dir); !errors.Is(err, ErrFormat) || !strings.Contains(err.Error(), "upgrade electrod") {

@@ -66,7 +66,7 @@ func (t *txidReader) load(num chain.TxNum) error {
 	run := slot.Load()
 	if run == nil || run.first != first || run.rollbacks != s.rollbacks {
 		run = &txidRun{first: first, rollbacks: s.rollbacks}
-		if err := s.getWith(s.sweeping, chainFamily, appendBodyKey(nil, first, txidsKind), func(row []byte) error {
+		if err := s.getWith(s.uncached, chainFamily, appendBodyKey(nil, first, txidsKind), func(row []byte) error {
 			if run.ids = bytes.Clone(row); len(row) != txidSize*int(min(txidsPerRun, s.blocks[height+1]-first)) {
 				return damaged("txids of block %d are missing", height)
 			}

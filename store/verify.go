@@ -51,7 +51,7 @@ type checker struct {
 // Check tests the whole index against itself, and sums its coins. It names each
 // part to begin as it starts on it.
 func (s *Snapshot) Check(ctx context.Context, begin func(part string)) (Totals, error) {
-	if s.progress != nil {
+	if s.resumeState != nil {
 		return Totals{}, errFirstSync
 	}
 	c := &checker{Snapshot: s, ctx: ctx, txids: tally{seed: maphash.MakeSeed()}}
@@ -120,9 +120,9 @@ func (c *checker) checkHistories() error {
 
 // checkPostings visits every entry, and checks that they rise and lie where they should.
 func (c *checker) checkPostings(p *postings, visit func(id []byte, e page.Entry) error) error {
-	for _, a := range []area{p.sealed, p.live} {
+	for _, a := range []area{p.packed, p.recent} {
 		var previous, current []byte
-		end := c.blocks[c.Sealed+1]
+		end := c.blocks[c.Packed+1]
 		entry := func(id []byte, e page.Entry) error {
 			previous, current = current, page.AppendNum(append(previous[:0], id...), e.Num())
 			if e.Num() >= end || bytes.Compare(previous, current) >= 0 {
@@ -135,9 +135,9 @@ func (c *checker) checkPostings(p *postings, visit func(id []byte, e page.Entry)
 			switch {
 			case !bytes.HasPrefix(key, []byte(a.tag)):
 				return false, nil
-			case !ok || num >= c.Tip().Next || (a == p.live && c.blocks[c.blocks.height(num)] != num):
+			case !ok || num >= c.Tip().Next || (a == p.recent && c.blocks[c.blocks.height(num)] != num):
 				return false, damaged("a row of %s belongs to no block", familyNames[a.family])
-			case a == p.live:
+			case a == p.recent:
 				end = c.blocks[c.blocks.height(num)+1]
 				return true, errors.Join(c.ctx.Err(), page.List(value).Each(num, func(e page.Entry) error { return entry(id, e) }))
 			}
@@ -166,7 +166,7 @@ func (c *checker) checkFilters() error {
 			}
 		}
 		last := c.segments.last(segment)
-		if err := scriptPostings.eachRow(c.Snapshot, scriptPostings.sealed, segment.Start, func(_, lastID []byte, _ chain.TxNum, value []byte) (bool, error) {
+		if err := scriptPostings.eachRow(c.Snapshot, scriptPostings.packed, segment.Start, func(_, lastID []byte, _ chain.TxNum, value []byte) (bool, error) {
 			if prefixOf(lastID) > last {
 				return false, c.ctx.Err()
 			}

@@ -1,13 +1,60 @@
 package store
 
 import (
+	"errors"
 	"strings"
 	"time"
 
 	"github.com/linxGnu/grocksdb"
 
 	"electrod/internal/disk"
+	"electrod/internal/size"
 )
+
+// batch is a set of changes that takes effect whole or not at all.
+type batch struct {
+	*database
+	rows    *grocksdb.WriteBatch
+	touched *familySet
+}
+
+func (d *database) newBatch() batch { return batch{d, grocksdb.NewWriteBatch(), new(familySet)} }
+
+func (b batch) put(f family, key, value []byte) {
+	b.touched[f] = true
+	b.rows.PutCF(b.families[f], key, value)
+}
+
+func (b batch) delete(f family, key []byte) {
+	b.touched[f] = true
+	b.rows.DeleteCF(b.families[f], key)
+}
+
+func (b batch) size() size.Bytes { return size.Bytes(len(b.rows.Data())) }
+
+func (b batch) destroy() { b.rows.Destroy() }
+
+// durability says what a write must outlast.
+type durability int
+
+const (
+	// unsynced is lost with the log, together with all later writes, which leaves an earlier, whole state.
+	unsynced durability = iota
+	// durable outlasts a power cut, and as a commit also the loss of the log. It is for
+	// a commit that counts on ingested tables, or after which its inputs are deleted.
+	durable
+	// unlogged exists only in memory until the next flush.
+	unlogged
+)
+
+// write does not stamp the batch, so by itself it is only for hints. All else goes through commit.
+func (b batch) write(d durability) error {
+	opts := newWriteOptions()
+	defer opts.Destroy()
+	opts.SetSync(d == durable)
+	opts.DisableWAL(d == unlogged)
+	return outlastStall(b.db.Name(), func() error { return b.db.Write(opts, b.rows) })
+}
 
 // newWriteOptions are for use with outlastStall.
 func newWriteOptions() *grocksdb.WriteOptions {
@@ -30,4 +77,41 @@ func outlastStall(dir string, write func() error) error {
 		}
 		time.Sleep(pause)
 	}
+}
+
+// flush moves every family's rows from memory into tables, in one atomic step. No commit may
+// run meanwhile, since RocksDB 7.8 chooses the families before it stops other writers.
+//
+// The C API's own flush takes one family, which would put it ahead of the others. A compaction
+// with an open end flushes them all, and this one's range holds no key. It reports no error,
+// so the result is read from the default family, which every commit touches.
+func (d *database) flush() error {
+	const tries = 100 // a compaction does nothing while a fold is being cancelled
+	for range tries {
+		d.db.CompactRangeCF(d.families[metaFamily], grocksdb.Range{Limit: []byte{0}})
+		if d.isFlushed() {
+			return nil
+		}
+		if err := d.backgroundError(); err != nil {
+			return err
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+	return errors.New("RocksDB does not flush; check the disk, and restart electrod")
+}
+
+func (d *database) isFlushed() bool {
+	meta := d.families[metaFamily]
+	return d.db.GetPropertyCF("rocksdb.num-entries-active-mem-table", meta) == "0" &&
+		d.db.GetPropertyCF("rocksdb.num-immutable-mem-table", meta) == "0"
+}
+
+// backgroundError is what has stopped RocksDB's flushes, which it tells to any writer.
+func (d *database) backgroundError() error {
+	if err := disk.Need(d.db.Name(), reserve); err != nil {
+		return err
+	}
+	empty := d.newBatch()
+	defer empty.destroy()
+	return empty.write(unlogged)
 }

@@ -15,6 +15,7 @@ type Phase string
 // The phases, in order.
 const (
 	Connecting Phase = "connecting to the node"
+	Migrating  Phase = "upgrading the index"
 	Collecting Phase = "collecting"
 	Indexing   Phase = "indexing"
 	CatchingUp Phase = "catching up"

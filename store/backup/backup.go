@@ -59,7 +59,7 @@ func Write(ctx context.Context, from, to string) (m Manifest, err error) {
 	if present, _ := os.ReadDir(to); slices.ContainsFunc(present, func(e os.DirEntry) bool { return e.Name() != "lost+found" }) {
 		return m, fmt.Errorf("%s is not empty; name a new or empty directory", to)
 	}
-	m = Manifest{Format: store.FormatVersion, Genesis: found.Genesis, Height: found.Tip.Height, Tip: found.Tip.Hash}
+	m = Manifest{Format: found.Format, Genesis: found.Genesis, Height: found.Tip.Height, Tip: found.Tip.Hash}
 	for _, entry := range entries {
 		info, err := entry.Info()
 		if err != nil {

@@ -18,7 +18,6 @@ import (
 	"electrod/internal/testkit/model"
 	"electrod/internal/testkit/rig"
 	"electrod/internal/testkit/rigtest"
-	"electrod/store"
 )
 
 // fixture is what a release wrote: data directories in several states, and a
@@ -60,10 +59,13 @@ func (f *fixture) expect(t *testing.T, s server) {
 	s.verifies()
 }
 
+// releasedFormats each have a fixture. A format gets one when it is released.
+var releasedFormats = []uint32{1}
+
 // No release may need a resync. If this fails, mend the code or add a migration; never write a fixture again.
 func TestReleasedFormats(t *testing.T) {
 	t.Parallel()
-	for format := uint32(1); format <= store.FormatVersion; format++ {
+	for _, format := range releasedFormats {
 		f := openFixture(t, format)
 		node := rigtest.Bitcoind(t, rig.NodeOptions{REST: true}, f.blocks)
 		var s server

@@ -27,14 +27,17 @@ func (d *Daemon) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return d.retryWhenFull(ctx, func(context.Context) (err error) {
+	options := d.plan.store
+	options.Log = d.log
+	options.Progress = &d.progress
+	return d.retryWhenFull(ctx, func(ctx context.Context) (err error) {
 		if err := d.makeDataDir(); err != nil {
 			return err
 		}
 		if err := d.lockIfPresent(); err != nil {
 			return err
 		}
-		d.store, err = store.Open(c.DataDir, genesis, d.plan.store)
+		d.store, err = store.OpenContext(ctx, c.DataDir, genesis, options)
 		return err
 	})
 }

@@ -40,6 +40,7 @@ func (c contender) under(wrapper ...string) contender {
 type build struct {
 	name    string
 	program string
+	source  string // the checkout that it was built from
 }
 
 const (

@@ -18,6 +18,8 @@ import (
 	"syscall"
 	"time"
 
+	"electrod/bench/internal/shard"
+	"electrod/bench/internal/slowdisk"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/rig"
 )
@@ -32,6 +34,8 @@ type bench struct {
 	period    time.Duration // of each query load, over all rounds
 	large     int           // transactions, in the growth suite
 	only      regexp.Regexp // the parts of suites to run
+	shard     shardSettings
+	shim      slowdisk.Shim // once it is built
 	builds    []build       // electrod, and then any baseline
 	peers     []contender
 	results   results
@@ -71,6 +75,16 @@ var suites = []suite{
 		about: "electrod's first sync on two sizes of chain, and on one core",
 		parts: "small one-core large",
 	},
+	{
+		name: "cold", run: (*bench).coldSuite,
+		about: "a wallet's first load from every server, just started on a simulated slow disk",
+		parts: "1GiB 256MiB",
+	},
+	{
+		name: "shard", run: (*bench).shardSuite,
+		about: "electrod on one shard of mainnet's density, on that disk",
+		parts: "size wallet deep block mempool filters folds migration",
+	},
 }
 
 func main() {
@@ -108,7 +122,7 @@ func run(ctx context.Context) error {
 
 func parseFlags() (*bench, error) {
 	b := &bench{shape: chaingen.Shape{TxsPerBlock: 2000, EmptyTail: 120}}
-	current := build{name: "electrod"}
+	current := build{name: "electrod", source: "."}
 	baseline := build{name: "baseline"}
 	flag.IntVar(&b.shape.Txs, "txs", 3_000_000, "transactions in the chain")
 	flag.Uint64Var(&b.shape.Seed, "seed", 1, "seed of the chain")
@@ -117,22 +131,28 @@ func parseFlags() (*bench, error) {
 	flag.DurationVar(&b.period, "period", 5*time.Second, "how long each kind of query runs, over all rounds")
 	flag.TextVar(&b.only, "only", regexp.MustCompile(""), "run only the parts of suites that match this `regexp`")
 	flag.StringVar(&b.dir, "dir", ".cache/bench", "where chains are kept and indexes are built")
-	flag.StringVar(&current.program, "electrod", "bin/electrod", "path of electrod")
+	flag.StringVar(&current.program, "electrod", "bin/electrod", `path of electrod; "" measures the baseline alone`)
 	flag.StringVar(&baseline.program, "baseline", "", "path of another build of electrod, to measure in turn with it")
+	flag.StringVar(&baseline.source, "baseline-source", "", "a checkout of the baseline, which the shard suite needs")
+	flag.Float64Var(&b.shard.scale, "scale", 1, "the part of a shard and of its mempool to use, to try the suite quickly")
+	flag.IntVar(&b.shard.divisor, "cache-divisor", shard.Count, "what divides the shard's block cache and filters")
+	flag.IntVar(&b.shard.mempool, "mempool", 300_000, "transactions in the shard's mempool")
+	flag.IntVar(&b.shard.months, "months", 12, "months of the shard's folds to measure")
+	flag.IntVar(&b.shard.young, "young", 1, "months to fold into the shard before its filters are measured")
 	fulcrum := flag.String("fulcrum", "", "path of Fulcrum 2, to measure beside it")
 	electrs := flag.String("electrs", "", "path of electrs 0.10 or 0.11, to measure beside it")
 	flag.StringVar(&b.chartFile, "chart", "", "write a chart of the ratios to this SVG file")
 	flag.Usage = usage
 	flag.Parse()
 
-	if b.rounds < 1 {
-		return nil, errors.New("-rounds must be at least 1")
+	if min(b.rounds, b.shard.divisor, b.shard.mempool, b.shard.months, b.shard.young) < 1 {
+		return nil, errors.New("-rounds, -cache-divisor, -mempool, -months and -young must be at least 1")
 	}
-	b.builds = []build{current}
-	b.results.servers = []string{current.name}
-	if baseline.program != "" {
-		b.builds = append(b.builds, baseline)
+	b.builds = slices.DeleteFunc([]build{current, baseline}, func(one build) bool { return one.program == "" })
+	if len(b.builds) == 0 {
+		return nil, errors.New("there is nothing to measure; give -electrod or -baseline")
 	}
+	b.results.servers = []string{b.builds[0].name}
 	if *fulcrum != "" {
 		b.peers = append(b.peers, fulcrumContender(*fulcrum))
 	}

@@ -61,7 +61,8 @@ func launchIn(ctx context.Context, c contender, dir string, node *benchNode) (*s
 	return s, nil
 }
 
-// start runs a contender, with its log beside dir.
+func logFile(dataDir string) string { return dataDir + ".log" }
+
 func start(c contender, dir string, node *benchNode) (*server, error) {
 	s := &server{name: c.name, dir: dir, addr: rig.FreeAddr()}
 	command, err := c.command(dir, s.addr, node)
@@ -69,7 +70,7 @@ func start(c contender, dir string, node *benchNode) (*server, error) {
 		return nil, err
 	}
 	s.started = time.Now()
-	s.Process, err = rig.StartProcess(dir+".log", command[0], command[1:]...)
+	s.Process, err = rig.StartProcess(logFile(dir), command[0], command[1:]...)
 	return s, err
 }
 

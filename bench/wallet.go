@@ -68,7 +68,12 @@ func loadWallet(addr string, scripts []string) error {
 	}
 	defer client.Close()
 	w := &wallet{client: client, scripts: scripts}
-	for _, step := range []func() error{w.subscribe, w.getHistories, w.getTxs, w.getHeaders} {
+	return inOrder(w.subscribe, w.getHistories, w.getTxs, w.getHeaders)
+}
+
+// inOrder runs steps until one fails.
+func inOrder(steps ...func() error) error {
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return err
 		}

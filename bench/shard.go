@@ -1,0 +1,255 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/btcsuite/btcd/wire/v2"
+
+	"electrod/bench/internal/shard"
+	"electrod/internal/chain"
+	"electrod/internal/size"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/model"
+)
+
+// shardSettings are the shard suite's flags.
+type shardSettings struct {
+	scale   float64
+	divisor int // of the block cache and the filters
+	mempool int // transactions
+	months  int // of folds to measure
+	young   int // months that are folded before the filters are measured
+}
+
+// shardSuite measures each build on one shard of mainnet, in its own format, on the slow disk.
+func (b *bench) shardSuite(ctx context.Context) error {
+	var shards []*writtenShard
+	for _, one := range b.builds {
+		s, err := b.writeShard(ctx, one)
+		if err != nil {
+			return err
+		}
+		b.results.note("The shard of %s: %d transactions, %d scripts, %d entries and %d coins.",
+			one.name, s.Txs, s.Scripts, s.Entries, s.Coins)
+		shards = append(shards, s)
+	}
+	onEach := func(name string, rounds int, measure shardMeasure) part {
+		return part{name, func() error { return b.onCopies(ctx, inTurn(rounds, shards), measure) }}
+	}
+	return b.runParts(
+		onEach("size", 1, b.shardSize),
+		onEach("wallet", b.rounds, b.shardWallet),
+		onEach("deep", b.rounds, b.shardDeep),
+		onEach("block", b.rounds, b.shardBlock),
+		onEach("mempool", 1, b.shardMempool),
+		part{"filters", func() error { return b.shardFilters(ctx, shards) }},
+		onEach("folds", 1, b.shardFolds),
+		part{"migration", func() error { return b.shardMigration(ctx, shards) }},
+	)
+}
+
+// shardMeasure adds rows for the build whose shard it is given.
+type shardMeasure func(context.Context, *shardCopy) error
+
+func (b *bench) onCopies(ctx context.Context, turns []*writtenShard, use shardMeasure) error {
+	for _, s := range turns {
+		err := b.withCopy(s, func(c *shardCopy) error { return use(ctx, c) })
+		if err != nil {
+			return fmt.Errorf("%s: %w", s.build.name, err)
+		}
+	}
+	return nil
+}
+
+// shardSize corrects for the shard's short transaction numbers. Only a history's entries need it: a txid's
+// entry makes up for its number with a sparser prefix, and a coin with a longer output index.
+func (b *bench) shardSize(_ context.Context, c *shardCopy) error {
+	written := diskUse(c.dir)
+	corrected := written + size.Bytes(c.Entries*shard.Bits/8)
+	txs := float64(c.Txs)
+	b.results.add(c.build.name, "The shard as written", "bytes a transaction", float64(written)/txs)
+	b.results.add(c.build.name, "With 5 more bits an entry, as on mainnet", "bytes a transaction", float64(corrected)/txs)
+	return nil
+}
+
+// walletCosts are those of a first load's steps.
+type walletCosts struct {
+	starting    cost
+	subscribing cost
+	histories   cost
+	locating    cost
+}
+
+// loadShardWallet loads the shard's wallet from a server that has just started, and checks its histories.
+func (b *bench) loadShardWallet(ctx context.Context, c *shardCopy, policy string, locate bool) (walletCosts, error) {
+	s, starting, err := b.serveShardQuietly(ctx, c, policy)
+	if err != nil {
+		return walletCosts{}, err
+	}
+	defer s.Kill()
+	w, err := s.newWallet(scriptsOf(c.Wallet...))
+	if err != nil {
+		return walletCosts{}, err
+	}
+	defer w.client.Close()
+	costs := walletCosts{starting: starting}
+	step := func(work func() error, into *cost) func() error {
+		return func() (err error) {
+			*into, err = s.measure(ctx, work)
+			return err
+		}
+	}
+	steps := []func() error{step(w.subscribe, &costs.subscribing), step(w.getHistories, &costs.histories)}
+	if locate {
+		steps = append(steps, step(w.getTxs, &costs.locating))
+	}
+	if err := inOrder(steps...); err != nil {
+		return costs, err
+	}
+	return costs, errors.Join(checkHistories(w.histories, c.Wallet...), b.checkShim(s))
+}
+
+func scriptsOf(addresses ...shard.Address) (scripts []string) {
+	for _, address := range addresses {
+		scripts = append(scripts, address.Script.String())
+	}
+	return scripts
+}
+
+// checkHistories takes the histories of the used addresses, in order.
+func checkHistories(got [][]model.HistoryItem, addresses ...shard.Address) error {
+	isUnused := func(a shard.Address) bool { return len(a.History) == 0 }
+	sameTx := func(item model.HistoryItem, id chain.TxID) bool { return item.TxHash == id.String() }
+	sameHistory := func(items []model.HistoryItem, a shard.Address) bool {
+		return slices.EqualFunc(items, a.History, sameTx)
+	}
+	used := slices.DeleteFunc(slices.Clone(addresses), isUnused)
+	if !slices.EqualFunc(got, used, sameHistory) {
+		return errors.New("the server's histories are not those that were written")
+	}
+	return nil
+}
+
+func (b *bench) shardWallet(ctx context.Context, c *shardCopy) error {
+	costs, err := b.loadShardWallet(ctx, c, elasticFilters, true)
+	if err != nil {
+		return err
+	}
+	name := c.build.name
+	whole := costs.subscribing.plus(costs.histories).plus(costs.locating)
+	b.addCost(name, "A wallet of 3,000 used and 1,000 unused addresses", whole)
+	b.addReads(name, "Its `subscribe`", costs.subscribing)
+	b.addReads(name, "Its `get_history`", costs.histories)
+	b.addReads(name, "Its 12,000 `transaction.get`", costs.locating)
+	return nil
+}
+
+func (b *bench) shardDeep(ctx context.Context, c *shardCopy) error {
+	s, _, err := b.serveShardQuietly(ctx, c, elasticFilters)
+	if err != nil {
+		return err
+	}
+	defer s.Kill()
+	w, err := s.newWallet(nil)
+	if err != nil {
+		return err
+	}
+	defer w.client.Close()
+	w.used = scriptsOf(c.Deep)
+	spent, err := s.measure(ctx, w.getHistories)
+	if err != nil {
+		return err
+	}
+	b.addCost(s.name, "One address with 20,000 entries", spent)
+	return errors.Join(checkHistories(w.histories, c.Deep), b.checkShim(s))
+}
+
+// shardBlock counts from when the server asks for the block, since the stand-in has no ZMQ to announce it.
+func (b *bench) shardBlock(ctx context.Context, c *shardCopy) error {
+	txs := newTraffic(c.Manifest).spendOld(7000)
+	s, _, err := b.serveShardQuietly(ctx, c, elasticFilters)
+	if err != nil {
+		return err
+	}
+	defer s.Kill()
+	wallet, err := dialRaw(s.addr)
+	if err != nil {
+		return err
+	}
+	defer wallet.Close()
+	if err := wallet.SetDeadline(time.Now().Add(notifyPatience)); err != nil {
+		return err
+	}
+	if err := wallet.exchange(requestLine(subscribeToHeaders, "")); err != nil {
+		return err
+	}
+	var heard time.Time
+	spent, err := s.measure(ctx, func() error {
+		if err := mine(c.node, txs); err != nil {
+			return err
+		}
+		err := wallet.awaitNotices(subscribeToHeaders, 1)
+		heard = time.Now()
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("%w\n%s", err, s.Log())
+	}
+	spent.time = heard.Sub(c.node.BlockSentAt())
+	b.addCost(s.name, "A block of 7,000 inputs, none seen in the mempool", spent)
+	return b.checkShim(s)
+}
+
+// shardMempool has every input spend a confirmed coin. The mempool does not change over the restart.
+func (b *bench) shardMempool(ctx context.Context, c *shardCopy) error {
+	t := newTraffic(c.Manifest)
+	count := max(1, int(float64(b.shard.mempool)*b.shard.scale))
+	var last *wire.MsgTx
+	for range count {
+		coins := t.takeOld(t.count(meanInputs))
+		if len(coins) == 0 {
+			return errors.New("the shard has too few coins; lower -mempool")
+		}
+		last = t.spend(coins)
+		c.node.AddUnconfirmed(chain.TxID(last.TxHash()), chaingen.Bytes(last))
+	}
+	for _, when := range []string{"the first time", "after a restart"} {
+		name := fmt.Sprintf("Start to serving with %d in the mempool, %s", count, when)
+		if err := b.startWithMempool(ctx, c, name, last); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// startWithMempool fails if the server answers before it knows of the last transaction.
+func (b *bench) startWithMempool(ctx context.Context, c *shardCopy, name string, last *wire.MsgTx) error {
+	s, err := b.serveShard(ctx, c, elasticFilters)
+	if err != nil {
+		return err
+	}
+	defer s.Stop()
+	payee := model.ScriptHash(last.TxOut[0].PkScript)
+	w, err := s.newWallet([]string{payee})
+	if err != nil {
+		return err
+	}
+	defer w.client.Close()
+	if err := inOrder(w.subscribe, w.getHistories); err != nil {
+		return err
+	}
+	isLast := func(item model.HistoryItem) bool { return item.TxHash == last.TxID() }
+	if !slices.ContainsFunc(slices.Concat(w.histories...), isLast) {
+		return errors.New("the server answers without the whole mempool")
+	}
+	starting, err := s.startCost(ctx)
+	if err != nil {
+		return err
+	}
+	b.addCost(s.name, name, starting)
+	return b.checkShim(s)
+}

@@ -10,8 +10,8 @@ import (
 )
 
 // The chain family holds block bodies (sizes and txids) and then headers. New
-// rows go at the end of each range, so a flush overlaps only the last body file
-// and the small header range, and old bodies are never rewritten.
+// rows go at the end of each range, so a flush overlaps only the last body file,
+// the small header range and the stamp, and old bodies are never rewritten.
 const (
 	bodyTag   = 'b'
 	headerTag = 'h'
@@ -27,7 +27,9 @@ func headerKey(h chain.Height) []byte {
 }
 
 func appendBodyKey(dst []byte, first chain.TxNum, kind byte) []byte {
-	return append(page.AppendNum(append(dst, bodyTag), first), kind)
+	dst = append(dst, bodyTag)
+	dst = page.AppendNum(dst, first)
+	return append(dst, kind)
 }
 
 func headerRow(block *chain.Block, first chain.TxNum) []byte {
@@ -38,13 +40,15 @@ func headerRow(block *chain.Block, first chain.TxNum) []byte {
 type bodyEncoder struct{ key, value []byte }
 
 func (e *bodyEncoder) encode(block *chain.Block, first chain.TxNum, put func(key, value []byte)) {
-	e.key, e.value = appendBodyKey(e.key[:0], first, sizesKind), e.value[:0]
+	e.key = appendBodyKey(e.key[:0], first, sizesKind)
+	e.value = e.value[:0]
 	for i := range block.Txs {
 		e.value = binary.AppendUvarint(e.value, uint64(len(block.Txs[i].Raw)))
 	}
 	put(e.key, e.value)
 	for run := range slices.Chunk(block.Txs, txidsPerRun) {
-		e.key, e.value = appendBodyKey(e.key[:0], first, txidsKind), e.value[:0]
+		e.key = appendBodyKey(e.key[:0], first, txidsKind)
+		e.value = e.value[:0]
 		for i := range run {
 			e.value = append(e.value, run[i].ID[:]...)
 		}
@@ -76,7 +80,8 @@ func (r *reader) readBlockTable(tip Tip) (blockTable, error) {
 
 // eachHeader visits count header rows, all of which must exist.
 func (r *reader) eachHeader(from chain.Height, count int, visit func(*chain.Header, chain.TxNum)) error {
-	next, end := from, from+chain.Height(count)
+	next := from
+	end := from + chain.Height(count)
 	err := r.scan(chainFamily, r.inOrder, headerKey(from), func(key, value []byte) (bool, error) {
 		if !slices.Equal(key, headerKey(next)) || len(value) != chain.HeaderSize+page.NumSize {
 			return false, nil
@@ -115,9 +120,10 @@ func (s *Snapshot) Header(h chain.Height) (header chain.Header, err error) {
 		return header, err
 	}
 	err = s.get(chainFamily, headerKey(h), func(row []byte) error {
-		if copy(header[:], row) < len(header) {
+		if len(row) < len(header) {
 			return damaged("the header at height %d is missing", h)
 		}
+		header = chain.Header(row)
 		return nil
 	})
 	return header, err
@@ -153,7 +159,8 @@ func (s *Snapshot) BlockTxIDs(h chain.Height) ([]chain.TxID, error) {
 func (s *Snapshot) Locate(tx TxPosition) (loc chain.TxLocation, err error) {
 	first, end := s.blocks[tx.Height], s.blocks[tx.Height+1]
 	loc = chain.TxLocation{ID: tx.ID, Offset: chain.FirstTxOffset(int(end - first))}
-	if loc.Block, err = s.BlockHash(tx.Height); err != nil {
+	loc.Block, err = s.BlockHash(tx.Height)
+	if err != nil {
 		return loc, err
 	}
 	err = s.get(chainFamily, appendBodyKey(nil, first, sizesKind), func(sizes []byte) error {
@@ -162,7 +169,9 @@ func (s *Snapshot) Locate(tx TxPosition) (loc chain.TxLocation, err error) {
 			if n <= 0 {
 				return damaged("the transaction sizes of block %d are missing", tx.Height)
 			}
-			loc.Offset, loc.Size, sizes = loc.Offset+loc.Size, int(size), sizes[n:]
+			loc.Offset += loc.Size
+			loc.Size = int(size)
+			sizes = sizes[n:]
 		}
 		return nil
 	})

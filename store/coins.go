@@ -22,37 +22,54 @@ const scriptRowKeySize = shortid.Size + page.NumSize + 3
 
 // appendScriptRowKey gives the output's index three bytes; a block holds at most 111,111 outputs.
 func (c *Coin) appendScriptRowKey(dst []byte) []byte {
-	return append(page.AppendNum(append(dst, c.Script[:]...), c.Num), byte(c.Index>>16), byte(c.Index>>8), byte(c.Index))
+	dst = append(dst, c.Script[:]...)
+	dst = page.AppendNum(dst, c.Num)
+	return append(dst, byte(c.Index>>16), byte(c.Index>>8), byte(c.Index))
 }
 
 func (c *Coin) appendScriptRow(dst []byte) []byte { return binary.AppendUvarint(dst, uint64(c.Value)) }
 
 func (c *Coin) appendOutpointRow(dst []byte) []byte {
-	return c.appendScriptRow(binary.AppendUvarint(page.AppendNum(append(dst, c.Script[:]...), c.Num), uint64(c.Index)))
+	dst = append(dst, c.Script[:]...)
+	dst = page.AppendNum(dst, c.Num)
+	dst = binary.AppendUvarint(dst, uint64(c.Index))
+	return c.appendScriptRow(dst)
 }
+
+var errMalformedCoin = damaged("a malformed coin")
 
 // readOutpointRow fills in all but the ID, and returns the bytes that follow.
 func (c *Coin) readOutpointRow(row []byte) (rest []byte, err error) {
 	const fixed = shortid.Size + page.NumSize
-	if len(row) > fixed {
-		index, n := binary.Uvarint(row[fixed:])
-		if value, m := binary.Uvarint(row[fixed+max(n, 0):]); n > 0 && m > 0 {
-			c.Script, c.Num = shortid.ScriptID(row), page.Num(row[shortid.Size:])
-			c.Index, c.Value = chain.OutIndex(index), chain.Amount(value)
-			return row[fixed+n+m:], nil
-		}
+	if len(row) <= fixed {
+		return nil, errMalformedCoin
 	}
-	return nil, damaged("a malformed coin")
+	index, indexSize := binary.Uvarint(row[fixed:])
+	if indexSize <= 0 {
+		return nil, errMalformedCoin
+	}
+	rest = row[fixed+indexSize:]
+	value, valueSize := binary.Uvarint(rest)
+	if valueSize <= 0 {
+		return nil, errMalformedCoin
+	}
+	c.Script = shortid.ScriptID(row)
+	c.Num = page.Num(row[shortid.Size:])
+	c.Index = chain.OutIndex(index)
+	c.Value = chain.Amount(value)
+	return rest[valueSize:], nil
 }
 
 func (c *Coin) readScriptRow(key, row []byte) error {
 	value, n := binary.Uvarint(row)
 	if n <= 0 {
-		return damaged("a malformed coin")
+		return errMalformedCoin
 	}
 	index := key[shortid.Size+page.NumSize:]
-	c.Script, c.Num, c.Value = shortid.ScriptID(key), page.Num(key[shortid.Size:]), chain.Amount(value)
+	c.Script = shortid.ScriptID(key)
+	c.Num = page.Num(key[shortid.Size:])
 	c.Index = chain.OutIndex(index[0])<<16 | chain.OutIndex(index[1])<<8 | chain.OutIndex(index[2])
+	c.Value = chain.Amount(value)
 	return nil
 }
 

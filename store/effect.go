@@ -20,14 +20,19 @@ type Effect struct {
 type coinSource func(chain.OutPoint, shortid.CoinID) (*Coin, error)
 
 // evaluate works out the effect and the history entries of a block whose coinbase has number first.
-func evaluate(block *chain.Block, first chain.TxNum, key *shortid.Key, before coinSource) (*Effect, blockPostings, error) {
+func evaluate(
+	block *chain.Block, first chain.TxNum, key *shortid.Key, before coinSource,
+) (*Effect, blockPostings, error) {
 	ev := evaluation{key: key, before: before, made: map[shortid.CoinID]Coin{}, history: blockPostings{}}
 	for i := range block.Txs {
-		tx, num := &block.Txs[i], first+chain.TxNum(i)
+		tx := &block.Txs[i]
+		num := first + chain.TxNum(i)
 		for _, in := range tx.Inputs {
-			if found, err := ev.spend(in, num); err != nil {
+			found, err := ev.spend(in, num)
+			if err != nil {
 				return nil, nil, err
-			} else if !found {
+			}
+			if !found {
 				return nil, nil, damaged("block %s spends a coin that the index does not have", block.Hash)
 			}
 		}
@@ -62,7 +67,8 @@ func (ev *evaluation) spend(out chain.OutPoint, num chain.TxNum) (found bool, er
 		if old == nil || err != nil {
 			return false, err
 		}
-		coin, ev.Spent = *old, append(ev.Spent, *old)
+		coin = *old
+		ev.Spent = append(ev.Spent, coin)
 	}
 	ev.history.add(coin.Script[:], page.NewEntry(num, uint8(Spends)))
 	return true, nil
@@ -103,12 +109,15 @@ func undoKey(h chain.Height) []byte { return binary.BigEndian.AppendUint32(nil, 
 func (e *Effect) encode() []byte {
 	var record, body []byte
 	section := func(tag byte) {
-		record = append(binary.AppendUvarint(append(record, tag), uint64(len(body))), body...)
+		record = append(record, tag)
+		record = binary.AppendUvarint(record, uint64(len(body)))
+		record = append(record, body...)
 		body = body[:0]
 	}
 	coins := func(tag byte, coins []Coin) {
 		for i := range coins {
-			body = coins[i].appendOutpointRow(append(body, coins[i].ID[:]...))
+			body = append(body, coins[i].ID[:]...)
+			body = coins[i].appendOutpointRow(body)
 		}
 		section(tag)
 	}
@@ -127,12 +136,14 @@ func (e *Effect) decode(record []byte) (err error) {
 		if n <= 0 || size > uint64(len(record)-1-n) {
 			return damaged("a malformed undo record")
 		}
-		tag, body := record[0], record[1+n:][:size]
+		tag := record[0]
+		body := record[1+n:][:size]
 		record = record[1+n+len(body):]
 		switch tag {
 		case scriptsSection:
-			for ; len(body) >= shortid.Size; body = body[shortid.Size:] {
+			for len(body) >= shortid.Size {
 				e.Scripts = append(e.Scripts, shortid.ScriptID(body))
+				body = body[shortid.Size:]
 			}
 		case spentSection:
 			e.Spent, err = decodeCoins(body)
@@ -146,7 +157,9 @@ func (e *Effect) decode(record []byte) (err error) {
 func decodeCoins(body []byte) (coins []Coin, err error) {
 	for len(body) > 0 {
 		var coin Coin
-		if body, err = coin.readOutpointRow(body[copy(coin.ID[:], body):]); err != nil {
+		idSize := copy(coin.ID[:], body)
+		body, err = coin.readOutpointRow(body[idSize:])
+		if err != nil {
 			return nil, err
 		}
 		coins = append(coins, coin)

@@ -29,7 +29,8 @@ var errEndOfRange = errors.New("end of range")
 // A txid that was mined twice is visited only at its first place, since
 // Electrum rejects a history with repeats.
 func (s *Snapshot) History(id shortid.ScriptID, from, to chain.Height, visit func(HistoryEntry) error) error {
-	from, to = max(from, 0), min(to, s.Tip().Height+1)
+	from = max(from, 0)
+	to = min(to, s.Tip().Height+1)
 	if from >= to {
 		return nil
 	}
@@ -42,7 +43,8 @@ func (s *Snapshot) History(id shortid.ScriptID, from, to chain.Height, visit fun
 		if err != nil {
 			return err
 		}
-		if repeat, err := s.isRepeat(tx); repeat || err != nil {
+		repeat, err := s.isRepeat(tx)
+		if repeat || err != nil {
 			return err
 		}
 		return visit(HistoryEntry{tx, Role(e.Flags())})

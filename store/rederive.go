@@ -15,34 +15,52 @@ func (s *Snapshot) CheckBlock(height chain.Height, source BlockSource) error {
 	if err != nil {
 		return err
 	}
+	if err := s.checkLocations(height, block); err != nil {
+		return err
+	}
+	for id, want := range history {
+		got, err := s.entriesIn(id, height)
+		if err != nil {
+			return err
+		}
+		if !slices.Equal(got, want) {
+			return damaged("a history has the wrong entries for block %d", height)
+		}
+	}
+	return s.checkCoinsOf(height, effect)
+}
+
+func (s *Snapshot) checkLocations(height chain.Height, block *chain.Block) error {
 	for i := range block.Txs {
 		loc, err := s.Locate(TxPosition{Height: height, Pos: i})
 		if err != nil {
 			return err
 		}
-		if end := loc.Offset + loc.Size; end > len(block.Raw) || !bytes.Equal(block.Raw[loc.Offset:end], block.Txs[i].Raw) {
+		end := loc.Offset + loc.Size
+		if end > len(block.Raw) || !bytes.Equal(block.Raw[loc.Offset:end], block.Txs[i].Raw) {
 			return damaged("the size of transaction %d in block %d is wrong", i, height)
 		}
 	}
-	for id, want := range history {
-		if got, err := s.entriesIn(id, height); err != nil {
-			return err
-		} else if !slices.Equal(got, want) {
-			return damaged("a history has the wrong entries for block %d", height)
-		}
-	}
+	return nil
+}
+
+func (s *Snapshot) checkCoinsOf(height chain.Height, effect *Effect) error {
 	// A coin that the block made may since have been spent or replaced.
 	for _, made := range effect.Created {
-		if now, err := s.Coin(made.ID); err != nil {
+		now, err := s.Coin(made.ID)
+		if err != nil {
 			return err
-		} else if now != nil && now.Num <= made.Num && *now != made {
+		}
+		if now != nil && now.Num <= made.Num && *now != made {
 			return damaged("a coin from block %d is wrong", height)
 		}
 	}
 	for _, spent := range effect.Spent {
-		if now, err := s.Coin(spent.ID); err != nil {
+		now, err := s.Coin(spent.ID)
+		if err != nil {
 			return err
-		} else if now != nil && now.Num == spent.Num {
+		}
+		if now != nil && now.Num == spent.Num {
 			return damaged("a coin that block %d spent is still there", height)
 		}
 	}
@@ -65,7 +83,8 @@ func (s *Snapshot) entriesIn(id string, height chain.Height) (entries []page.Ent
 
 // Preview works out what blocks that follow the tip would do, without applying them.
 func (s *Snapshot) Preview(hashes []chain.BlockHash, source BlockSource, visit func(*Effect)) error {
-	coins, first := newCoinOverlay(s), s.Tip().Next
+	coins := newCoinOverlay(s)
+	first := s.Tip().Next
 	for _, hash := range hashes {
 		block, err := source.Block(hash)
 		if err != nil {

@@ -30,7 +30,8 @@ func (w *tableWriter) put(key, value []byte) {
 		return
 	}
 	w.err = classify(w.file.Put(key, value))
-	if w.size += size.Bytes(len(key) + len(value)); w.size >= fileSize {
+	w.size += size.Bytes(len(key) + len(value))
+	if w.size >= fileSize {
 		w.finish()
 	}
 }
@@ -43,7 +44,8 @@ func (w *tableWriter) start() error {
 	w.files = append(w.files, name.Name())
 	env := grocksdb.NewDefaultEnvOptions()
 	defer env.Destroy()
-	w.file, w.size = grocksdb.NewSSTFileWriter(env, w.store.options[w.family]), 0
+	w.file = grocksdb.NewSSTFileWriter(env, w.store.options[w.family])
+	w.size = 0
 	return errors.Join(name.Close(), classify(w.file.Open(name.Name())))
 }
 
@@ -59,10 +61,12 @@ func (w *tableWriter) finish() {
 	w.file = nil
 }
 
-// ingest moves the files into the index, durably. Ingesting the same rows again changes no answer.
+// ingest moves the files into the index. Ingesting the same rows again changes no answer.
+// The commit that counts on them must be durable.
 func (w *tableWriter) ingest() error {
 	defer w.discard()
-	if w.finish(); w.err != nil || len(w.files) == 0 {
+	w.finish()
+	if w.err != nil || len(w.files) == 0 {
 		return w.err
 	}
 	opts := grocksdb.NewDefaultIngestExternalFileOptions()
@@ -80,5 +84,6 @@ func (w *tableWriter) discard() {
 	for _, name := range w.files {
 		_ = os.Remove(name) // ingestion has taken it, or the next Open will
 	}
-	w.file, w.files = nil, nil
+	w.file = nil
+	w.files = nil
 }

@@ -23,10 +23,12 @@ type Totals struct {
 // Add applies a block's effect, or with sign -1 takes it back.
 func (t *Totals) Add(e *Effect, sign int64) {
 	for _, c := range e.Created {
-		t.Coins, t.Value = t.Coins+sign, t.Value+chain.Amount(sign)*c.Value
+		t.Coins += sign
+		t.Value += chain.Amount(sign) * c.Value
 	}
 	for _, c := range e.Spent {
-		t.Coins, t.Value = t.Coins-sign, t.Value-chain.Amount(sign)*c.Value
+		t.Coins -= sign
+		t.Value -= chain.Amount(sign) * c.Value
 	}
 }
 
@@ -55,10 +57,18 @@ func (s *Snapshot) Check(ctx context.Context, begin func(part string)) (Totals, 
 		return Totals{}, errFirstSync
 	}
 	c := &checker{Snapshot: s, ctx: ctx, txids: tally{seed: maphash.MakeSeed()}}
-	for _, part := range []struct {
+	parts := []struct {
 		name  string
 		check func() error
-	}{{"blocks", c.checkBlocks}, {"txids", c.checkTxids}, {"histories", c.checkHistories}, {"filters", c.checkFilters}, {"coins", c.checkCoins}, {"undo records", c.checkUndo}} {
+	}{
+		{"blocks", c.checkBlocks},
+		{"txids", c.checkTxids},
+		{"histories", c.checkHistories},
+		{"filters", c.checkFilters},
+		{"coins", c.checkCoins},
+		{"undo records", c.checkUndo},
+	}
+	for _, part := range parts {
 		begin(part.name)
 		if err := part.check(); err != nil {
 			return Totals{}, malformedIsDamage(err)
@@ -79,7 +89,9 @@ func (c *checker) checkBlocks() error {
 		leaves := make([]chain.MerkleHash, len(ids))
 		for i, id := range ids {
 			prefix := c.Key().Tx(id)
-			leaves[i], item = chain.MerkleHash(id), page.AppendNum(append(item[:0], prefix[:]...), c.blocks[h]+chain.TxNum(i))
+			leaves[i] = chain.MerkleHash(id)
+			item = append(item[:0], prefix[:]...)
+			item = page.AppendNum(item, c.blocks[h]+chain.TxNum(i))
 			c.txids.add(item)
 		}
 		if header.Prev() != previous || len(ids) == 0 || chain.NewMerkleTree(leaves).Root() != header.MerkleRoot() {
@@ -93,7 +105,32 @@ func (c *checker) checkBlocks() error {
 	if previous != c.Tip().Hash {
 		return damaged("the last header is not the tip's")
 	}
-	return nil
+	return c.checkHeights()
+}
+
+// checkHeights passes over an index that lookups do not use either.
+func (c *checker) checkHeights() error {
+	if !c.coversTip(heightsFamily) {
+		return nil
+	}
+	rows := tally{seed: maphash.MakeSeed()}
+	var height chain.Height
+	err := c.eachHeader(0, int(c.Tip().Height)+1, func(header *chain.Header, _ chain.TxNum) {
+		hash := header.Hash()
+		rows.add(slices.Concat(hash[:], heightRow(height)))
+		height++
+	})
+	if err != nil {
+		return err
+	}
+	err = c.scan(heightsFamily, c.inOrder, nil, func(key, value []byte) (bool, error) {
+		rows.remove(slices.Concat(key, value))
+		return true, c.ctx.Err()
+	})
+	if err == nil && rows.sum != 0 {
+		return damaged("the lookup of blocks by hash does not list exactly the chain's blocks")
+	}
+	return err
 }
 
 func (c *checker) checkTxids() error {
@@ -120,71 +157,83 @@ func (c *checker) checkHistories() error {
 
 // checkPostings visits every entry, and checks that they rise and lie where they should.
 func (c *checker) checkPostings(p *postings, visit func(id []byte, e page.Entry) error) error {
-	for _, a := range []area{p.packed, p.recent} {
-		var previous, current []byte
-		end := c.blocks[c.Packed+1]
-		entry := func(id []byte, e page.Entry) error {
-			previous, current = current, page.AppendNum(append(previous[:0], id...), e.Num())
-			if e.Num() >= end || bytes.Compare(previous, current) >= 0 {
-				return damaged("an entry of transaction number %d is out of place in %s", e.Num(), familyNames[a.family])
-			}
-			return visit(id, e)
+	if err := c.checkArea(p, p.packed, visit); err != nil {
+		return err
+	}
+	return c.checkArea(p, p.recent, visit)
+}
+
+func (c *checker) checkArea(p *postings, a area, visit func(id []byte, e page.Entry) error) error {
+	var previous, current []byte
+	end := c.blocks[c.Packed+1]
+	checkEntry := func(id []byte, e page.Entry) error {
+		previous, current = current, previous
+		current = append(current[:0], id...)
+		current = page.AppendNum(current, e.Num())
+		if e.Num() >= end || bytes.Compare(previous, current) >= 0 {
+			return damaged("an entry of transaction number %d is out of place in %s", e.Num(), familyNames[a.family])
 		}
-		if err := c.scan(a.family, c.inOrder, []byte(a.tag), func(key, value []byte) (bool, error) {
-			id, num, ok := p.split(a, key)
-			switch {
-			case !bytes.HasPrefix(key, []byte(a.tag)):
-				return false, nil
-			case !ok || num >= c.Tip().Next || (a == p.recent && c.blocks[c.blocks.height(num)] != num):
-				return false, damaged("a row of %s belongs to no block", familyNames[a.family])
-			case a == p.recent:
-				end = c.blocks[c.blocks.height(num)+1]
-				return true, errors.Join(c.ctx.Err(), page.List(value).Each(num, func(e page.Entry) error { return entry(id, e) }))
-			}
-			err := page.Each(value, p.width, entry)
-			if err == nil && !bytes.Equal(current, key[len(a.tag):]) {
-				err = damaged("a page of %s is not keyed by its last entry", familyNames[a.family])
-			}
-			return true, errors.Join(c.ctx.Err(), err)
-		}); err != nil {
+		return visit(id, e)
+	}
+	return c.scan(a.family, c.inOrder, []byte(a.tag), func(key, value []byte) (bool, error) {
+		if !bytes.HasPrefix(key, []byte(a.tag)) || c.ctx.Err() != nil {
+			return false, c.ctx.Err()
+		}
+		id, num, ok := p.split(a, key)
+		if !ok || num >= c.Tip().Next || (a == p.recent && c.blocks[c.blocks.height(num)] != num) {
+			return false, damaged("a row of %s belongs to no block", familyNames[a.family])
+		}
+		if a == p.recent {
+			end = c.blocks[c.blocks.height(num)+1]
+			return true, page.List(value).Each(num, func(e page.Entry) error { return checkEntry(id, e) })
+		}
+		err := page.Each(value, p.width, checkEntry)
+		if err == nil && !bytes.Equal(current, key[len(a.tag):]) {
+			return false, damaged("a page of %s is not keyed by its last entry", familyNames[a.family])
+		}
+		return true, err
+	})
+}
+
+func (c *checker) checkFilters() error {
+	c.store.filterFamily.RLock()
+	defer c.store.filterFamily.RUnlock()
+	for _, segment := range slices.Concat(c.segments[:]...) {
+		if err := c.checkSegment(segment); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// checkFilters passes over a unit that is missing, as lookups do.
-func (c *checker) checkFilters() error {
-	c.store.filterFamily.RLock()
-	defer c.store.filterFamily.RUnlock()
-	for _, segment := range slices.Concat(c.segments[:]...) {
-		var units [elastic.Units]elastic.Unit
-		for n := range units {
-			var err error
-			if units[n], err = c.readUnit(segment, n); err != nil {
-				return err
-			}
-		}
-		last := c.segments.last(segment)
-		if err := scriptPostings.eachRow(c.Snapshot, scriptPostings.packed, segment.Start, func(_, lastID []byte, _ chain.TxNum, value []byte) (bool, error) {
-			if prefixOf(lastID) > last {
-				return false, c.ctx.Err()
-			}
-			return true, page.Each(value, shortid.Size, func(id []byte, _ page.Entry) error {
-				passes := segment.Keys > 0 && prefixOf(id) >= segment.Start
-				for n, unit := range units {
-					passes = passes && (len(unit) == 0 || unit.MayContain(n, elastic.NewDigest((*shortid.ScriptID)(id))))
-				}
-				if !passes {
-					return damaged("a filter hides a script that has a history")
-				}
-				return nil
-			})
-		}); err != nil {
+// checkSegment passes over a unit that is missing, as lookups do.
+func (c *checker) checkSegment(segment *elastic.Segment) (err error) {
+	var units [elastic.Units]elastic.Unit
+	for n := range units {
+		units[n], err = c.readUnit(segment, n)
+		if err != nil {
 			return err
 		}
 	}
-	return nil
+	checkScript := func(id []byte, _ page.Entry) error {
+		digest := elastic.NewDigest((*shortid.ScriptID)(id))
+		passes := segment.Keys > 0 && prefixOf(id) >= segment.Start
+		for n, unit := range units {
+			passes = passes && (len(unit) == 0 || unit.MayContain(n, digest))
+		}
+		if !passes {
+			return damaged("a filter hides a script that has a history")
+		}
+		return nil
+	}
+	last := c.segments.last(segment)
+	checkPage := func(_, lastID []byte, _ chain.TxNum, value []byte) (bool, error) {
+		if prefixOf(lastID) > last {
+			return false, c.ctx.Err()
+		}
+		return true, page.Each(value, shortid.Size, checkScript)
+	}
+	return scriptPostings.eachRow(c.Snapshot, scriptPostings.packed, segment.Start, checkPage)
 }
 
 func (c *checker) checkCoins() error {
@@ -196,7 +245,9 @@ func (c *checker) checkCoins() error {
 		switch len(key) {
 		case shortid.Size:
 			_, err = coin.readOutpointRow(row)
-			count, c.totals.Coins, c.totals.Value = pairs.add, c.totals.Coins+1, c.totals.Value+coin.Value
+			count = pairs.add
+			c.totals.Coins++
+			c.totals.Value += coin.Value
 		case scriptRowKeySize:
 			err = coin.readScriptRow(key, row)
 		}

@@ -56,7 +56,8 @@ func Write(ctx context.Context, from, to string) (m Manifest, err error) {
 	if err != nil {
 		return m, err
 	}
-	if present, _ := os.ReadDir(to); slices.ContainsFunc(present, func(e os.DirEntry) bool { return e.Name() != "lost+found" }) {
+	present, _ := os.ReadDir(to) // it need not exist
+	if slices.ContainsFunc(present, func(e os.DirEntry) bool { return e.Name() != "lost+found" }) {
 		return m, fmt.Errorf("%s is not empty; name a new or empty directory", to)
 	}
 	m = Manifest{Format: found.Format, Genesis: found.Genesis, Height: found.Tip.Height, Tip: found.Tip.Hash}
@@ -67,28 +68,46 @@ func Write(ctx context.Context, from, to string) (m Manifest, err error) {
 		}
 		m.Files = append(m.Files, File{Name: entry.Name(), Size: size.Bytes(info.Size())})
 	}
-	if m.Files, err = m.copyIndex(ctx, from, to); err != nil {
+	m.Files, err = m.copyIndex(ctx, from, to)
+	if err != nil {
 		return m, err
 	}
 	text, err := json.MarshalIndent(m, "", " ")
-	return m, errors.Join(err, disk.WriteFile(filepath.Join(to, manifestName), text, 0o600))
+	if err != nil {
+		return m, err
+	}
+	return m, disk.WriteFile(filepath.Join(to, manifestName), text, 0o600)
 }
 
 // Read loads a snapshot's manifest, and checks that every file is there at its size.
-func Read(dir string) (m Manifest, err error) {
-	text, err := os.ReadFile(filepath.Join(dir, manifestName))
-	if err == nil {
-		err = json.Unmarshal(text, &m)
+func Read(dir string) (Manifest, error) {
+	m, err := readManifest(dir)
+	if err != nil {
+		const problem = "is not a whole snapshot, as its manifest is missing or damaged"
+		return m, fmt.Errorf("%s %s (%w); copy or take it again", dir, problem, err)
 	}
-	if err != nil || len(m.Files) == 0 {
-		return m, fmt.Errorf("%s is not a whole snapshot, as its manifest is missing or damaged (%w); copy or take it again", dir, cmp.Or(err, errors.New("it lists no files")))
-	} else if m.Format > store.FormatVersion {
-		return m, fmt.Errorf("%w: %s holds format %d and this build reads format %d; upgrade electrod", store.ErrFormat, dir, m.Format, store.FormatVersion)
+	if err := store.CheckFormat(dir, m.Format); err != nil {
+		return m, err
 	}
 	for _, f := range m.Files {
-		if info, err := os.Stat(filepath.Join(store.Dir(dir), f.Name)); err != nil || f.Name != filepath.Base(f.Name) || size.Bytes(info.Size()) != f.Size {
+		info, err := os.Stat(filepath.Join(store.Dir(dir), f.Name))
+		if err != nil || f.Name != filepath.Base(f.Name) || size.Bytes(info.Size()) != f.Size {
 			return m, altered(dir, f)
 		}
+	}
+	return m, nil
+}
+
+func readManifest(dir string) (m Manifest, err error) {
+	text, err := os.ReadFile(filepath.Join(dir, manifestName))
+	if err != nil {
+		return m, err
+	}
+	if err := json.Unmarshal(text, &m); err != nil {
+		return m, err
+	}
+	if len(m.Files) == 0 {
+		return m, errors.New("it lists no files")
 	}
 	return m, nil
 }
@@ -100,37 +119,48 @@ func altered(dir string, f File) error {
 // Extract copies the snapshot in from into the data directory to, checking every file.
 func (m *Manifest) Extract(ctx context.Context, from, to string) error {
 	copied, err := m.copyIndex(ctx, from, to)
-	for i := 0; i < len(copied) && err == nil; i++ {
-		if copied[i] != m.Files[i] {
-			err = altered(from, m.Files[i])
-		}
-	}
 	if err != nil {
 		return err
 	}
-	if found, err := store.Inspect(ctx, to); err != nil {
+	for i, f := range m.Files {
+		if copied[i] != f {
+			return altered(from, f)
+		}
+	}
+	found, err := store.Inspect(ctx, to)
+	if err != nil {
 		return err
-	} else if found.Genesis != m.Genesis || found.Tip.Hash != m.Tip {
+	}
+	if found.Genesis != m.Genesis || found.Tip.Hash != m.Tip {
 		return fmt.Errorf("the manifest in %s is not that of its index; copy or take the snapshot again", from)
 	}
 	return nil
 }
 
 // copyIndex copies m's files durably, and describes what it copied. If it fails it leaves no index in to.
-func (m *Manifest) copyIndex(ctx context.Context, from, to string) (copied []File, err error) {
+func (m *Manifest) copyIndex(ctx context.Context, from, to string) ([]File, error) {
 	if err := os.MkdirAll(store.Dir(to), 0o700); err != nil {
 		return nil, err
 	}
-	err = disk.Need(to, m.size())
-	for i := 0; i < len(m.Files) && err == nil; i++ {
-		var f File
-		f, err = copyFile(store.Dir(from), store.Dir(to), m.Files[i].Name)
-		copied, err = append(copied, f), cmp.Or(err, ctx.Err())
-	}
-	if err = cmp.Or(err, disk.Sync(store.Dir(to))); err != nil {
+	copied, err := m.copyFiles(ctx, from, to)
+	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(store.Dir(to)))
 	}
 	return copied, nil
+}
+
+func (m *Manifest) copyFiles(ctx context.Context, from, to string) (copied []File, err error) {
+	if err := disk.Need(to, m.size()); err != nil {
+		return nil, err
+	}
+	for _, listed := range m.Files {
+		f, err := copyFile(store.Dir(from), store.Dir(to), listed.Name)
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
+		}
+		copied = append(copied, f)
+	}
+	return copied, disk.Sync(store.Dir(to))
 }
 
 func copyFile(from, to, name string) (File, error) {
@@ -144,6 +174,7 @@ func copyFile(from, to, name string) (File, error) {
 		return File{}, err
 	}
 	sum := sha256.New()
-	length, err := io.Copy(io.MultiWriter(out, sum), in)
-	return File{name, size.Bytes(length), hex.EncodeToString(sum.Sum(nil))}, errors.Join(err, out.Sync(), out.Close())
+	written, err := io.Copy(io.MultiWriter(out, sum), in)
+	err = errors.Join(err, out.Sync(), out.Close())
+	return File{name, size.Bytes(written), hex.EncodeToString(sum.Sum(nil))}, err
 }

@@ -74,16 +74,19 @@ type nodeFacts struct {
 }
 
 func (d *Daemon) lookAtNode(ctx context.Context, firstBlock *chain.BlockHash) (found nodeFacts, err error) {
-	if found.Status, err = d.node.Status(ctx); err != nil {
+	found.Status, err = d.node.Status(ctx)
+	if err != nil {
 		return found, err
 	}
 	hashes, err := d.node.BlockHashes(ctx, 0, 2)
 	if err != nil {
 		return found, err
-	} else if len(hashes) == 0 {
+	}
+	if len(hashes) == 0 {
 		return found, node.NewError(node.WarmingUp, "the node at %s has no blocks yet", d.node.URL())
 	}
-	if found.genesis = hashes[0]; firstBlock != nil && len(hashes) > 1 {
+	found.genesis = hashes[0]
+	if firstBlock != nil && len(hashes) > 1 {
 		known, err := d.node.Knows(ctx, *firstBlock)
 		found.otherChain = !known
 		return found, err
@@ -92,38 +95,49 @@ func (d *Daemon) lookAtNode(ctx context.Context, firstBlock *chain.BlockHash) (f
 }
 
 func (d *Daemon) wrongChain(found nodeFacts) error {
-	switch c := d.config; {
-	case found.genesis != c.Network.GenesisHash():
-		return fmt.Errorf("the node at %s is on %s, but network is %s; correct network or node.url", d.node.URL(), chain.DescribeGenesis(found.genesis), c.Network.Name)
-	case found.otherChain: // signets, and regtest chains, share a genesis block
-		return fmt.Errorf("%s holds an index of another %s chain than the node at %s has; correct node.url, or set another data_dir", c.DataDir, c.Network.Name, d.node.URL())
+	c := d.config
+	if found.genesis != c.Network.GenesisHash() {
+		const text = "the node at %s is on %s, but network is %s; correct network or node.url"
+		return fmt.Errorf(text, d.node.URL(), chain.DescribeGenesis(found.genesis), c.Network.Name)
+	}
+	if found.otherChain { // signets, and regtest chains, share a genesis block
+		const text = "%s holds an index of another %s chain than the node at %s has; %s"
+		const cure = "correct node.url, or set another data_dir"
+		return fmt.Errorf(text, c.DataDir, c.Network.Name, d.node.URL(), cure)
 	}
 	return nil
 }
 
 func (d *Daemon) prunedError() error {
-	return fmt.Errorf("the node at %s is pruned, and electrod needs every block; remove prune from bitcoin.conf and restart the node with -reindex", d.node.URL())
+	const cure = "remove prune from bitcoin.conf and restart the node with -reindex"
+	return fmt.Errorf("the node at %s is pruned, and electrod needs every block; %s", d.node.URL(), cure)
 }
 
 // checkNode waits for the node, and refuses one that can never do.
 func (d *Daemon) checkNode(ctx context.Context, firstBlock *chain.BlockHash) error {
 	var found nodeFacts
-	if err := d.monitor.Retry(ctx, func() (err error) {
+	look := func() (err error) {
 		found, err = d.lookAtNode(ctx, firstBlock)
-		// A node that is starting listens a moment before it writes its cookie.
-		if node.FaultOf(err) == node.Unauthorized && wait.Sleep(ctx, 500*time.Millisecond) == nil {
-			found, err = d.lookAtNode(ctx, firstBlock)
+		if node.FaultOf(err) != node.Unauthorized {
+			return err
 		}
+		// A node that is starting listens a moment before it writes its cookie.
+		if err := wait.Sleep(ctx, 500*time.Millisecond); err != nil {
+			return err
+		}
+		found, err = d.lookAtNode(ctx, firstBlock)
 		if node.FaultOf(err) == node.Unauthorized {
 			return errors.New(err.Error()) // no longer a fault to wait out
 		}
 		return err
-	}); err != nil {
+	}
+	if err := d.monitor.Retry(ctx, look); err != nil {
 		return err
 	}
 	if err := d.wrongChain(found); err != nil {
 		return err
-	} else if found.Pruned {
+	}
+	if found.Pruned {
 		return d.prunedError()
 	}
 	d.log.Info("connected to the node", "url", d.node.URL(), "network", d.config.Network.Name, "height", found.Height)

@@ -1,15 +1,13 @@
 package electrum
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"time"
+	"strings"
 
 	"github.com/sourcegraph/jsonrpc2"
 
-	"electrod/node"
-	"electrod/store"
+	"electrod/query"
 )
 
 // Codes beyond JSON-RPC's own, as ElectrumX and Fulcrum use them.
@@ -33,28 +31,40 @@ var (
 	errHistoryTooLarge = newError(codeHistoryTooLarge, "history too large")
 	errReplyTooLarge   = newError(jsonrpc2.CodeInvalidRequest, "response too large; ask for less at a time")
 	errBatchTooLarge   = newError(codeLimitExceeded, "Batch limit exceeded")
-	errUnknownTx       = newError(codeNodeError, "No such mempool or blockchain transaction. Use gettransaction for wallet transactions.")
+	errUnknownTx       = newError(codeNodeError,
+		"No such mempool or blockchain transaction. Use gettransaction for wallet transactions.")
 )
 
-const failureLogInterval = time.Minute
+// rejectionPrefix is how Nunchuk knows a rejection. Electrum looks for the node's
+// reason anywhere in the text, so this must not hold "version", "dust" or "coinbase".
+const rejectionPrefix = "the transaction was rejected by network rules."
 
-// WireError sorts an error by who must act. The node's address and the index's
-// paths are the operator's business, and stay out of replies.
-func (s *Service) WireError(err error) *jsonrpc2.Error {
+// wireError gives any failure the code and the words that this client expects.
+func (s *Session) wireError(err error) *jsonrpc2.Error {
 	if e, ok := errors.AsType[*jsonrpc2.Error](err); ok {
 		return e
 	}
-	switch {
-	case errors.Is(err, store.ErrNotFound):
-		return newError(codeBadRequest, "%v", err)
-	case errors.Is(err, context.Canceled):
-		return newError(jsonrpc2.CodeInternalError, "the connection is closing")
-	case node.FaultOf(err) != 0, errors.Is(err, context.DeadlineExceeded):
-		return newError(jsonrpc2.CodeInternalError, "the server's Bitcoin node is not available; try again later")
+	if errors.Is(err, query.ErrTxNotFound) {
+		return errUnknownTx
 	}
-	s.logFailure.Do(func() { s.Log.Error("a request failed", "reason", err) })
-	if errors.Is(err, store.ErrDamaged) {
-		return newError(jsonrpc2.CodeInternalError, "the server's index is damaged; its log names the file")
+	failure := s.Query.Explain(err)
+	switch failure.Kind {
+	case query.NotFound:
+		return newError(codeBadRequest, "%s", failure.Message)
+	case query.Rejected:
+		return newError(codeBadRequest, "%s", s.wordRejection(failure.Message))
+	case query.TooCostly:
+		return newError(codeLimitExceeded, "%s", failure.Message)
+	default:
+		return newError(jsonrpc2.CodeInternalError, "%s", failure.Message)
 	}
-	return newError(jsonrpc2.CodeInternalError, "internal error; the server's log has the cause")
+}
+
+// wordRejection words the node's refusal for this client. Sparrow has advice for
+// most reasons only if the text starts with them, and for one only after the prefix.
+func (s *Session) wordRejection(reason string) string {
+	if strings.HasPrefix(s.client, "Sparrow") && !strings.Contains(reason, "mempool min fee not met") {
+		return reason
+	}
+	return rejectionPrefix + "\n\n" + reason
 }

@@ -5,56 +5,52 @@ import (
 	"strconv"
 	"strings"
 
-	"electrod/node"
+	"electrod/query"
 )
 
-// maxFeeTarget is the furthest that Core estimates.
-const maxFeeTarget = 1008
-
 // rate writes a fee rate without an exponent, as the node does.
-func (o *Output) rate(text string, r node.FeeRate) {
-	o.buf = strconv.AppendFloat(append(o.buf, text...), float64(r), 'f', 8, 64)
+func (o *Output) rate(text string, rate query.FeeRate) {
+	o.raw(text)
+	o.buf = strconv.AppendFloat(o.buf, float64(rate), 'f', 8, 64)
 }
 
-func (t *Responder) estimateFee(p *params) error {
-	target, mode := p.count(0), strings.ToLower(p.text(1))
+func (r *Responder) estimateFee(p *params) error {
+	target := p.count(0)
+	mode := strings.ToLower(p.text(1))
 	if !slices.Contains([]string{"", "unset", "economical", "conservative"}, mode) {
 		p.fail(1, `"ECONOMICAL" or "CONSERVATIVE"`)
 	}
 	if p.err != nil {
 		return p.err
 	}
-	t.host.BeforeWait()
-	rate, err := t.Backend.EstimateFee(t.ctx, t.view.Chain.Tip().Hash, min(max(target, 1), maxFeeTarget), strings.Clone(mode))
+	rate, err := r.view.EstimateFee(r.ctx, target, mode)
 	if rate == 0 {
-		t.out.raw("-1") // Phoenix tests for the integer
+		r.out.raw("-1") // Phoenix tests for the integer
 	} else {
-		t.out.rate("", rate)
+		r.out.rate("", rate)
 	}
 	return err
 }
 
-func (t *Responder) relayFee(*params) error {
-	t.host.BeforeWait()
-	fees, err := t.Backend.RelayFees(t.ctx)
-	t.out.rate("", fees.MinRelayTxFee)
+func (r *Responder) relayFee(*params) error {
+	fees, err := r.view.RelayFees(r.ctx)
+	r.out.rate("", fees.MinRelayTxFee)
 	return err
 }
 
-func (t *Responder) mempoolInfo(*params) error {
-	t.host.BeforeWait()
-	fees, err := t.Backend.RelayFees(t.ctx)
-	t.out.rate(`{"mempoolminfee":`, fees.MempoolMinFee)
-	t.out.rate(`,"minrelaytxfee":`, fees.MinRelayTxFee)
-	t.out.rate(`,"incrementalrelayfee":`, fees.IncrementalRelayFee)
-	t.out.raw("}")
+func (r *Responder) mempoolInfo(*params) error {
+	fees, err := r.view.RelayFees(r.ctx)
+	r.out.rate(`{"mempoolminfee":`, fees.MempoolMinFee)
+	r.out.rate(`,"minrelaytxfee":`, fees.MinRelayTxFee)
+	r.out.rate(`,"incrementalrelayfee":`, fees.IncrementalRelayFee)
+	r.out.raw("}")
 	return err
 }
 
-func (t *Responder) feeHistogram(*params) error {
+func (r *Responder) feeHistogram(*params) error {
 	pairs := [][2]any{}
-	for _, bin := range t.view.Pool.FeeHistogram() {
+	for _, bin := range r.view.FeeHistogram() {
 		pairs = append(pairs, [2]any{bin.Rate, bin.VSize})
 	}
-	return t.out.json(pairs)
+	return r.out.json(pairs)
 }

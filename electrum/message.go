@@ -37,7 +37,8 @@ func (m Message) PingReply() []byte {
 	if c.method != "server.ping" || c.id == "" || c.invalid != nil {
 		return nil
 	}
-	return append(appendID([]byte(resultPrefix+"null"), c.id), '\n')
+	reply := appendID([]byte(resultPrefix+"null"), c.id)
+	return append(reply, '\n')
 }
 
 // call is one request.
@@ -46,6 +47,7 @@ type call struct {
 	method  string
 	params  gjson.Result
 	invalid *jsonrpc2.Error
+	done    *outcome // if it has been run ahead of its batch
 }
 
 func decodeCall(value gjson.Result) (c call) {
@@ -63,12 +65,14 @@ func decodeCall(value gjson.Result) (c call) {
 			return true
 		})
 	}
-	if c.method = method.Str; method.Type != gjson.String {
+	c.method = method.Str
+	switch {
+	case method.Type != gjson.String:
 		c.invalid = newError(jsonrpc2.CodeInvalidRequest, "a request must be an object with a method name")
 		if c.id == "" {
 			c.id = "null"
 		}
-	} else if c.params.Type != gjson.Null && c.params.Type != gjson.JSON {
+	case c.params.Type != gjson.Null && c.params.Type != gjson.JSON:
 		c.invalid = invalidParams("params must be an array or an object")
 	}
 	return c

@@ -1,7 +1,9 @@
 package electrum
 
 import (
+	"encoding/hex"
 	"encoding/json"
+	"slices"
 	"strconv"
 
 	"github.com/sourcegraph/jsonrpc2"
@@ -42,7 +44,8 @@ func (o *Output) seal() bool {
 	if len(o.buf) < chunkSize {
 		return false
 	}
-	o.full, o.size = append(o.full, o.buf), o.size+len(o.buf)
+	o.full = append(o.full, o.buf)
+	o.size += len(o.buf)
 	o.buf = make([]byte, 0, chunkSize+1024)
 	return true
 }
@@ -51,7 +54,8 @@ func (o *Output) seal() bool {
 func (o *Output) truncate(length size.Bytes) {
 	for int(length) < o.size {
 		last := len(o.full) - 1
-		o.buf, o.full[last], o.full = o.full[last], nil, o.full[:last]
+		o.buf = o.full[last]
+		o.full = slices.Delete(o.full, last, last+1)
 		o.size -= len(o.buf)
 	}
 	o.buf = o.buf[:int(length)-o.size]
@@ -61,12 +65,24 @@ func (o *Output) raw(text string) { o.buf = append(o.buf, text...) }
 
 // field writes text and then an integer.
 func field[N ~int | ~int32 | ~int64 | ~uint32](o *Output, text string, n N) {
-	o.buf = strconv.AppendInt(append(o.buf, text...), int64(n), 10)
+	o.raw(text)
+	o.buf = strconv.AppendInt(o.buf, int64(n), 10)
 }
 
 // hashField writes text and then a quoted hash.
 func hashField[H ~[32]byte](o *Output, text string, hash H) {
-	o.buf = append(chain.AppendHash(append(append(o.buf, text...), '"'), hash), '"')
+	o.raw(text)
+	o.raw(`"`)
+	o.buf = chain.AppendHash(o.buf, hash)
+	o.raw(`"`)
+}
+
+// hex writes text and then data as a quoted string.
+func (o *Output) hex(text string, data []byte) {
+	o.raw(text)
+	o.raw(`"`)
+	o.buf = hex.AppendEncode(o.buf, data)
+	o.raw(`"`)
 }
 
 func (o *Output) hashes(text string, hashes []chain.MerkleHash) {
@@ -107,7 +123,9 @@ func (l *list) next() {
 func (l *list) end() { l.out.raw("]") }
 
 func appendID(dst []byte, id string) []byte {
-	return append(append(append(dst, `,"id":`...), id...), '}')
+	dst = append(dst, `,"id":`...)
+	dst = append(dst, id...)
+	return append(dst, '}')
 }
 
 func (o *Output) failure(id string, e *jsonrpc2.Error) {

@@ -27,7 +27,8 @@ func (p *params) bind(m *method, given gjson.Result) {
 		position := 0
 		given.ForEach(func(key, value gjson.Result) bool {
 			i := position
-			if position++; key.Type == gjson.String {
+			position++
+			if key.Type == gjson.String {
 				i = slices.Index(m.params, key.Str)
 			}
 			if i >= 0 && i < len(m.params) {

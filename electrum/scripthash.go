@@ -2,107 +2,92 @@ package electrum
 
 import (
 	"errors"
-	"math"
 
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
-	"electrod/store"
+	"electrod/query"
 )
 
 // script reads the first parameter as a script hash.
-func (t *Responder) script(p *params) shortid.ScriptID {
-	return t.view.Chain.Key().Script(hashParam[chain.ScriptHash](p, 0))
+func (r *Responder) script(p *params) shortid.ScriptID {
+	return r.view.ScriptID(hashParam[chain.ScriptHash](p, 0))
 }
 
-func (t *Responder) balance(p *params) error {
-	id := t.script(p)
+func (r *Responder) balance(p *params) error {
+	id := r.script(p)
 	if p.err != nil {
 		return p.err
 	}
-	var confirmed, unconfirmed chain.Amount
-	err := t.view.Chain.CoinValues(id, func(value chain.Amount) error {
-		confirmed += value
-		return t.step()
-	})
-	for _, tx := range t.view.Pool.History(id) {
-		unconfirmed += tx.Net(id)
+	balance, err := r.view.Balance(id)
+	if err != nil {
+		return err
 	}
-	field(t.out, `{"confirmed":`, confirmed)
-	field(t.out, `,"unconfirmed":`, unconfirmed)
-	t.out.raw("}")
-	return err
+	field(r.out, `{"confirmed":`, balance.Confirmed)
+	field(r.out, `,"unconfirmed":`, balance.Unconfirmed)
+	r.out.raw("}")
+	return nil
 }
 
 // history takes Fulcrum's range: from_height up to but without to_height, where
 // a to_height of -1 runs through the tip and the mempool.
-func (t *Responder) history(p *params) error {
-	const unbounded = math.MaxInt32
-	id, from, to := t.script(p), p.height(1), chain.Height(unbounded)
+func (r *Responder) history(p *params) error {
+	id := r.script(p)
+	from := p.height(1)
+	to := query.ThroughMempool
 	if p.has(2) && p.values[2].Raw != "-1" {
-		if to = p.height(2); to < from {
-			p.fail(2, "-1, or at least from_height")
-		}
+		to = p.height(2)
+	}
+	if to < from {
+		p.fail(2, "-1, or at least from_height")
 	}
 	if p.err != nil {
 		return p.err
 	}
-	items := t.out.list()
-	err := t.view.Chain.History(id, from, to, func(e store.HistoryEntry) error {
-		items.next()
-		field(t.out, `{"height":`, e.Height)
-		hashField(t.out, `,"tx_hash":`, e.ID)
-		t.out.raw("}")
-		return t.step()
-	})
-	if to == unbounded && err == nil {
-		err = t.writeUnconfirmed(&items, id)
-	}
+	items := r.out.list()
+	err := r.view.History(id, from, to, func(e query.HistoryEntry) error { return r.writeEntry(&items, &e) })
 	items.end()
 	// Alone on its line, a history that does not fit never will. In a batch, it may be worth asking again.
-	if errors.Is(err, errReplyTooLarge) && !t.inBatch {
+	if errors.Is(err, errReplyTooLarge) && !r.inBatch {
 		return errHistoryTooLarge
 	}
 	return err
 }
 
-func (t *Responder) mempoolHistory(p *params) error {
-	id := t.script(p)
+func (r *Responder) mempoolHistory(p *params) error {
+	id := r.script(p)
 	if p.err != nil {
 		return p.err
 	}
-	items := t.out.list()
+	items := r.out.list()
 	defer items.end()
-	return t.writeUnconfirmed(&items, id)
+	return r.view.MempoolHistory(id, func(e query.HistoryEntry) error { return r.writeEntry(&items, &e) })
 }
 
-func (t *Responder) writeUnconfirmed(items *list, id shortid.ScriptID) error {
-	for _, tx := range t.view.Pool.History(id) {
-		items.next()
-		field(t.out, `{"height":`, tx.Height())
-		hashField(t.out, `,"tx_hash":`, tx.ID)
-		field(t.out, `,"fee":`, tx.Fee)
-		t.out.raw("}")
-		if err := t.step(); err != nil {
-			return err
-		}
+func (r *Responder) writeEntry(items *list, entry *query.HistoryEntry) error {
+	items.next()
+	field(r.out, `{"height":`, entry.Height)
+	hashField(r.out, `,"tx_hash":`, entry.TxID)
+	if !entry.Confirmed() {
+		field(r.out, `,"fee":`, entry.Fee)
 	}
-	return nil
+	r.out.raw("}")
+	return r.checkGrowth()
 }
 
-func (t *Responder) listUnspent(p *params) error {
-	id := t.script(p)
+func (r *Responder) listUnspent(p *params) error {
+	id := r.script(p)
 	if p.err != nil {
 		return p.err
 	}
-	items := t.out.list()
+	items := r.out.list()
 	defer items.end()
-	return t.view.Unspent(id, func(coin store.Unspent) error {
+	return r.view.Coins(id, func(coin query.Coin) error {
 		items.next()
-		field(t.out, `{"height":`, coin.Height)
-		hashField(t.out, `,"tx_hash":`, coin.TxID)
-		field(t.out, `,"tx_pos":`, coin.Index)
-		field(t.out, `,"value":`, coin.Value)
-		t.out.raw("}")
-		return t.step()
+		field(r.out, `{"height":`, coin.Height)
+		hashField(r.out, `,"tx_hash":`, coin.TxID)
+		field(r.out, `,"tx_pos":`, coin.Index)
+		field(r.out, `,"value":`, coin.Value)
+		r.out.raw("}")
+		return r.checkGrowth()
 	})
 }

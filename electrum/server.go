@@ -28,10 +28,11 @@ func (v protocolVersion) String() string {
 func parseProtocol(value gjson.Result) (v protocolVersion, ok bool) {
 	parts := strings.SplitN(value.Str, ".", len(v))
 	for i, part := range parts {
-		var err error
-		if v[i], err = strconv.Atoi(part); err != nil || v[i] < 0 {
+		number, err := strconv.Atoi(part)
+		if err != nil || number < 0 {
 			return v, false
 		}
+		v[i] = number
 	}
 	return v, true
 }
@@ -41,52 +42,63 @@ func parseProtocol(value gjson.Result) (v protocolVersion, ok bool) {
 func (s *Service) name() string { return "ElectrumX-compatible electrod/" + s.Version }
 
 // version repeats its first answer, since some clients reuse a socket for another greeting.
-func (t *Responder) version(p *params) error {
-	if !t.greeted {
+func (r *Responder) version(p *params) error {
+	if !r.greeted {
 		client := p.text(0)
 		agreed, err := negotiate(p)
 		if err != nil {
-			t.Done = p.err == nil
+			r.Done = p.err == nil
 			return err
 		}
-		t.greeted, t.client, t.protocol = true, strings.Clone(client[:min(len(client), 100)]), agreed
+		r.greeted = true
+		r.client = strings.Clone(client[:min(len(client), 100)])
+		r.protocol = agreed
 	}
-	return t.out.json([]string{t.name(), t.protocol.String()})
+	return r.out.json([]string{r.name(), r.protocol.String()})
+}
+
+// parseProtocolRange reads one version, or a list of the lowest and the highest.
+func parseProtocolRange(value gjson.Result) (low, high protocolVersion, ok bool) {
+	if value.Type == gjson.Null {
+		return oldestProtocol, oldestProtocol, true
+	}
+	bounds := value.Array() // a lone string is a list of one
+	if len(bounds) != 1 && len(bounds) != 2 {
+		return low, high, false
+	}
+	low, lowOK := parseProtocol(bounds[0])
+	high, highOK := parseProtocol(bounds[len(bounds)-1])
+	return low, high, lowOK && highOK
 }
 
 func negotiate(p *params) (protocolVersion, error) {
-	low, high, ok := oldestProtocol, oldestProtocol, true
-	if p.has(1) {
-		bounds := p.values[1].Array() // a lone string is a list of one
-		if ok = len(bounds) == 1 || len(bounds) == 2; ok {
-			var lowOK, highOK bool
-			low, lowOK = parseProtocol(bounds[0])
-			high, highOK = parseProtocol(bounds[len(bounds)-1])
-			ok = lowOK && highOK
-		}
-	}
+	low, high, ok := parseProtocolRange(p.values[1])
 	if !ok {
 		p.fail(1, `a version such as "1.4", or a list of the lowest and the highest`)
 	}
-	agreed := slices.MinFunc([]protocolVersion{high, newestProtocol}, protocolVersion.compare)
-	if p.err == nil && (agreed.compare(low) < 0 || agreed.compare(oldestProtocol) < 0) {
-		return agreed, newError(codeBadRequest, "unsupported protocol version; this server speaks %s to %s", oldestProtocol, newestProtocol)
+	if p.err != nil {
+		return protocolVersion{}, p.err
 	}
-	return agreed, p.err
+	agreed := slices.MinFunc([]protocolVersion{high, newestProtocol}, protocolVersion.compare)
+	if agreed.compare(low) < 0 || agreed.compare(oldestProtocol) < 0 {
+		const format = "unsupported protocol version; this server speaks %s to %s"
+		return agreed, newError(codeBadRequest, format, oldestProtocol, newestProtocol)
+	}
+	return agreed, nil
 }
 
-func (t *Responder) features(*params) error {
-	return t.out.json(map[string]any{
-		"genesis_hash":   t.Network.GenesisHash(),
+func (r *Responder) features(*params) error {
+	return r.out.json(map[string]any{
+		"genesis_hash":   r.Network.GenesisHash(),
 		"hash_function":  "sha256",
 		"hosts":          struct{}{}, // for peer discovery, which electrod takes no part in
 		"protocol_min":   oldestProtocol.String(),
 		"protocol_max":   newestProtocol.String(),
 		"pruning":        nil,
-		"server_version": t.name(),
+		"server_version": r.name(),
 	})
 }
 
-func (t *Responder) banner(*params) error {
-	return t.out.json(cmp.Or(t.Banner, "electrod "+t.Version+" on "+t.Network.Name))
+func (r *Responder) banner(*params) error {
+	return r.out.json(cmp.Or(r.Banner, "electrod "+r.Version+" on "+r.Network.Name))
 }

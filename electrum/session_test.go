@@ -5,7 +5,7 @@ import (
 	"context"
 	"encoding/hex"
 	"encoding/json"
-	"log/slog"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -14,123 +14,83 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"electrod/internal/chain"
-	"electrod/internal/progress"
 	"electrod/internal/shortid"
 	"electrod/internal/size"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/model"
 	"electrod/internal/testkit/rigtest"
-	"electrod/node"
-	"electrod/store"
-	"electrod/sync/mempool"
-	"electrod/sync/view"
+	"electrod/query/querytest"
 )
 
 var check = rigtest.Check
 
-// countingHost grants everything, and counts the pauses, which stand for work.
-type countingHost struct{ paces int }
+// testConn grants everything. It passes no change on: a test gives Notify what it should hear of.
+type testConn struct{ querytest.Meter }
 
-func (*countingHost) Watch(shortid.ScriptID) bool { return true }
-func (*countingHost) Unwatch(shortid.ScriptID)    {}
-func (*countingHost) WatchTip()                   {}
-func (*countingHost) Recheck(shortid.ScriptID)    {}
-func (*countingHost) Reserve(size.Bytes) bool     { return true }
-func (*countingHost) BeforeWait()                 {}
-func (h *countingHost) Yield() error              { h.paces++; return nil }
-
-// absentNode is a backend whose node is away.
-type absentNode struct{}
-
-var errAway = node.NewError(node.Unreachable, "away")
-
-func (absentNode) ConfirmedTx(context.Context, chain.TxLocation) (*chain.Tx, error) {
-	return nil, errAway
-}
-func (absentNode) UnconfirmedTx(chain.TxID) ([]byte, error)   { return nil, nil }
-func (absentNode) Broadcast(context.Context, *chain.Tx) error { return errAway }
-func (absentNode) RelayFees(context.Context) (node.RelayFees, error) {
-	return node.RelayFees{}, errAway
-}
-func (absentNode) ConfirmedTxs(context.Context, []chain.TxLocation) map[chain.TxID]*chain.Tx {
-	return nil
-}
-func (absentNode) Describe(context.Context, []byte) (map[string]json.RawMessage, error) {
-	return nil, errAway
-}
-func (absentNode) BroadcastPackage(context.Context, []*chain.Tx) (json.RawMessage, error) {
-	return nil, errAway
-}
-func (absentNode) EstimateFee(context.Context, chain.BlockHash, int, string) (node.FeeRate, error) {
-	return 0, errAway
-}
+func (*testConn) Watch(shortid.ScriptID) bool { return true }
+func (*testConn) Unwatch(shortid.ScriptID)    {}
+func (*testConn) WatchTip()                   {}
+func (*testConn) Recheck(shortid.ScriptID)    {}
 
 type fixture struct {
-	*Service
-	t     testing.TB
-	store *store.Store
+	*querytest.Index
+	service *Service
 }
 
 func newFixture(t testing.TB, blocks []*wire.MsgBlock) fixture {
-	genesis, err := chain.Regtest.Genesis()
-	check(t, err)
-	s, err := store.Open(t.TempDir(), genesis, store.Options{Cache: 8 * size.MiB, WriteBuffers: 8 * size.MiB, BackgroundJobs: 1})
-	check(t, err)
-	check(t, s.CommitResumeState(nil))
-	f := fixture{t: t, store: s, Service: NewService(Config{
-		Network: chain.Regtest, Feed: new(view.Feed), Backend: absentNode{}, Progress: new(progress.Tracker),
-		Limits: Limits{Batch: 50, Reply: size.MiB, Subscriptions: 10}, Cache: size.MiB, Log: slog.New(slog.DiscardHandler),
-	})}
-	t.Cleanup(func() {
-		f.Feed.Publish(nil, nil)
-		s.Close()
-	})
-	f.apply(blocks[1:]...)
-	return f
+	index := querytest.Start(t, &rigtest.Simnode(t, chain.Regtest, blocks).RPC)
+	limits := Limits{Batch: 50, Reply: size.MiB, Subscriptions: 10}
+	return fixture{index, NewService(Config{Network: chain.Regtest, Query: index.Query, Limits: limits, Cache: size.MiB})}
 }
 
-func (f fixture) apply(blocks ...*wire.MsgBlock) {
-	parsed := make([]*chain.Block, len(blocks))
-	for i, block := range blocks {
-		parsed[i] = new(chain.Block)
-		check(f.t, parsed[i].Parse(chaingen.Bytes(block)))
-	}
-	_, err := f.store.Apply(parsed, 1000)
-	check(f.t, err)
-	f.Feed.Publish(&view.View{Chain: f.store.Snapshot(), Pool: mempool.Empty(), Ready: true}, nil)
-}
-
-func (f fixture) ask(host Conn, line string) string {
+// respond gives what work writes.
+func respond(session *Session, work func(*Responder)) string {
 	var out Output
-	turn := f.NewSession(host).Begin(context.Background(), &out, func() {})
-	defer turn.End()
-	turn.Answer(Decode([]byte(line)))
+	responder := session.Begin(context.Background(), &out, func() {})
+	defer responder.End()
+	work(responder)
 	return string(bytes.Join(out.Take(), nil))
+}
+
+func ask(session *Session, line string) string {
+	return respond(session, func(r *Responder) { r.Answer(Decode([]byte(line))) })
+}
+
+// request spells a call of a method of the blockchain group.
+func request(method, param string) string {
+	return fmt.Sprintf(`{"id":1,"method":"blockchain.%s","params":[%q]}`, method, param)
 }
 
 func TestAStatusCostsOnlyWhatIsNew(t *testing.T) {
 	blocks := rigtest.Chain(chaingen.Shape{Txs: 20_000, TxsPerBlock: 500})
-	script, last := model.ScriptHash(chaingen.Owner(1).Script()), len(blocks)-1
+	script := model.ScriptHash(chaingen.Owner(1).Script())
+	last := len(blocks) - 1
 	f := newFixture(t, blocks[:last])
-	work := func(blocks []*wire.MsgBlock) int {
-		host := new(countingHost)
-		reply := f.ask(host, `{"id":0,"method":"blockchain.scripthash.subscribe","params":["`+script+`"]}`)
-		if want := rigtest.Model(t, blocks).Answers(script).Status; !strings.Contains(reply, want) {
+	work := func(blocks []*wire.MsgBlock) int64 {
+		conn := new(testConn)
+		reply := ask(f.service.NewSession(conn), request("scripthash.subscribe", script))
+		want := rigtest.Model(t, blocks).Answers(script).Status
+		if !strings.Contains(reply, want) {
 			t.Fatalf("got %s, want %s", reply, want)
 		}
-		return host.paces
+		return conn.Yields.Load()
 	}
 	first := work(blocks[:last])
-	f.apply(blocks[last])
-	if again := work(blocks); first < 10 || again > 2 {
+	f.Mine(blocks[last])
+	again := work(blocks)
+	if first < 10 || again > 2 {
 		t.Errorf("%d pauses at first, and %d after one more block", first, again)
 	}
 
-	_, err := f.store.Rollback(nil)
-	check(t, err)
 	rival := chaingen.Mine(&blocks[last-1].Header, chain.Height(last), 1, 1, nil)
-	f.apply(rival)
-	work(append(blocks[:last], rival))
+	winner := chaingen.Mine(&rival.Header, chain.Height(last+1), 1, 1, nil)
+	f.Mine(rival, winner)
+	returned := blocks[last].Transactions[1:]
+	reply := ask(f.service.NewSession(new(testConn)), request("scripthash.subscribe", script))
+	want := rigtest.Model(t, append(blocks[:last], rival, winner), returned...).Answers(script).Status
+	if !strings.Contains(reply, want) {
+		t.Errorf("after a reorg: got %s, want %s", reply, want)
+	}
 }
 
 // Whatever a client sends, the reply is one line of JSON-RPC with an answer for
@@ -138,24 +98,33 @@ func TestAStatusCostsOnlyWhatIsNew(t *testing.T) {
 func FuzzRequest(f *testing.F) {
 	blocks := rigtest.Chain(chaingen.Shape{Txs: 20, TxsPerBlock: 10})
 	tx := blocks[101].Transactions[1]
-	for _, seed := range []string{`[]`, `[1,{"id":"a"},{"method":"server.ping"}]`, `{"id":[{}],"method":"\u0000"}`, `{"id":1e3,"method":"server.version","params":["x",["1.4","1.6"]]}`} {
-		f.Add(seed)
-	}
+	f.Add(`[]`)
+	f.Add(`[1,{"id":"a"},{"method":"server.ping"}]`)
+	f.Add(`{"id":[{}],"method":"\u0000"}`)
+	f.Add(`{"id":1e3,"method":"server.version","params":["x",["1.4","1.6"]]}`)
 	for name, m := range methods {
 		for _, params := range []string{
-			`[1,2,3]`, `[101,1,true]`, `["` + tx.TxHash().String() + `",1]`, `["` + model.ScriptHash(chaingen.Owner(1).Script()) + `",1,-1]`,
-			`[["` + hexOf(tx) + `"]]`, `["` + hexOf(tx) + `"]`, `{"` + strings.Join(m.params, `":1,"`) + `":1}`,
+			`[1,2,3]`,
+			`[101,1,true]`,
+			`["` + tx.TxHash().String() + `",1]`,
+			`["` + model.ScriptHash(chaingen.Owner(1).Script()) + `",1,-1]`,
+			`[["` + hexOf(tx) + `"]]`,
+			`["` + hexOf(tx) + `"]`,
+			`{"` + strings.Join(m.params, `":1,"`) + `":1}`,
 		} {
-			f.Add(`{"id":1,"method":"` + name + `","params":` + params + `}`)
+			call := `{"id":1,"method":"` + name + `","params":` + params + `}`
+			f.Add(call)
+			f.Add("[" + call + "," + call + "]")
 		}
 	}
-	fx := newFixture(f, blocks)
+	service := newFixture(f, blocks).service
 	f.Fuzz(func(t *testing.T, line string) {
 		if strings.Contains(line, "\n") {
 			t.Skip()
 		}
-		text := fx.ask(new(countingHost), line)
-		got, want := replyIDs(t, text), requestIDs(line, fx.Limits.Batch)
+		text := ask(service.NewSession(new(testConn)), line)
+		got := replyIDs(t, text)
+		want := requestIDs(line, service.Limits.Batch)
 		if !slices.Equal(got, want) || strings.Count(text, "\n") != min(len(want), 1) {
 			t.Fatalf("ids %q, want %q, in %q", got, want, text)
 		}
@@ -196,8 +165,11 @@ func replyIDs(t *testing.T, text string) (ids []string) {
 	}
 	for _, raw := range members(text) {
 		var reply object
-		if err := json.Unmarshal(raw, &reply); err != nil || len(reply) != 3 || string(reply["jsonrpc"]) != `"2.0"` ||
-			(reply["result"] == nil) == (reply["error"] == nil) || bytes.Contains(reply["error"], []byte(`"message":"internal error`)) {
+		err := json.Unmarshal(raw, &reply)
+		wellFormed := len(reply) == 3 && string(reply["jsonrpc"]) == `"2.0"`
+		oneOutcome := (reply["result"] == nil) != (reply["error"] == nil)
+		ourFault := bytes.Contains(reply["error"], []byte(`"message":"internal error`))
+		if err != nil || !wellFormed || !oneOutcome || ourFault {
 			t.Fatalf("a bad reply: %s: %v", raw, err)
 		}
 		ids = append(ids, string(reply["id"]))

@@ -4,12 +4,11 @@ import (
 	"crypto/sha256"
 	"encoding"
 	"hash"
-	"math"
 	"strconv"
 
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
-	"electrod/store"
+	"electrod/query"
 )
 
 // status is the hash of a script's history, in digest order. It is zero for an empty one.
@@ -41,26 +40,29 @@ type statusHasher struct {
 	text    []byte
 }
 
-func (h *statusHasher) add(id chain.TxID, height chain.Height) {
+func (h *statusHasher) add(entry query.HistoryEntry) error {
 	if h.digest == nil {
 		h.digest = sha256.New()
 	}
-	h.text = append(strconv.AppendInt(append(chain.AppendHash(h.text[:0], id), ':'), int64(height), 10), ':')
-	h.digest.Write(h.text)
+	text := chain.AppendHash(h.text[:0], entry.TxID)
+	text = append(text, ':')
+	text = strconv.AppendInt(text, int64(entry.Height), 10)
+	text = append(text, ':')
+	h.digest.Write(text)
+	h.text = text
 	h.entries++
+	return nil
 }
 
 // status costs work in proportion to what is new since the script was last asked about.
-func (t *Responder) status(id shortid.ScriptID) (s status, err error) {
+func (r *Responder) status(id shortid.ScriptID) (s status, err error) {
 	var h statusHasher
-	from, err := t.resumeStatus(id, &h)
+	from, err := r.resumeStatus(id, &h)
 	if err != nil {
 		return s, err
 	}
-	if err := t.view.Chain.History(id, from, math.MaxInt32, func(e store.HistoryEntry) error {
-		h.add(e.ID, e.Height)
-		return t.step()
-	}); err != nil {
+	tip := r.view.Tip()
+	if err := r.view.History(id, from, tip.Height+1, h.add); err != nil {
 		return s, err
 	}
 	if h.entries >= deepHistory || (from > 0 && h.entries > 0) {
@@ -68,11 +70,10 @@ func (t *Responder) status(id shortid.ScriptID) (s status, err error) {
 		if err != nil {
 			return s, err
 		}
-		tip := t.view.Chain.Tip()
-		t.statuses.Add(id, statusPrefix{tip.Height, tip.Hash, state})
+		r.statuses.Add(id, statusPrefix{tip.Height, tip.Hash, state})
 	}
-	for _, tx := range t.view.Pool.History(id) {
-		h.add(tx.ID, tx.Height())
+	if err := r.view.MempoolHistory(id, h.add); err != nil {
+		return s, err
 	}
 	if h.digest != nil {
 		s = status(h.digest.Sum(h.text[:0]))
@@ -81,12 +82,13 @@ func (t *Responder) status(id shortid.ScriptID) (s status, err error) {
 }
 
 // resumeStatus loads a cached prefix if one fits the view, and returns the height to go on from.
-func (t *Responder) resumeStatus(id shortid.ScriptID, h *statusHasher) (chain.Height, error) {
-	prefix, ok := t.statuses.Get(id)
-	if !ok || prefix.height > t.view.Chain.Tip().Height {
+func (r *Responder) resumeStatus(id shortid.ScriptID, h *statusHasher) (chain.Height, error) {
+	prefix, ok := r.statuses.Get(id)
+	if !ok || prefix.height > r.view.Tip().Height {
 		return 0, nil
 	}
-	if block, err := t.view.Chain.BlockHash(prefix.height); block != prefix.block || err != nil {
+	block, err := r.view.BlockHash(prefix.height)
+	if err != nil || block != prefix.block {
 		return 0, err
 	}
 	h.digest = sha256.New()

@@ -3,6 +3,7 @@ package electrum
 import (
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
+	"electrod/query"
 )
 
 type subscription struct {
@@ -10,92 +11,110 @@ type subscription struct {
 	told status
 }
 
-func (t *Responder) subscribe(p *params) error {
-	id := t.script(p)
+func (r *Responder) subscribe(p *params) error {
+	id := r.script(p)
 	if p.err != nil {
 		return p.err
 	}
-	_, known := t.subscriptions[id]
-	if !known && len(t.subscriptions) >= t.Limits.Subscriptions {
-		return newError(codeLimitExceeded, "subscription limit reached (%d)", t.Limits.Subscriptions)
+	_, known := r.subscriptions[id]
+	if !known && len(r.subscriptions) >= r.Limits.Subscriptions {
+		return newError(codeLimitExceeded, "subscription limit reached (%d)", r.Limits.Subscriptions)
 	}
-	current, err := t.status(id)
+	current, err := r.status(id)
 	if err != nil {
 		return err
 	}
-	if !known && !t.host.Watch(id) {
-		return newError(codeLimitExceeded, "the server has no memory for more subscriptions")
+	if !known {
+		watched := r.conn.Watch(id)
+		if !watched {
+			return newError(codeLimitExceeded, "the server has no memory for more subscriptions")
+		}
 	}
 	// Watching covers what is published from now on; this covers what was published since the view.
-	if !t.Feed.IsCurrent(t.view) {
-		t.host.Recheck(id)
+	if !r.view.IsCurrent() {
+		r.conn.Recheck(id)
 	}
-	if t.subscriptions == nil {
-		t.subscriptions = map[shortid.ScriptID]subscription{}
+	if r.subscriptions == nil {
+		r.subscriptions = map[shortid.ScriptID]subscription{}
 	}
 	sub := subscription{told: current}
 	copy(sub.hash[:], p.text(0))
-	t.subscriptions[id] = sub
-	t.out.status(current)
+	r.subscriptions[id] = sub
+	r.out.status(current)
 	return nil
 }
 
-func (t *Responder) unsubscribe(p *params) error {
-	id := t.script(p)
+func (r *Responder) unsubscribe(p *params) error {
+	id := r.script(p)
 	if p.err != nil {
 		return p.err
 	}
-	_, known := t.subscriptions[id]
+	_, known := r.subscriptions[id]
 	if known {
-		delete(t.subscriptions, id)
-		t.host.Unwatch(id)
+		delete(r.subscriptions, id)
+		r.conn.Unwatch(id)
 	}
-	return t.out.json(known)
+	return r.out.json(known)
 }
 
 // Notify writes the tip if it is new to the client, and then the statuses of
 // those scripts that have changed. If it fails the connection must be closed:
 // nothing else can tell a wallet that it has missed something.
-func (t *Responder) Notify(scripts []shortid.ScriptID) (err error) {
-	mark := t.out.Len()
-	defer func() {
-		if err != nil {
-			t.out.truncate(mark)
-			err = t.WireError(err)
-		}
-	}()
-	if t.view == nil {
+func (r *Responder) Notify(scripts []shortid.ScriptID) error {
+	if !r.followsTip && len(r.subscriptions) == 0 {
 		return nil
 	}
-	if t.followsTip && t.tip != t.view.Chain.Tip().Hash {
-		t.out.raw(`{"jsonrpc":"2.0","method":"blockchain.headers.subscribe","params":[`)
-		if err := t.writeTip(); err != nil {
-			return err
-		}
-		t.out.raw("]}\n")
-	}
-	for _, id := range scripts {
-		sub, ok := t.subscriptions[id]
-		if !ok {
-			continue
-		}
-		t.start = t.out.Len()
-		current, err := t.status(id)
-		if err == nil {
-			err = t.step()
-		}
-		if err != nil {
-			return err
-		}
-		if current == sub.told {
-			continue
-		}
-		sub.told = current
-		t.subscriptions[id] = sub
-		t.out.raw(`{"jsonrpc":"2.0","method":"blockchain.scripthash.subscribe","params":["`)
-		t.out.buf = append(append(t.out.buf, sub.hash[:]...), `",`...)
-		t.out.status(current)
-		t.out.raw("]}\n")
+	mark := r.out.Len()
+	if err := r.writeNotifications(scripts); err != nil {
+		r.out.truncate(mark)
+		return r.wireError(err)
 	}
 	return nil
+}
+
+func (r *Responder) writeNotifications(scripts []shortid.ScriptID) (err error) {
+	defer query.Recover(&err)
+	if !r.view.HasHeaders() { // the server is stopping
+		return nil
+	}
+	if r.followsTip && r.tip != r.view.Tip().Hash {
+		r.out.raw(`{"jsonrpc":"2.0","method":"blockchain.headers.subscribe","params":[`)
+		if err := r.writeTip(); err != nil {
+			return err
+		}
+		r.out.raw("]}\n")
+	}
+	for i, id := range scripts {
+		if err := r.notifyScript(id); err != nil {
+			return err
+		}
+		const scriptsPerYield = 256
+		if (i+1)%scriptsPerYield == 0 {
+			if err := r.conn.Yield(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// notifyScript writes a script's status if the client has subscribed to it and has been told another.
+func (r *Responder) notifyScript(id shortid.ScriptID) error {
+	sub, ok := r.subscriptions[id]
+	if !ok {
+		return nil
+	}
+	current, err := r.status(id)
+	if err != nil || current == sub.told {
+		return err
+	}
+	sub.told = current
+	r.subscriptions[id] = sub
+	r.start = r.out.Len()
+	r.out.raw(`{"jsonrpc":"2.0","method":"blockchain.scripthash.subscribe","params":["`)
+	r.out.buf = append(r.out.buf, sub.hash[:]...)
+	r.out.raw(`",`)
+	r.out.status(current)
+	r.out.raw("]}\n")
+	return r.checkGrowth()
 }

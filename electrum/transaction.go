@@ -2,63 +2,33 @@ package electrum
 
 import (
 	"encoding/hex"
-	"fmt"
-	"slices"
 
 	"electrod/internal/chain"
-	"electrod/store"
+	"electrod/query"
 )
 
-func (t *Responder) transaction(p *params) error {
-	id, verbose := hashParam[chain.TxID](p, 0), p.flag(1)
+func (r *Responder) transaction(p *params) error {
+	id := hashParam[chain.TxID](p, 0)
+	verbose := p.flag(1)
 	if p.err != nil {
 		return p.err
 	}
-	tx, err := t.fetcher().Tx(t.ctx, id)
-	switch {
-	case err != nil:
+	tx, err := r.view.RecentTx(r.ctx, id, r.prefetched)
+	if err != nil {
 		return err
-	case tx.Tx == nil:
-		return errUnknownTx
-	case verbose:
-		return t.describe(tx)
 	}
-	t.out.hex("", tx.Raw)
+	if verbose {
+		return r.describe(tx)
+	}
+	r.out.hex("", tx.Raw)
 	return nil
-}
-
-// fetcher is made on demand, as most turns fetch nothing.
-func (t *Responder) fetcher() *Fetcher {
-	if t.txs == nil {
-		t.txs = &Fetcher{View: t.view, Backend: t.Backend, BeforeWait: t.host.BeforeWait}
-	}
-	return t.txs
-}
-
-// prefetch gets the transactions that calls will ask for.
-func (t *Responder) prefetch(calls []call) {
-	const name = "blockchain.transaction.get"
-	if t.view == nil || !t.view.Ready {
-		return
-	}
-	t.fetcher().Prefetch(t.ctx, func(yield func(chain.TxID) bool) {
-		for _, c := range calls {
-			if c.method != name || t.host.Yield() != nil {
-				continue
-			}
-			if t.params.bind(methods[name], c.params); !yield(hashParam[chain.TxID](&t.params, 0)) {
-				return
-			}
-		}
-	})
 }
 
 // describe writes what Core's getrawtransaction would. The node lays out inputs
 // and outputs; the rest is from the view, so that confirmations agree with the
 // tip that the client was told.
-func (t *Responder) describe(tx PlacedTx) error {
-	t.host.BeforeWait()
-	decoded, err := t.Backend.Describe(t.ctx, tx.Raw)
+func (r *Responder) describe(tx query.Tx) error {
+	decoded, err := r.view.Decode(r.ctx, tx.Tx)
 	if err != nil {
 		return err
 	}
@@ -69,81 +39,61 @@ func (t *Responder) describe(tx PlacedTx) error {
 	for name, value := range decoded {
 		fields[name] = value
 	}
-	if place := tx.Place; place != nil {
-		header, err := t.view.Chain.Header(place.Height)
+	if tx.Position != nil {
+		header, err := r.view.Header(tx.Position.Height)
 		if err != nil {
 			return err
 		}
-		fields["blockhash"], fields["confirmations"] = header.Hash(), t.view.Chain.Tip().Height-place.Height+1
-		fields["time"], fields["blocktime"] = header.UnixTime(), header.UnixTime()
+		fields["blockhash"] = header.Hash()
+		fields["confirmations"] = r.view.Confirmations(tx.Position.Height)
+		fields["time"] = header.UnixTime()
+		fields["blocktime"] = header.UnixTime()
 	}
-	return t.out.json(fields)
+	return r.out.json(fields)
 }
 
-// merkle takes the height only to choose between the places of a txid that was
-// mined twice. After a reorg, Electrum prefers the true height to an error.
-func (t *Responder) merkle(p *params) error {
-	id, height := hashParam[chain.TxID](p, 0), p.height(1)
+// merkle answers even if the height is wrong: after a reorg, Electrum prefers the true height to an error.
+func (r *Responder) merkle(p *params) error {
+	id := hashParam[chain.TxID](p, 0)
+	height := p.height(1)
 	if p.err != nil {
 		return p.err
 	}
-	places, err := t.view.Chain.FindTx(id)
+	position, err := r.view.ConfirmedPosition(id, height)
 	if err != nil {
 		return err
-	} else if len(places) == 0 {
-		return newError(codeBadRequest, "transaction %s is not in a block", id)
 	}
-	place := places[max(0, slices.IndexFunc(places, func(tx store.TxPosition) bool { return tx.Height == height }))]
-	field(t.out, `{"block_height":`, place.Height)
-	field(t.out, `,"pos":`, place.Pos)
-	return t.endWithBranch(place)
+	field(r.out, `{"block_height":`, position.Height)
+	field(r.out, `,"pos":`, position.Pos)
+	return r.endWithBranch(position)
 }
 
-func (t *Responder) idFromPos(p *params) error {
-	height, pos, withProof := p.height(0), p.count(1), p.flag(2)
+func (r *Responder) idFromPos(p *params) error {
+	height := p.height(0)
+	pos := p.count(1)
+	withProof := p.flag(2)
 	if p.err != nil {
 		return p.err
 	}
-	place, err := t.view.Chain.TxAt(height, pos)
+	position, err := r.view.TxAt(height, pos)
 	if err != nil {
 		return err
 	}
 	if !withProof {
-		hashField(t.out, "", place.ID)
+		hashField(r.out, "", position.ID)
 		return nil
 	}
-	hashField(t.out, `{"tx_hash":`, place.ID)
-	return t.endWithBranch(place)
+	hashField(r.out, `{"tx_hash":`, position.ID)
+	return r.endWithBranch(position)
 }
 
-func (t *Responder) endWithBranch(place store.TxPosition) error {
-	branch, err := t.MerkleBranch(t.view.Chain, place)
-	t.out.hashes(`,"merkle":`, branch)
-	t.out.raw("}")
-	return err
-}
-
-// MerkleBranch proves a transaction's place, from the txid table alone.
-func (s *Service) MerkleBranch(snap *store.Snapshot, place store.TxPosition) ([]chain.MerkleHash, error) {
-	header, err := snap.Header(place.Height)
+// endWithBranch closes an object with a transaction's merkle branch.
+func (r *Responder) endWithBranch(position query.TxPosition) error {
+	branch, err := r.view.MerkleBranch(position)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	hash := header.Hash()
-	tree, ok := s.trees.Get(hash)
-	if !ok {
-		ids, err := snap.BlockTxIDs(place.Height)
-		if err != nil {
-			return nil, err
-		}
-		leaves := make([]chain.MerkleHash, len(ids))
-		for i, id := range ids {
-			leaves[i] = chain.MerkleHash(id)
-		}
-		if tree = chain.NewMerkleTree(leaves); tree.Root() != header.MerkleRoot() {
-			return nil, fmt.Errorf("%w: the txids of block %d do not match its header", store.ErrDamaged, place.Height)
-		}
-		s.trees.Add(hash, tree)
-	}
-	return tree.Branch(place.Pos), nil
+	r.out.hashes(`,"merkle":`, branch)
+	r.out.raw("}")
+	return nil
 }

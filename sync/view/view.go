@@ -16,6 +16,15 @@ type View struct {
 	Pool  *mempool.Snapshot
 	// Ready is false until the index has caught up, when only headers can be trusted.
 	Ready bool
+
+	published *logEntry // set in the Feed's copy
+}
+
+// logEntry is one change, linked to the next. Nothing links back, so the log lasts only as far as the oldest view
+// that is still in use.
+type logEntry struct {
+	scripts []shortid.ScriptID
+	next    *logEntry
 }
 
 // Release gives up a view from Acquire. It does nothing to nil.
@@ -45,14 +54,20 @@ func (f *Feed) Listen(listener func(Change)) {
 	f.listeners = append(f.listeners, listener)
 }
 
-// Publish makes v current, and takes over the caller's hold on its snapshot.
+// Publish makes a copy of v current, and takes over scripts and the caller's hold on its snapshot.
 // Publishing nil lets the store close.
 func (f *Feed) Publish(v *View, scripts []shortid.ScriptID) {
 	f.mu.Lock()
 	old := f.current
-	f.current = v
+	f.current = nil
 	if v != nil {
-		change := Change{old == nil || old.Chain.Tip() != v.Chain.Tip(), scripts}
+		f.current = new(*v)
+		f.current.published = &logEntry{scripts: scripts}
+		change := Change{NewTip: true, Scripts: scripts}
+		if old != nil {
+			old.published.next = f.current.published
+			change.NewTip = old.Chain.Tip() != v.Chain.Tip()
+		}
 		for _, listener := range f.listeners {
 			listener(change)
 		}
@@ -74,6 +89,19 @@ func (f *Feed) AcquireWith(do func()) *View {
 		f.current.Chain.Retain()
 	}
 	return f.current
+}
+
+// AcquireAfter also lists the scripts of every change since an earlier view, which may be nil.
+func (f *Feed) AcquireAfter(earlier *View) (current *View, scripts []shortid.ScriptID) {
+	current = f.AcquireWith(func() {
+		if earlier == nil {
+			return
+		}
+		for entry := earlier.published.next; entry != nil; entry = entry.next {
+			scripts = append(scripts, entry.scripts...)
+		}
+	})
+	return current, scripts
 }
 
 // IsCurrent reports whether nothing has been published since v.

@@ -1,40 +1,29 @@
-// Package esplora serves the part of Esplora's HTTP API that wallets and front
-// ends use, from the same views as the Electrum methods.
+// Package esplora serves the part of Esplora's HTTP API that wallets and front ends use. It parses requests and
+// formats the answers of package query.
 package esplora
 
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"net/http"
 	"strconv"
 	"time"
 
-	"electrod/electrum"
 	"electrod/internal/chain"
 	"electrod/internal/size"
-	"electrod/node"
+	"electrod/query"
 	"electrod/server/limits"
-	"electrod/store"
-	"electrod/sync/view"
 )
 
 // TimeLimit is how long a request may take to work out.
 const TimeLimit = time.Minute
 
-// Blocks is what the index does not hold about blocks.
-type Blocks interface {
-	// BlockHeight is -1 for a block that the node does not know.
-	BlockHeight(context.Context, chain.BlockHash) (chain.Height, error)
-	BlockSize(context.Context, chain.BlockHash) (chain.BlockSize, error)
-}
-
-// API shares the Electrum service's views, backend and caches.
+// API is what the routes work with.
 type API struct {
-	*electrum.Service
-	Blocks  Blocks
-	MaxBody size.Bytes
+	Query    *query.Service
+	Network  *chain.Network
+	MaxBody  size.Bytes
+	MaxReply size.Bytes
 }
 
 // request is one call on one view.
@@ -42,7 +31,7 @@ type request struct {
 	*API
 	http  *http.Request
 	ctx   context.Context
-	view  *view.View
+	view  query.View
 	meter limits.Meter
 }
 
@@ -63,8 +52,8 @@ func (a *API) Register(mux *http.ServeMux) {
 		"GET /api/tx/{txid}/outspend/{vout}": (*request).outspend,
 		"GET /api/tx/{txid}/outspends":       (*request).outspends,
 		"POST /api/tx":                       (*request).broadcast,
-		"GET /api/blocks/tip/height":         func(r *request) (any, error) { return text(fmt.Sprint(r.view.Chain.Tip().Height)), nil },
-		"GET /api/blocks/tip/hash":           func(r *request) (any, error) { return text(r.view.Chain.Tip().Hash.String()), nil },
+		"GET /api/blocks/tip/height":         (*request).tipHeight,
+		"GET /api/blocks/tip/hash":           (*request).tipHash,
 		"GET /api/blocks":                    (*request).recentBlocks,
 		"GET /api/blocks/{height}":           (*request).recentBlocks,
 		"GET /api/block-height/{height}":     (*request).blockHash,
@@ -73,93 +62,81 @@ func (a *API) Register(mux *http.ServeMux) {
 		"GET /api/block/{hash}/status":       (*request).blockStatus,
 		"GET /api/block/{hash}/txids":        ofBlock((*request).blockTxIDs),
 		"GET /api/fee-estimates":             (*request).feeEstimates,
-		"GET /search/{address}":              (*request).search,
+		"GET /search/{address}":              ofScript((*request).search),
 	}
 	for _, prefix := range []string{"GET /api/address/{address}", "GET /api/scripthash/{scripthash}"} {
-		routes[prefix] = (*request).scriptStats
-		routes[prefix+"/txs"] = scriptTxs(true, true)
-		routes[prefix+"/txs/mempool"] = scriptTxs(true, false)
-		routes[prefix+"/txs/chain"] = scriptTxs(false, true)
-		routes[prefix+"/txs/chain/{txid}"] = scriptTxs(false, true)
-		routes[prefix+"/utxo"] = (*request).utxos
+		routes[prefix] = ofScript((*request).scriptStats)
+		routes[prefix+"/txs"] = ofScript((*request).allTxs)
+		routes[prefix+"/txs/mempool"] = ofScript((*request).mempoolTxs)
+		routes[prefix+"/txs/chain"] = ofScript((*request).chainTxs)
+		routes[prefix+"/txs/chain/{txid}"] = ofScript((*request).chainTxs)
+		routes[prefix+"/utxo"] = ofScript((*request).utxos)
 	}
 	for pattern, route := range routes {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			limits.Measure(r.Context(), func(meter limits.Meter) func() {
-				kind, body, err := a.answer(route, r, meter)
-				return func() {
-					if err != nil {
-						e := a.classify(err)
-						http.Error(w, e.message, e.code)
-						return
-					}
-					w.Header().Set("Content-Type", kind)
-					_, _ = w.Write(body)
-				}
+				reply, err := a.answer(route, r, meter)
+				return func() { a.send(w, reply, err) }
 			})
 		})
 	}
 }
 
-func (a *API) answer(route route, r *http.Request, meter limits.Meter) (kind string, body []byte, err error) {
+type reply struct {
+	contentType string
+	body        []byte
+}
+
+func (a *API) answer(route route, r *http.Request, meter limits.Meter) (_ reply, err error) {
+	defer query.Recover(&err)
 	if err := meter.Yield(); err != nil {
-		return "", nil, err
+		return reply{}, err
 	}
-	v := a.Feed.Acquire()
-	defer v.Release()
-	if v == nil || !v.Ready {
-		return "", nil, refuse(http.StatusServiceUnavailable, "electrod is not ready: %s", a.Progress.Report())
+	view := a.Query.Acquire(meter)
+	defer view.Release()
+	if err := view.NeedIndex(); err != nil {
+		return reply{}, err
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), TimeLimit)
 	defer cancel()
-	result, err := route(&request{a, r, ctx, v, meter})
+	result, err := route(&request{a, r, ctx, view, meter})
 	if ctx.Err() != nil {
-		return "", nil, refuse(http.StatusServiceUnavailable, "this took over %s; a node with txindex=1 makes it much faster", TimeLimit)
-	} else if err != nil {
-		return "", nil, err
+		return reply{}, errTooSlow
 	}
+	if err != nil {
+		return reply{}, err
+	}
+	encoded, err := encode(result)
+	length := size.Bytes(len(encoded.body))
+	if length > a.MaxReply || !meter.Reserve(length) {
+		return reply{}, query.ErrTooLarge
+	}
+	return encoded, err
+}
+
+func encode(result any) (reply, error) {
 	switch result := result.(type) {
 	case text:
-		kind, body = "text/plain", []byte(result)
+		return reply{"text/plain", []byte(result)}, nil
 	case []byte:
-		kind, body = "application/octet-stream", result
+		return reply{"application/octet-stream", result}, nil
 	default:
-		kind = "application/json"
-		body, err = json.Marshal(result)
+		body, err := json.Marshal(result)
+		return reply{"application/json", body}, err
 	}
-	if length := size.Bytes(len(body)); length > a.Limits.Reply || !meter.Reserve(length) {
-		return "", nil, errTooLarge
-	}
-	return kind, body, err
 }
 
-type httpError struct {
-	code    int
-	message string
-}
-
-func (e *httpError) Error() string { return e.message }
-
-func refuse(code int, format string, args ...any) *httpError {
-	return &httpError{code, fmt.Sprintf(format, args...)}
-}
-
-var errTooLarge = refuse(http.StatusBadRequest, "response too large")
-
-func (a *API) classify(err error) *httpError {
-	if e, ok := errors.AsType[*httpError](err); ok {
-		return e
+func (a *API) send(w http.ResponseWriter, reply reply, err error) {
+	if err != nil {
+		failure := a.httpError(err)
+		http.Error(w, failure.message, failure.code)
+		return
 	}
-	code := http.StatusInternalServerError
-	if errors.Is(err, store.ErrNotFound) {
-		code = http.StatusNotFound
-	} else if node.FaultOf(err) != 0 {
-		code = http.StatusServiceUnavailable
-	}
-	return &httpError{code, a.WireError(err).Message}
+	w.Header().Set("Content-Type", reply.contentType)
+	_, _ = w.Write(reply.body)
 }
 
-func hashIn[H ~[32]byte](r *request, name string) (H, error) {
+func hashInPath[H ~[32]byte](r *request, name string) (H, error) {
 	hash, err := chain.ParseHash[H](r.http.PathValue(name))
 	if err != nil {
 		return hash, refuse(http.StatusBadRequest, "%s must be 64 hexadecimal digits", name)
@@ -167,10 +144,10 @@ func hashIn[H ~[32]byte](r *request, name string) (H, error) {
 	return hash, nil
 }
 
-func (r *request) number(name string) (int, error) {
+func numberInPath[N chain.Height | chain.OutIndex](r *request, name string) (N, error) {
 	n, err := strconv.ParseUint(r.http.PathValue(name), 10, 31)
 	if err != nil {
 		return 0, refuse(http.StatusBadRequest, "%s must be a non-negative integer", name)
 	}
-	return int(n), nil
+	return N(n), nil
 }

@@ -2,17 +2,29 @@ package esplora
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/hex"
-	"fmt"
-	"strings"
 
-	"github.com/btcsuite/btcd/txscript/v2"
 	"github.com/btcsuite/btcd/wire/v2"
 
-	"electrod/electrum"
 	"electrod/internal/chain"
+	"electrod/query"
 )
+
+// formatEach formats a list, which may be long. An empty one is [] and not null.
+func formatEach[T, JSON any](r *request, items []T, format func(T) (JSON, error)) ([]JSON, error) {
+	formatted := make([]JSON, 0, len(items))
+	for _, item := range items {
+		if err := r.meter.Yield(); err != nil {
+			return nil, err
+		}
+		one, err := format(item)
+		if err != nil {
+			return nil, err
+		}
+		formatted = append(formatted, one)
+	}
+	return formatted, nil
+}
 
 type statusJSON struct {
 	Confirmed bool             `json:"confirmed"`
@@ -22,15 +34,15 @@ type statusJSON struct {
 }
 
 func (r *request) confirmedAt(height chain.Height) (statusJSON, error) {
-	header, err := r.view.Chain.Header(height)
+	header, err := r.view.Header(height)
 	return statusJSON{true, &height, new(header.Hash()), header.UnixTime()}, err
 }
 
-func (r *request) statusOf(tx electrum.PlacedTx) (statusJSON, error) {
-	if tx.Place == nil {
+func (r *request) statusOf(position *query.TxPosition) (statusJSON, error) {
+	if position == nil {
 		return statusJSON{}, nil
 	}
-	return r.confirmedAt(tx.Place.Height)
+	return r.confirmedAt(position.Height)
 }
 
 type outputJSON struct {
@@ -41,49 +53,14 @@ type outputJSON struct {
 	Value   chain.Amount `json:"value"`
 }
 
-var scriptTypes = map[txscript.ScriptClass]string{
-	txscript.PubKeyTy: "p2pk", txscript.PubKeyHashTy: "p2pkh", txscript.ScriptHashTy: "p2sh", txscript.MultiSigTy: "multisig",
-	txscript.WitnessV0PubKeyHashTy: "v0_p2wpkh", txscript.WitnessV0ScriptHashTy: "v0_p2wsh", txscript.WitnessV1TaprootTy: "v1_p2tr",
-}
-
-func (r *request) output(out chain.Output) *outputJSON {
-	class := txscript.GetScriptClass(out.Script)
-	o := &outputJSON{Script: hex.EncodeToString(out.Script), Asm: asm(out.Script), Type: cmp.Or(scriptTypes[class], "unknown"), Value: out.Value}
-	switch {
-	case len(out.Script) == 0:
-		o.Type = "empty"
-	case out.Script[0] == txscript.OP_RETURN:
-		o.Type = "op_return"
+func (a *API) formatOutput(out chain.Output) *outputJSON {
+	return &outputJSON{
+		Script:  hex.EncodeToString(out.Script),
+		Asm:     asm(out.Script),
+		Type:    scriptType(out.Script),
+		Address: a.Network.Address(out.Script),
+		Value:   out.Value,
 	}
-	o.Address = r.Network.Address(out.Script)
-	return o
-}
-
-// opcodeNames are btcd's, changed where Esplora's differ.
-var opcodeNames = func() (names [256]string) {
-	for name, op := range txscript.OpcodeByName {
-		names[op] = strings.Replace(name, "OP_DATA_", "OP_PUSHBYTES_", 1)
-	}
-	for n := 1; n <= 16; n++ {
-		names[txscript.OP_1-1+n] = fmt.Sprint("OP_PUSHNUM_", n)
-	}
-	names[txscript.OP_0], names[txscript.OP_1NEGATE] = "OP_0", "OP_PUSHNUM_NEG1"
-	names[txscript.OP_CHECKLOCKTIMEVERIFY], names[txscript.OP_CHECKSEQUENCEVERIFY] = "OP_CLTV", "OP_CSV"
-	return names
-}()
-
-func asm(script []byte) string {
-	var words []string
-	tokens := txscript.MakeScriptTokenizer(0, script)
-	for tokens.Next() {
-		if words = append(words, opcodeNames[tokens.Opcode()]); len(tokens.Data()) > 0 {
-			words = append(words, hex.EncodeToString(tokens.Data()))
-		}
-	}
-	if tokens.Err() != nil {
-		words = append(words, "<push past end>")
-	}
-	return strings.Join(words, " ")
 }
 
 type inputJSON struct {
@@ -109,34 +86,93 @@ type txJSON struct {
 	Status   statusJSON    `json:"status"`
 }
 
-// layOut leaves the prevouts and the fee to be filled in. btcd's decoder is safe here, since the node has accepted the bytes.
-func (r *request) layOut(tx electrum.PlacedTx) (*txJSON, error) {
+func (r *request) formatTxs(ids []chain.TxID) ([]*txJSON, error) {
+	txs, err := r.view.DetailedTxs(r.ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	return formatEach(r, txs, r.formatTx)
+}
+
+// formatTx can use btcd's decoder safely, since the node has accepted the bytes.
+func (r *request) formatTx(tx query.DetailedTx) (*txJSON, error) {
 	var full wire.MsgTx
 	if err := full.Deserialize(bytes.NewReader(tx.Raw)); err != nil {
 		return nil, err
 	}
-	status, err := r.statusOf(tx)
-	out := &txJSON{TxID: tx.ID, Version: full.Version, LockTime: full.LockTime, Size: len(tx.Raw), Weight: tx.Weight(), Status: status}
+	status, err := r.statusOf(tx.Position)
+	if err != nil {
+		return nil, err
+	}
+	formatted := &txJSON{
+		TxID:     tx.ID,
+		Version:  full.Version,
+		LockTime: full.LockTime,
+		Size:     len(tx.Raw),
+		Weight:   tx.Weight(),
+		Fee:      tx.Fee(),
+		Status:   status,
+	}
 	for i, in := range full.TxIn {
-		out.Vin = append(out.Vin, &inputJSON{
-			TxID: tx.Inputs[i].TxID, Vout: tx.Inputs[i].Index, Script: hex.EncodeToString(in.SignatureScript), Asm: asm(in.SignatureScript),
-			Witness: in.Witness.ToHexStrings(), IsCoinbase: tx.Place != nil && tx.Place.Pos == 0, Sequence: in.Sequence,
+		formatted.Vin = append(formatted.Vin, &inputJSON{
+			TxID:       tx.Inputs[i].TxID,
+			Vout:       tx.Inputs[i].Index,
+			Script:     hex.EncodeToString(in.SignatureScript),
+			Asm:        asm(in.SignatureScript),
+			Witness:    in.Witness.ToHexStrings(),
+			IsCoinbase: tx.IsCoinbase(),
+			Sequence:   in.Sequence,
 		})
 	}
-	for _, output := range tx.Outputs {
-		out.Vout = append(out.Vout, r.output(output))
+	for i, prevout := range tx.Prevouts {
+		formatted.Vin[i].Prevout = r.formatOutput(prevout)
 	}
-	return out, err
+	for _, out := range tx.Outputs {
+		formatted.Vout = append(formatted.Vout, r.formatOutput(out))
+	}
+	return formatted, nil
 }
 
-func (tx *txJSON) setFee() {
-	if tx.Vin[0].IsCoinbase {
-		return
+type spendJSON struct {
+	Spent  bool        `json:"spent"`
+	TxID   *chain.TxID `json:"txid,omitempty"`
+	Vin    *int        `json:"vin,omitempty"`
+	Status *statusJSON `json:"status,omitempty"`
+}
+
+func (r *request) formatSpender(spender *query.Spender) (spendJSON, error) {
+	if spender == nil {
+		return spendJSON{}, nil
 	}
-	for _, in := range tx.Vin {
-		tx.Fee += in.Prevout.Value
-	}
-	for _, out := range tx.Vout {
-		tx.Fee -= out.Value
-	}
+	status, err := r.statusOf(spender.Position)
+	return spendJSON{true, &spender.TxID, &spender.Input, &status}, err
+}
+
+type utxoJSON struct {
+	TxID   chain.TxID     `json:"txid"`
+	Vout   chain.OutIndex `json:"vout"`
+	Status statusJSON     `json:"status"`
+	Value  chain.Amount   `json:"value"`
+}
+
+func (r *request) formatCoins(coins []query.Coin) ([]utxoJSON, error) {
+	return formatEach(r, coins, func(coin query.Coin) (utxo utxoJSON, err error) {
+		utxo = utxoJSON{TxID: coin.TxID, Vout: coin.Index, Value: coin.Value}
+		if coin.Height > 0 {
+			utxo.Status, err = r.confirmedAt(coin.Height)
+		}
+		return utxo, err
+	})
+}
+
+type totalsJSON struct {
+	TxCount     int          `json:"tx_count"`
+	FundedCount int          `json:"funded_txo_count"`
+	FundedSum   chain.Amount `json:"funded_txo_sum"`
+	SpentCount  int          `json:"spent_txo_count"`
+	SpentSum    chain.Amount `json:"spent_txo_sum"`
+}
+
+func formatTotals(t query.Totals) totalsJSON {
+	return totalsJSON{t.Txs, t.Funded.Count, t.Funded.Sum, t.Spent.Count, t.Spent.Sum}
 }

@@ -7,39 +7,48 @@ import (
 	"io"
 	"net/http"
 
-	"electrod/electrum"
 	"electrod/internal/chain"
 	"electrod/internal/size"
-	"electrod/node"
+	"electrod/query"
 )
 
-func (r *request) tx() (any, error) {
-	id, err := hashIn[chain.TxID](r, "txid")
+// txInPath fetches the transaction that the path names.
+func (r *request) txInPath() (query.Tx, error) {
+	id, err := hashInPath[chain.TxID](r, "txid")
+	if err != nil {
+		return query.Tx{}, err
+	}
+	return r.view.Tx(r.ctx, id)
+}
+
+// positionInPath finds it without fetching it, and gives nil if it is unconfirmed.
+func (r *request) positionInPath() (*query.TxPosition, error) {
+	id, err := hashInPath[chain.TxID](r, "txid")
 	if err != nil {
 		return nil, err
 	}
-	txs, err := r.detail([]chain.TxID{id})
+	return r.view.Position(id)
+}
+
+func (r *request) tx() (any, error) {
+	id, err := hashInPath[chain.TxID](r, "txid")
+	if err != nil {
+		return nil, err
+	}
+	txs, err := r.formatTxs([]chain.TxID{id})
 	if err != nil {
 		return nil, err
 	}
 	return txs[0], nil
 }
 
-func (r *request) placeInPath() (tx electrum.PlacedTx, err error) {
-	id, err := hashIn[chain.TxID](r, "txid")
-	if err == nil {
-		tx.Place, err = r.place(id)
-	}
-	return tx, err
-}
-
 // txStatus calls an unknown transaction unconfirmed, as Esplora does and BDK expects.
 func (r *request) txStatus() (any, error) {
-	tx, err := r.placeInPath()
-	if err != nil && !errors.Is(err, errNoTx) {
+	position, err := r.positionInPath()
+	if err != nil && !errors.Is(err, query.ErrTxNotFound) {
 		return nil, err
 	}
-	return r.statusOf(tx)
+	return r.statusOf(position)
 }
 
 func (r *request) txRaw() (any, error) {
@@ -59,17 +68,54 @@ func (r *request) txHex() (any, error) {
 }
 
 func (r *request) merkleProof() (any, error) {
-	tx, err := r.placeInPath()
+	position, err := r.positionInPath()
 	if err != nil {
 		return nil, err
-	} else if tx.Place == nil {
+	}
+	if position == nil {
 		return nil, refuse(http.StatusNotFound, "Transaction not found or is unconfirmed")
 	}
-	branch, err := r.MerkleBranch(r.view.Chain, *tx.Place)
-	return map[string]any{"block_height": tx.Place.Height, "merkle": branch, "pos": tx.Place.Pos}, err
+	branch, err := r.view.MerkleBranch(*position)
+	return map[string]any{"block_height": position.Height, "merkle": branch, "pos": position.Pos}, err
+}
+
+func (r *request) outspend() (any, error) {
+	index, err := numberInPath[chain.OutIndex](r, "vout")
+	if err != nil {
+		return nil, err
+	}
+	tx, err := r.txInPath()
+	if err != nil {
+		return nil, err
+	}
+	spender, err := r.view.Spender(r.ctx, tx, index)
+	if err != nil {
+		return nil, err
+	}
+	return r.formatSpender(spender)
+}
+
+func (r *request) outspends() (any, error) {
+	tx, err := r.txInPath()
+	if err != nil {
+		return nil, err
+	}
+	spenders, err := r.view.Spenders(r.ctx, tx)
+	if err != nil {
+		return nil, err
+	}
+	return formatEach(r, spenders, r.formatSpender)
 }
 
 func (r *request) broadcast() (any, error) {
+	tx, err := r.txInBody()
+	if err != nil {
+		return nil, err
+	}
+	return text(tx.ID.String()), r.view.Broadcast(r.ctx, tx)
+}
+
+func (r *request) txInBody() (*chain.Tx, error) {
 	length := size.Bytes(r.http.ContentLength)
 	if length < 0 {
 		length = r.MaxBody
@@ -78,15 +124,11 @@ func (r *request) broadcast() (any, error) {
 		return nil, refuse(http.StatusRequestEntityTooLarge, "request too large (over %s)", r.MaxBody)
 	}
 	r.meter.BeforeWait()
-	body, err := io.ReadAll(io.LimitReader(r.http.Body, int64(length)))
+	body, readErr := io.ReadAll(io.LimitReader(r.http.Body, int64(length)))
 	raw, hexErr := hex.AppendDecode(nil, bytes.TrimSpace(body))
-	tx, txErr := chain.ParseTx(raw)
-	if err != nil || hexErr != nil || txErr != nil {
+	tx, parseErr := chain.ParseTx(raw)
+	if readErr != nil || hexErr != nil || parseErr != nil {
 		return nil, refuse(http.StatusBadRequest, "the body must be a transaction in hexadecimal")
 	}
-	err = r.Backend.Broadcast(r.ctx, tx)
-	if reason, refused := node.Rejection(err); refused {
-		return nil, refuse(http.StatusBadRequest, "sendrawtransaction RPC error: %s", reason)
-	}
-	return text(tx.ID.String()), err
+	return tx, nil
 }

@@ -1,0 +1,96 @@
+package query
+
+import (
+	"context"
+	"slices"
+
+	"electrod/internal/chain"
+)
+
+// Header reads one header.
+func (v View) Header(height chain.Height) (chain.Header, error) { return v.pinned.Chain.Header(height) }
+
+// Headers reads up to count headers, stopping at the tip.
+func (v View) Headers(from chain.Height, count int) ([]chain.Header, error) {
+	return v.pinned.Chain.Headers(from, count)
+}
+
+// BlockHash identifies the block at a height.
+func (v View) BlockHash(height chain.Height) (chain.BlockHash, error) {
+	return v.pinned.Chain.BlockHash(height)
+}
+
+// BlockTxIDs lists a block's transactions in order.
+func (v View) BlockTxIDs(height chain.Height) ([]chain.TxID, error) {
+	return v.pinned.Chain.BlockTxIDs(height)
+}
+
+// Confirmations counts the blocks from a height to the tip.
+func (v View) Confirmations(height chain.Height) int { return int(v.Tip().Height-height) + 1 }
+
+// BlockHeight finds a block of the view's chain. The index has no lookup by hash, so the node is asked.
+func (v View) BlockHeight(ctx context.Context, hash chain.BlockHash) (chain.Height, error) {
+	v.meter.BeforeWait()
+	height, err := askNode(ctx, v.service, func(ctx context.Context) (chain.Height, error) {
+		return v.service.node.BlockHeight(ctx, hash)
+	})
+	if err != nil {
+		return 0, err
+	}
+	if height < 0 || height > v.Tip().Height {
+		return 0, ErrBlockNotFound
+	}
+	ours, err := v.BlockHash(height)
+	if err != nil {
+		return 0, err
+	}
+	if ours != hash {
+		return 0, ErrBlockNotFound
+	}
+	return height, nil
+}
+
+// Block describes a block.
+type Block struct {
+	Header     chain.Header
+	Height     chain.Height
+	MedianTime int64 // of this block and the ten before it
+	Size       chain.BlockSize
+}
+
+// Block describes the block at a height. The index does not keep sizes, so the node may be asked for all of it.
+func (v View) Block(ctx context.Context, height chain.Height) (Block, error) {
+	const medianOf = 11
+	if height < 0 || height > v.Tip().Height {
+		return Block{}, ErrBlockNotFound
+	}
+	first := max(0, height-medianOf+1)
+	headers, err := v.Headers(first, int(height-first)+1)
+	if err != nil {
+		return Block{}, err
+	}
+	times := make([]int64, len(headers))
+	for i := range headers {
+		times[i] = headers[i].UnixTime()
+	}
+	slices.Sort(times)
+	block := Block{Header: headers[len(headers)-1], Height: height, MedianTime: times[len(times)/2]}
+	block.Size, err = v.blockSize(ctx, block.Header.Hash())
+	return block, err
+}
+
+func (v View) blockSize(ctx context.Context, hash chain.BlockHash) (chain.BlockSize, error) {
+	if known, ok := v.service.blockSizes.Get(hash); ok {
+		return known, nil
+	}
+	v.meter.BeforeWait()
+	return askNode(ctx, v.service, func(ctx context.Context) (chain.BlockSize, error) {
+		var block chain.Block
+		if err := v.service.node.Block(ctx, hash, &block); err != nil {
+			return chain.BlockSize{}, err
+		}
+		measured := block.Size()
+		v.service.blockSizes.Add(hash, measured)
+		return measured, nil
+	})
+}

@@ -1,0 +1,93 @@
+package query
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"electrod/internal/chain"
+	"electrod/node"
+)
+
+// Broadcast hands the node a transaction, and waits until views acquired from then on hold it. The call and the
+// wait share one deadline. If that passes during the wait it still succeeds: the node has the transaction, and the
+// wallet must be told so.
+func (v View) Broadcast(ctx context.Context, tx *chain.Tx) error {
+	s := v.service
+	v.meter.BeforeWait()
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	_, err := askNode(ctx, s, func(ctx context.Context) (any, error) { return nil, s.node.Broadcast(ctx, tx.Raw) })
+	if err != nil {
+		return asRejection(err)
+	}
+	s.live.Load().follower.WaitVisible(ctx, tx.ID)
+	return nil
+}
+
+// PackageResult is what became of a package.
+type PackageResult struct {
+	Success  bool
+	Accepted []chain.TxID
+	Refused  []Refusal       // in the package's order
+	Verdict  json.RawMessage // the node's, as it sent it
+}
+
+// Refusal is the node's reason for not taking a transaction of a package.
+type Refusal struct {
+	TxID   chain.TxID
+	Reason string
+}
+
+// BroadcastPackage is Broadcast for a child with its parents. The node may take only some of them.
+func (v View) BroadcastPackage(ctx context.Context, txs []*chain.Tx) (PackageResult, error) {
+	s := v.service
+	raws := make([][]byte, len(txs))
+	for i, tx := range txs {
+		raws[i] = tx.Raw
+	}
+	v.meter.BeforeWait()
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	verdict, err := askNode(ctx, s, func(ctx context.Context) (json.RawMessage, error) {
+		return s.node.BroadcastPackage(ctx, raws)
+	})
+	if err != nil {
+		return PackageResult{}, asRejection(err)
+	}
+	result, err := readVerdict(verdict, txs)
+	// Waiting for a transaction that never comes would cost a listing of the node's whole mempool.
+	if len(result.Accepted) > 0 {
+		s.live.Load().follower.WaitVisible(ctx, result.Accepted...)
+	}
+	return result, err
+}
+
+func readVerdict(verdict json.RawMessage, txs []*chain.Tx) (PackageResult, error) {
+	var parsed struct {
+		Message     string                                `json:"package_msg"`
+		ByWitnessID map[chain.TxID]struct{ Error string } `json:"tx-results"`
+	}
+	if err := json.Unmarshal(verdict, &parsed); err != nil {
+		return PackageResult{}, fmt.Errorf("reading the node's verdict on a package: %w", err)
+	}
+	result := PackageResult{Success: parsed.Message == "success", Verdict: verdict}
+	for _, tx := range txs {
+		outcome, judged := parsed.ByWitnessID[tx.WitnessID()]
+		switch {
+		case outcome.Error != "":
+			result.Refused = append(result.Refused, Refusal{tx.ID, outcome.Error})
+		case judged:
+			result.Accepted = append(result.Accepted, tx.ID)
+		}
+	}
+	return result, nil
+}
+
+// asRejection tells the node's refusal of a broadcast from its failure to answer.
+func asRejection(err error) error {
+	if reason, ok := node.Rejection(err); ok {
+		return &Error{Rejected, reason}
+	}
+	return err
+}

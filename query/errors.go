@@ -1,0 +1,77 @@
+package query
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"electrod/node"
+	"electrod/store"
+)
+
+// Kind sorts failures by who must act. Each protocol maps the kinds to its own codes.
+type Kind int
+
+// The kinds.
+const (
+	Internal        Kind = iota // a fault of electrod's
+	NotReady                    // the index has not caught up
+	NotFound                    // no such height, block or transaction
+	Rejected                    // the node refused a broadcast; the message is its reason
+	TooCostly                   // the answer would take too much work or memory
+	NodeUnavailable             // the node failed, or did not answer in time
+	Damaged                     // the index fails a checksum or contradicts itself
+	Canceled                    // the client has gone, or the server is stopping
+)
+
+// Error is a failure in words that a client may see.
+type Error struct {
+	Kind    Kind
+	Message string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+func newError(kind Kind, format string, args ...any) *Error {
+	return &Error{kind, fmt.Sprintf(format, args...)}
+}
+
+// Failures that protocols tell apart from others of their kind. The messages are Esplora's.
+var (
+	ErrTxNotFound    = &Error{NotFound, "Transaction not found"}
+	ErrBlockNotFound = &Error{NotFound, "Block not found"}
+	ErrTooLarge      = &Error{TooCostly, "response too large"}
+)
+
+// errEnough ends a read early. It never leaves the package.
+var errEnough = errors.New("enough")
+
+// Explain sorts any error of a request. The node's address and the index's paths are the operator's business, so
+// they go to the log and stay out of the message.
+func (s *Service) Explain(err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e
+	}
+	logIt := func() { s.log.Error("a request failed", "reason", err) }
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return &Error{NotFound, err.Error()}
+	case errors.Is(err, context.Canceled):
+		return &Error{Canceled, "the connection is closing"}
+	case node.FaultOf(err) != 0, errors.Is(err, context.DeadlineExceeded):
+		return &Error{NodeUnavailable, "the server's Bitcoin node is not available; try again later"}
+	case errors.Is(err, store.ErrDamaged):
+		s.logDamage.Do(logIt)
+		return &Error{Damaged, "the server's index is damaged; its log says what was found"}
+	}
+	s.logFailure.Do(logIt)
+	return &Error{Internal, "internal error; the server's log has the cause"}
+}
+
+// Recover, when deferred, turns a panic into an internal error, so that one request cannot end the process.
+func Recover(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+	}
+}

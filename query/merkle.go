@@ -1,0 +1,42 @@
+package query
+
+import (
+	"fmt"
+
+	"electrod/internal/chain"
+	"electrod/store"
+)
+
+// MerkleBranch proves that a transaction is at its position, from the index alone.
+func (v View) MerkleBranch(position TxPosition) ([]chain.MerkleHash, error) {
+	tree, err := v.txTree(position.Height)
+	if err != nil {
+		return nil, err
+	}
+	return tree.Branch(position.Pos), nil
+}
+
+func (v View) txTree(height chain.Height) (chain.MerkleTree, error) {
+	header, err := v.Header(height)
+	if err != nil {
+		return nil, err
+	}
+	hash := header.Hash()
+	if tree, ok := v.service.trees.Get(hash); ok {
+		return tree, nil
+	}
+	ids, err := v.BlockTxIDs(height)
+	if err != nil {
+		return nil, err
+	}
+	leaves := make([]chain.MerkleHash, len(ids))
+	for i, id := range ids {
+		leaves[i] = chain.MerkleHash(id)
+	}
+	tree := chain.NewMerkleTree(leaves)
+	if tree.Root() != header.MerkleRoot() {
+		return nil, fmt.Errorf("%w: the txids of block %d do not match its header", store.ErrDamaged, height)
+	}
+	v.service.trees.Add(hash, tree)
+	return tree, nil
+}

@@ -1,0 +1,90 @@
+package query
+
+import (
+	"bytes"
+	"context"
+
+	"electrod/internal/chain"
+	"electrod/internal/size"
+)
+
+const (
+	// maxPrevouts is above the inputs of any one transaction that fits a block.
+	maxPrevouts = 25_000
+	// detailExpansion is from a transaction's raw bytes to its parsed form and a protocol's rendering of it.
+	detailExpansion = 12
+)
+
+// DetailedTx is a transaction with the outputs that it spends.
+type DetailedTx struct {
+	Tx
+	Prevouts []chain.Output // one for each input; none for a coinbase
+}
+
+// Fee is what the inputs hold beyond the outputs. It is 0 for a coinbase.
+func (tx DetailedTx) Fee() (fee chain.Amount) {
+	if tx.IsCoinbase() {
+		return 0
+	}
+	for _, prevout := range tx.Prevouts {
+		fee += prevout.Value
+	}
+	for _, out := range tx.Outputs {
+		fee -= out.Value
+	}
+	return fee
+}
+
+// DetailedTxs fetches transactions of the view, and then their parents for the outputs that they spend.
+func (v View) DetailedTxs(ctx context.Context, ids []chain.TxID) ([]DetailedTx, error) {
+	txs := make([]DetailedTx, 0, len(ids))
+	var inputs int
+	var held size.Bytes
+	err := v.eachTx(ctx, ids, func(tx Tx) error {
+		held += detailExpansion * size.Bytes(len(tx.Raw))
+		if !v.meter.Reserve(held) {
+			return ErrTooLarge
+		}
+		inputs += len(tx.Inputs)
+		if inputs > maxPrevouts {
+			return newError(TooCostly, "these transactions have over %d inputs; ask for them one by one", maxPrevouts)
+		}
+		txs = append(txs, DetailedTx{Tx: tx})
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return txs, v.fillPrevouts(ctx, txs)
+}
+
+// fillPrevouts fetches each parent once.
+func (v View) fillPrevouts(ctx context.Context, txs []DetailedTx) error {
+	type gap struct {
+		index   chain.OutIndex
+		prevout *chain.Output
+	}
+	gaps := map[chain.TxID][]gap{}
+	var parents []chain.TxID
+	for i := range txs {
+		tx := &txs[i]
+		if tx.IsCoinbase() {
+			continue
+		}
+		tx.Prevouts = make([]chain.Output, len(tx.Inputs))
+		for j, in := range tx.Inputs {
+			if gaps[in.TxID] == nil {
+				parents = append(parents, in.TxID)
+			}
+			gaps[in.TxID] = append(gaps[in.TxID], gap{in.Index, &tx.Prevouts[j]})
+		}
+	}
+	return v.eachTx(ctx, parents, func(parent Tx) error {
+		for _, g := range gaps[parent.ID] {
+			out := parent.Outputs[g.index]
+			out.Script = bytes.Clone(out.Script) // or it would keep the whole parent in memory
+			*g.prevout = out
+		}
+		return nil
+	})
+}

@@ -1,0 +1,102 @@
+package query
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"electrod/internal/chain"
+	"electrod/store"
+)
+
+// TxPosition is where a confirmed transaction is in the chain.
+type TxPosition = store.TxPosition
+
+// Tx is a transaction and where it is.
+type Tx struct {
+	*chain.Tx
+	Position *TxPosition // nil while it is unconfirmed
+}
+
+// IsCoinbase reports whether the transaction is the first of a block.
+func (tx Tx) IsCoinbase() bool { return tx.Position != nil && tx.Position.Pos == 0 }
+
+// Position finds a transaction without fetching it. It gives nil for one in the mempool.
+func (v View) Position(id chain.TxID) (*TxPosition, error) {
+	if v.pinned.Pool.Tx(id) != nil {
+		return nil, nil
+	}
+	positions, err := v.pinned.Chain.FindTx(id)
+	if err != nil {
+		return nil, err
+	}
+	if len(positions) == 0 {
+		return nil, ErrTxNotFound
+	}
+	return &positions[0], nil
+}
+
+// ConfirmedPosition finds a transaction in the chain. The height only chooses between the positions of a txid that
+// was mined twice.
+func (v View) ConfirmedPosition(id chain.TxID, height chain.Height) (TxPosition, error) {
+	positions, err := v.pinned.Chain.FindTx(id)
+	if err != nil {
+		return TxPosition{}, err
+	}
+	if len(positions) == 0 {
+		return TxPosition{}, newError(NotFound, "transaction %s is not in a block", id)
+	}
+	chosen := slices.IndexFunc(positions, func(p TxPosition) bool { return p.Height == height })
+	return positions[max(0, chosen)], nil
+}
+
+// TxAt finds the transaction at a position in a block.
+func (v View) TxAt(height chain.Height, pos int) (TxPosition, error) {
+	return v.pinned.Chain.TxAt(height, pos)
+}
+
+// Tx fetches a transaction of the view's chain or mempool.
+func (v View) Tx(ctx context.Context, id chain.TxID) (found Tx, err error) {
+	err = v.eachTx(ctx, []chain.TxID{id}, func(tx Tx) error {
+		found = tx
+		return nil
+	})
+	return found, err
+}
+
+// eachTx fetches transactions of the view, some at a time, and visits them in order.
+func (v View) eachTx(ctx context.Context, ids []chain.TxID, visit func(Tx) error) error {
+	for group := range slices.Chunk(ids, PrefetchCount) {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		prefetched := v.Prefetch(ctx, group)
+		if err := v.meter.Yield(); err != nil {
+			return err
+		}
+		for _, id := range group {
+			tx, err := v.RecentTx(ctx, id, prefetched)
+			if err != nil {
+				return err
+			}
+			if tx.Position == nil && v.pinned.Pool.Tx(id) == nil {
+				return ErrTxNotFound
+			}
+			if err := visit(tx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Decoded is the members of the node's description of a transaction, as it sent them.
+type Decoded = map[string]json.RawMessage
+
+// Decode has the node describe a transaction's inputs and outputs.
+func (v View) Decode(ctx context.Context, tx *chain.Tx) (Decoded, error) {
+	v.meter.BeforeWait()
+	return askNode(ctx, v.service, func(ctx context.Context) (Decoded, error) {
+		return v.service.node.Describe(ctx, tx.Raw)
+	})
+}

@@ -27,8 +27,10 @@ import (
 // runFilters opens an index with its filters running, until stop.
 func runFilters(t *testing.T, dir string, memory size.Bytes, log *rigtest.Log) (s *Store, stop func()) {
 	o := testOptions
-	o.FilterPolicy, o.FilterMemory, o.SegmentKeys = elastic.Elastic, memory, 20
-	s, err := Open(dir, parse(t, chaingen.Genesis())[0], o)
+	o.FilterPolicy = elastic.Elastic
+	o.FilterMemory = memory
+	o.SegmentKeys = 20
+	s, err := Open(dir, genesis(t), o)
 	check(t, err)
 	if s.current.resumeState != nil {
 		check(t, s.CommitResumeState(nil))
@@ -45,6 +47,8 @@ func runFilters(t *testing.T, dir string, memory size.Bytes, log *rigtest.Log) (
 	return s, stop
 }
 
+const opReturn = 0x6a
+
 // heightsOf lists, for each script, the heights of the blocks that fund it, with repeats.
 func heightsOf(blocks []*wire.MsgBlock) (scripts []chain.ScriptHash, heights [][]chain.Height) {
 	index := map[chain.ScriptHash]int{}
@@ -52,12 +56,20 @@ func heightsOf(blocks []*wire.MsgBlock) (scripts []chain.ScriptHash, heights [][
 		for _, tx := range block.Transactions {
 			seen := map[int]bool{}
 			for _, out := range tx.TxOut {
-				hash := chain.HashScript(out.PkScript)
-				if _, known := index[hash]; !known && out.PkScript[0] != 0x6a {
-					index[hash], scripts, heights = len(scripts), append(scripts, hash), append(heights, nil)
+				if out.PkScript[0] == opReturn {
+					continue
 				}
-				if i, known := index[hash]; known && !seen[i] {
-					seen[i], heights[i] = true, append(heights[i], chain.Height(height+1))
+				hash := chain.HashScript(out.PkScript)
+				i, known := index[hash]
+				if !known {
+					i = len(scripts)
+					index[hash] = i
+					scripts = append(scripts, hash)
+					heights = append(heights, nil)
+				}
+				if !seen[i] {
+					seen[i] = true
+					heights[i] = append(heights[i], chain.Height(height+1))
 				}
 			}
 		}
@@ -87,7 +99,8 @@ func missIn(snap *Snapshot, r *rand.Rand, firstByte byte) error {
 
 // foldedIndex has every block folded.
 func foldedIndex(t *testing.T) (dir string, blocks []*wire.MsgBlock) {
-	dir, blocks = t.TempDir(), rigtest.Chain(chaingen.Shape{Txs: 2000, TxsPerBlock: 200})
+	dir = t.TempDir()
+	blocks = rigtest.Chain(chaingen.Shape{Txs: 2000, TxsPerBlock: 200})
 	s, stop := runFilters(t, dir, size.MiB, new(rigtest.Log))
 	defer stop()
 	_, err := s.Apply(parse(t, blocks[1:]...), 0)
@@ -98,7 +111,8 @@ func foldedIndex(t *testing.T) (dir string, blocks []*wire.MsgBlock) {
 func awaitStats(t *testing.T, s *Store, good func(elastic.Stats) bool) {
 	t.Helper()
 	rigtest.Eventually(t, func() error {
-		if stats := s.FilterStats(); !good(stats) {
+		stats := s.FilterStats()
+		if !good(stats) {
 			return fmt.Errorf("%+v", stats)
 		}
 		return nil
@@ -111,7 +125,8 @@ func TestBadUnitsAreMaybesAndAreRebuilt(t *testing.T) {
 			s, err := Open(dir, nil, testOptions)
 			check(t, err)
 			defer s.Close()
-			b, key := s.newBatch(), unitKey(s.current.segments[7][1], 0)
+			key := unitKey(s.current.segments[7][1], 0)
+			b := s.newBatch()
 			defer b.destroy()
 			check(t, s.current.get(filtersFamily, key, func(row []byte) error {
 				edit(b, key, slices.Clone(row))
@@ -131,7 +146,8 @@ func TestBadUnitsAreMaybesAndAreRebuilt(t *testing.T) {
 			files := s.db.GetLiveFilesMetaData()
 			s.Close()
 			for _, file := range files {
-				if path := filepath.Join(Dir(dir), file.Name); file.SmallestKey[0] == unitTag && len(file.SmallestKey) == 10 {
+				if file.SmallestKey[0] == unitTag && len(file.SmallestKey) == 10 {
+					path := filepath.Join(Dir(dir), file.Name)
 					content, err := os.ReadFile(path)
 					content[20] ^= 1
 					check(t, errors.Join(err, os.WriteFile(path, content, 0o600)))
@@ -155,8 +171,10 @@ func TestBadUnitsAreMaybesAndAreRebuilt(t *testing.T) {
 					awaitStats(t, s, func(stats elastic.Stats) bool { return slices.Max(stats.Segments[:elastic.Units]) == 0 })
 				}
 				check(t, s.Fold(t.Context(), FoldOptions{})) // compacts, which a damaged table would fail
+				stop()
+				rebuilt := strings.Contains(log.String(), "rebuilding filters")
 				// A damaged table takes every unit with it, and those in memory are rebuilt only when next loaded.
-				if stop(); strings.Contains(log.String(), "rebuilding filters") != logs && (logs || !strings.Contains(name, "table")) {
+				if rebuilt != logs && (logs || !strings.Contains(name, "table")) {
 					t.Errorf("the log says: %s", log)
 				}
 			}
@@ -168,7 +186,8 @@ func TestHotnessSurvivesARestart(t *testing.T) {
 	dir, _ := foldedIndex(t)
 	const budget = 1200 // about one unit for each segment
 	s, stop := runFilters(t, dir, budget, new(rigtest.Log))
-	snap, r := s.Snapshot(), rand.New(rand.NewPCG(1, 1))
+	snap := s.Snapshot()
+	r := rand.New(rand.NewPCG(1, 1))
 	for range 3000 {
 		check(t, missIn(snap, r, 0x80))
 	}
@@ -176,7 +195,8 @@ func TestHotnessSurvivesARestart(t *testing.T) {
 	stop()
 	s, _ = runFilters(t, dir, budget, new(rigtest.Log))
 	awaitStats(t, s, func(stats elastic.Stats) bool {
-		return stats.Lookups == 0 && stats.Memory > budget-20 && stats.Segments[4]+stats.Segments[5]+stats.Segments[6] == 1
+		hot := stats.Segments[4] + stats.Segments[5] + stats.Segments[6]
+		return stats.Lookups == 0 && stats.Memory > budget-20 && hot == 1
 	})
 }
 
@@ -190,7 +210,8 @@ func TestAFoldIsDueOnlyAtItsShare(t *testing.T) {
 	}
 	check(t, s.Fold(t.Context(), o))
 	_, err := s.Apply(parse(t, blocks[110:]...), 2)
-	if check(t, err); s.FoldDue(o) || !s.FoldDue(FoldOptions{Share: 0.1}) {
+	check(t, err)
+	if s.FoldDue(o) || !s.FoldDue(FoldOptions{Share: 0.1}) {
 		t.Error("101 more are an eighth of those")
 	}
 }

@@ -23,10 +23,11 @@ func randomTxID() (id chain.TxID) {
 	return id
 }
 
-func writeUnchecked(s *Store, length size.Bytes) error {
-	b, id := s.newBatch(), randomTxID()
+func writeUnchecked(s *Store, amount size.Bytes) error {
+	id := randomTxID()
+	b := s.newBatch()
 	defer b.destroy()
-	b.put(undoFamily, id[:], make([]byte, length))
+	b.put(undoFamily, id[:], make([]byte, amount))
 	return b.write(unsynced)
 }
 
@@ -61,10 +62,10 @@ func TestTheIndexResumesAfterAFullDisk(t *testing.T) {
 func TestAStalledWriterResumesAfterAFullDisk(t *testing.T) {
 	s, volume := storeOnAVolume(t)
 	defer s.Close()
-	scratch, err := s.OpenMempoolDB()
+	mempool, err := s.OpenMempoolDB()
 	check(t, err)
-	defer scratch.Close()
-	write := func() error { return scratch.Put(randomTxID(), make([]byte, 5*size.MiB)) }
+	defer mempool.Close()
+	write := func() error { return mempool.Put(randomTxID(), make([]byte, 5*size.MiB)) }
 	for range 6 { // being held back is no error
 		check(t, write())
 	}
@@ -74,7 +75,8 @@ func TestAStalledWriterResumesAfterAFullDisk(t *testing.T) {
 
 // The text is RocksDB 7.8.3's. Provoking it can also abort Debian's build, so that is not done here.
 func TestALogThatCannotBeWrittenAgainAsksForARestart(t *testing.T) {
-	if err := classify(errors.New("IO error: Seen error. Skip writing buffer")); disk.IsFull(err) || !strings.Contains(err.Error(), "restart electrod") {
+	err := classify(errors.New("IO error: Seen error. Skip writing buffer"))
+	if disk.IsFull(err) || !strings.Contains(err.Error(), "restart electrod") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -14,10 +14,12 @@ import (
 
 // doctor, snapshot and verify open the index of a running server, whose compactions delete files under them.
 func TestAnIndexInUseCanBeReadFromOutside(t *testing.T) {
-	dir, blocks := t.TempDir(), rigtest.Chain(chaingen.Shape{Txs: 600, TxsPerBlock: 100})
+	dir := t.TempDir()
+	blocks := rigtest.Chain(chaingen.Shape{Txs: 600, TxsPerBlock: 100})
 	s := newStore(t, dir, blocks[:100], 0)
 	defer s.Close()
-	rest, done := parse(t, blocks[100:]...), make(chan error, 1)
+	rest := parse(t, blocks[100:]...)
+	done := make(chan error, 1)
 	go func() {
 		var err error
 		for i := 0; i < len(rest) && err == nil; i++ {
@@ -30,11 +32,12 @@ func TestAnIndexInUseCanBeReadFromOutside(t *testing.T) {
 		if _, err := Inspect(t.Context(), dir); err != nil {
 			t.Errorf("Inspect: %v", err)
 		}
-		if reader, err := OpenReadOnly(t.Context(), dir, testOptions); err != nil {
+		reader, err := OpenReadOnly(t.Context(), dir, testOptions)
+		if err != nil {
 			t.Errorf("OpenReadOnly: %v", err)
-		} else {
-			reader.Close()
+			continue
 		}
+		reader.Close()
 	}
 	check(t, <-done)
 }
@@ -42,9 +45,11 @@ func TestAnIndexInUseCanBeReadFromOutside(t *testing.T) {
 func TestWaitingForAQuietMomentCanBeInterrupted(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	dir, reads := t.TempDir(), 0
+	dir := t.TempDir()
+	reads := 0
 	_, err := retryIfChanged(ctx, dir, func() (any, error) {
-		if reads++; reads == 3 {
+		reads++
+		if reads == 3 {
 			cancel()
 		}
 		return nil, os.WriteFile(filepath.Join(dir, fmt.Sprint(reads, ".log")), nil, 0o600)

@@ -29,10 +29,21 @@ var (
 
 func parse(t *testing.T, blocks ...*wire.MsgBlock) (parsed []*chain.Block) {
 	for _, block := range blocks {
-		parsed = append(parsed, new(chain.Block))
-		check(t, parsed[len(parsed)-1].Parse(chaingen.Bytes(block)))
+		next := new(chain.Block)
+		check(t, next.Parse(chaingen.Bytes(block)))
+		parsed = append(parsed, next)
 	}
 	return parsed
+}
+
+func genesis(t *testing.T) *chain.Block { return parse(t, chaingen.Genesis())[0] }
+
+func expectSound(t *testing.T, s *Store) {
+	t.Helper()
+	snap := s.Snapshot()
+	defer snap.Release()
+	_, err := snap.Check(t.Context(), func(string) {})
+	check(t, err)
 }
 
 // newStore applies blocks, which start with genesis, one by one.
@@ -54,6 +65,9 @@ func dump(t *testing.T, s *Store) map[string]string {
 	defer snap.Release()
 	rows := map[string]string{}
 	for f := range familyCount {
+		if !s.has(f) {
+			continue
+		}
 		check(t, snap.scan(f, snap.inOrder, nil, func(key, value []byte) (bool, error) {
 			rows[fmt.Sprintf("%s %x", familyNames[f], key)] = hex.EncodeToString(value)
 			return true, nil
@@ -70,10 +84,14 @@ func TestRowsOfBlock170(t *testing.T) {
 	key := s.Key()
 	short := func(data []byte, length int) string {
 		lo, hi := siphash.Hash128(binary.LittleEndian.Uint64(key[:8]), binary.LittleEndian.Uint64(key[8:]), data)
-		return hex.EncodeToString(binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, lo), hi)[:length])
+		sum := binary.LittleEndian.AppendUint64(nil, lo)
+		sum = binary.LittleEndian.AppendUint64(sum, hi)
+		return hex.EncodeToString(sum[:length])
 	}
 	block := blocks[170]
-	coinbase, payment, tip := block.Transactions[0].TxHash(), block.Transactions[1].TxHash(), block.BlockHash()
+	coinbase := block.Transactions[0].TxHash()
+	payment := block.Transactions[1].TxHash()
+	tip := block.BlockHash()
 	script := func(i int) string {
 		hash := chain.HashScript(block.Transactions[1].TxOut[i].PkScript)
 		return short(hash[:], 11)
@@ -81,28 +99,33 @@ func TestRowsOfBlock170(t *testing.T) {
 	hal, satoshi := script(0), script(1)
 	const tenBTC = "8094ebdc03"
 
+	paidCoin := short(append(payment[:], 0, 0, 0, 0), 11)
 	rows := dump(t, s)
-	for key, want := range map[string]string{
-		"default 666f726d6174":                                   "00000002",
-		"default 7374617465":                                     fmt.Sprintf("000000aa%x00000000000000ac00000000000000aa0000000000", tip[:]),
-		fmt.Sprintf("heights %x", tip[:]):                        "000000aa",
-		"chain 68000000aa":                                       fmt.Sprintf("%x00000000aa", chaingen.Bytes(&block.Header)),
-		"chain 6200000000aa73":                                   "86019302",
-		"chain 6200000000aa74":                                   fmt.Sprintf("%x%x", coinbase[:], payment[:]),
-		"txids 72" + short(payment[:], 5) + "00000000aa":         "04",
-		"recent " + hal + "00000000aa":                           "05",
-		"recent " + satoshi + "00000000aa":                       "07",
-		"coins " + short(append(payment[:], 0, 0, 0, 0), 11):     hal + "00000000ab00" + tenBTC,
-		"coins " + hal + "00000000ab000000":                      tenBTC,
-		"coins " + satoshi + "0000000009000000" /* now spent */ : "",
-		"undo 000000a9" /* pruned */ :                            "",
+	for _, row := range [][2]string{
+		{"default 666f726d6174", "00000002"},
+		{"default 7374617465", fmt.Sprintf("000000aa%x00000000000000ac00000000000000aa0000000000", tip[:])},
+		{fmt.Sprintf("default %x", "optional/heights"), fmt.Sprintf("00000001000000aa%x", tip[:])},
+		{"chain 68000000aa", fmt.Sprintf("%x00000000aa", chaingen.Bytes(&block.Header))},
+		{"chain 6200000000aa73", "86019302"},
+		{"chain 6200000000aa74", fmt.Sprintf("%x%x", coinbase[:], payment[:])},
+		{"txids 72" + short(payment[:], 5) + "00000000aa", "04"},
+		{"recent " + hal + "00000000aa", "05"},
+		{"recent " + satoshi + "00000000aa", "07"},
+		{"coins " + paidCoin, hal + "00000000ab00" + tenBTC},
+		{"coins " + hal + "00000000ab000000", tenBTC},
+		{"coins " + satoshi + "0000000009000000", ""}, // now spent
+		{"undo 000000a9", ""}, // pruned
+		{fmt.Sprintf("heights %x", tip[:]), "000000aa"},
 	} {
+		key, want := row[0], row[1]
 		if rows[key] != want {
 			t.Errorf("%s:\n got %s\nwant %s", key, rows[key], want)
 		}
 	}
-	spentCoin := blocks[9].Transactions[0].TxHash()
-	if want := "0221" + short(append(spentCoin[:], 0, 0, 0, 0), 11) + satoshi + "000000000900" + "80e497d012" + "03"; !strings.Contains(rows["undo 000000aa"], want) {
+	ninth := blocks[9].Transactions[0].TxHash()
+	spentCoin := short(append(ninth[:], 0, 0, 0, 0), 11)
+	want := "0221" + spentCoin + satoshi + "000000000900" + "80e497d012" + "03"
+	if !strings.Contains(rows["undo 000000aa"], want) {
 		t.Errorf("the undo record lacks %s: %s", want, rows["undo 000000aa"])
 	}
 }
@@ -111,7 +134,8 @@ func TestRollbackRestoresEveryRow(t *testing.T) {
 	blocks := rigtest.Chain(chaingen.Shape{Seed: 1, Txs: 1500, TxsPerBlock: 300})
 	s := newStore(t, t.TempDir(), blocks[:102], 1000)
 	defer s.Close()
-	before, old := dump(t, s), s.Snapshot()
+	before := dump(t, s)
+	old := s.Snapshot()
 	defer old.Release()
 	_, err := s.Apply(parse(t, blocks[102:]...), 1000)
 	check(t, err)
@@ -122,7 +146,8 @@ func TestRollbackRestoresEveryRow(t *testing.T) {
 		_, err := s.Rollback(nil)
 		check(t, err)
 	}
-	if after := dump(t, s); !maps.Equal(before, after) || old.Tip() != s.Tip() {
+	after := dump(t, s)
+	if !maps.Equal(before, after) || old.Tip() != s.Tip() {
 		t.Errorf("%d rows before and %d after, or different ones", len(before), len(after))
 	}
 }
@@ -141,7 +166,9 @@ func TestOnlyFamiliesThatMissHaveFilters(t *testing.T) {
 		name, _, _ := bytes.Cut(section, []byte("]"))
 		has := func(text string) bool { return bytes.Contains(section, []byte(text)) }
 		filtered := string(name) == `"recent"` || string(name) == `"coins"`
-		if has("filter_policy=bloomfilter") != filtered || has("prefix_extractor=rocksdb.FixedPrefix.11") != filtered || !has("format_version=5") {
+		hasFilter := has("filter_policy=bloomfilter")
+		hasPrefix := has("prefix_extractor=rocksdb.FixedPrefix.11")
+		if hasFilter != filtered || hasPrefix != filtered || !has("format_version=5") {
 			t.Errorf("family %s:\n%s", name, section)
 		}
 	}
@@ -156,8 +183,6 @@ func TestANewerFormatIsRefused(t *testing.T) {
 		check(t, b.write(durable))
 		b.destroy()
 		s.Close()
-		if _, err := Inspect(t.Context(), dir); !errors.Is(err, ErrFormat) || !strings.Contains(err.Error(), "upgrade electrod") {
-			t.Errorf("%s: %v", key, err)
-		}
+		expectRefusal(t, dir, ErrFormat, "upgrade electrod")
 	}
 }

@@ -18,6 +18,8 @@ import (
 	"electrod/internal/testkit/model"
 	"electrod/internal/testkit/rig"
 	"electrod/internal/testkit/rigtest"
+	"electrod/store"
+	"electrod/store/backup"
 )
 
 // fixture is what a release wrote: data directories in several states, and a
@@ -31,15 +33,17 @@ type fixture struct {
 
 func openFixture(t *testing.T, format uint32) *fixture {
 	f := &fixture{dir: t.TempDir()}
-	check(t, exec.Command("tar", "-xzf", fmt.Sprintf("testdata/format-%d.tar.gz", format), "--no-same-owner", "-C", f.dir).Run())
+	archive := fmt.Sprintf("testdata/format-%d.tar.gz", format)
+	check(t, exec.Command("tar", "-xzf", archive, "--no-same-owner", "-C", f.dir).Run())
 	answers, err := os.ReadFile(filepath.Join(f.dir, "answers.json"))
 	check(t, err)
 	check(t, json.Unmarshal(answers, f))
 	raw, err := os.ReadFile(filepath.Join(f.dir, "blocks"))
 	check(t, err)
 	for in := bytes.NewReader(raw); in.Len() > 0; {
-		f.blocks = append(f.blocks, new(wire.MsgBlock))
-		check(t, f.blocks[len(f.blocks)-1].Deserialize(in))
+		block := new(wire.MsgBlock)
+		check(t, block.Deserialize(in))
+		f.blocks = append(f.blocks, block)
 	}
 	return f
 }
@@ -48,11 +52,13 @@ func (f *fixture) expect(t *testing.T, s server) {
 	t.Helper()
 	scripts := slices.Sorted(maps.Keys(f.Scripts))
 	tip, answers, err := s.dial().Survey(scripts)
-	if check(t, err); tip != f.Tip || len(scripts) == 0 {
+	check(t, err)
+	if tip != f.Tip || len(scripts) == 0 {
 		t.Fatalf("the tip is %v, want %v; %d scripts", tip, f.Tip, len(scripts))
 	}
 	for i, script := range scripts {
-		if want := f.Scripts[script]; !reflect.DeepEqual(answers[i], want) {
+		want := f.Scripts[script]
+		if !reflect.DeepEqual(answers[i], want) {
 			t.Fatalf("script %s:\n got %.600s\nwant %.600s", script, fmt.Sprint(answers[i]), fmt.Sprint(want))
 		}
 	}
@@ -71,14 +77,16 @@ func TestReleasedFormats(t *testing.T) {
 		var s server
 		for _, state := range []string{"collecting", "joining", "building", "snapshot", "serving"} {
 			s = newServer(t, &node.RPC, "--index.undo-blocks", "4")
-			if dir := filepath.Join(f.dir, state); state == "snapshot" {
+			dir := filepath.Join(f.dir, state)
+			if state == "snapshot" {
 				s.says(true, "restore "+dir, fmt.Sprint("height=", f.Tip.Height))
 			} else {
 				check(t, os.Rename(dir, s.DataDir))
 			}
 			s.serve()
 			f.expect(t, s)
-			if log := s.Log(); strings.Contains(log, "from_height=0") || strings.Contains(log, "level=WARN") {
+			log := s.Log()
+			if strings.Contains(log, "from_height=0") || strings.Contains(log, "level=WARN") {
 				t.Errorf("format %d, %s: it began again, or complained:\n%s", format, state, log)
 			}
 			if state != "serving" {
@@ -86,7 +94,8 @@ func TestReleasedFormats(t *testing.T) {
 			}
 		}
 
-		// The old index must also take changes: the rest of its fold, and a reorg through its undo records into its pages.
+		// The old index must also take changes: the rest of its fold, and a reorg
+		// through its undo records into its pages.
 		s.awaitLog("the fold is done")
 		f.expect(t, s)
 		const depth = 21
@@ -98,4 +107,28 @@ func TestReleasedFormats(t *testing.T) {
 		s.reach(truth(t, &node.RPC, fork), slices.Collect(maps.Keys(f.Scripts))...)
 		s.verifies()
 	}
+}
+
+// An operator copies the index before upgrading it, and the earlier release must still restore that copy.
+func TestAnIndexOfAnOlderFormatIsUpgradedOnlyOnRequest(t *testing.T) {
+	t.Parallel()
+	f := openFixture(t, 1)
+	node := rigtest.Bitcoind(t, rig.NodeOptions{REST: true}, f.blocks)
+	s := newServer(t, &node.RPC, "--index.undo-blocks", "4")
+	check(t, os.Rename(filepath.Join(f.dir, "serving"), s.DataDir))
+	expectSnapshotOf := func(want uint32) {
+		t.Helper()
+		dir := filepath.Join(t.TempDir(), "snapshot")
+		s.says(true, "snapshot "+dir)
+		manifest, err := backup.Read(dir)
+		check(t, err)
+		if manifest.Format != want {
+			t.Errorf("the manifest names format %d, want %d", manifest.Format, want)
+		}
+	}
+	s.says(false, "verify", "run electrod index")
+	expectSnapshotOf(1)
+	s.says(true, "index", "upgrading the index", "the index is upgraded")
+	expectSnapshotOf(store.FormatVersion)
+	s.verifies()
 }

@@ -3,6 +3,7 @@ package daemon
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -15,11 +16,13 @@ import (
 
 	"github.com/btcsuite/btcd/wire/v2"
 
+	"electrod/cmd/electrod/internal/config"
 	"electrod/internal/chain"
+	"electrod/internal/size"
 	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/model"
 	"electrod/internal/testkit/rig"
 	"electrod/internal/testkit/rigtest"
-	"electrod/internal/testkit/simnode"
 	"electrod/node"
 	"electrod/store"
 	"electrod/sync/bulk"
@@ -41,18 +44,31 @@ func (n oneByOne) BlockHashes(ctx context.Context, from chain.Height, count int)
 	return n.Client.BlockHashes(ctx, from, count)
 }
 
+// victim is what the process is to do. It is passed as JSON.
+type victim struct {
+	Dir, NodeAddr, CookieFile string
+	WriteBuffers              size.Bytes
+	Fold                      bool
+}
+
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
 // runVictim syncs to the node's tip, printing the name of each phase as it enters it.
 func runVictim(spec string) {
-	fields := strings.Split(spec, "\n")
-	budget := bulk.Budget{Fetchers: 3, Mergers: 2, Memory: 400 << 10, Checkpoint: 10 * time.Millisecond}
-	rpc := &rig.RPC{Network: chain.Regtest, Addr: fields[1], CookieFile: fields[2]}
-	s := setup{dir: fields[0], node: rpc, budget: budget, undoBlocks: victimUndoBlocks}
-	d, err := openDaemon(context.Background(), s)
-	must := func(err error) {
-		if err != nil {
-			panic(err)
-		}
-	}
+	var v victim
+	must(json.Unmarshal([]byte(spec), &v))
+	ctx := context.Background()
+	d, err := openDaemon(ctx, setup{
+		dir:        v.Dir,
+		node:       &rig.RPC{Network: chain.Regtest, Addr: v.NodeAddr, CookieFile: v.CookieFile},
+		budget:     bulk.Budget{Fetchers: 3, Mergers: 2, Memory: 400 * size.KiB, Checkpoint: 10 * time.Millisecond},
+		undoBlocks: victimUndoBlocks,
+		adjust:     func(_ *config.Config, p *plan) { p.store.WriteBuffers = v.WriteBuffers },
+	})
 	must(err)
 	announce := func(view.Change) {
 		snap := d.store.Snapshot()
@@ -62,51 +78,53 @@ func runVictim(spec string) {
 		}
 	}
 	d.feed.Listen(announce) // the first sync publishes a view as it starts, and at each commit
-	follower, err := d.firstSync(context.Background())
+	follower, err := d.firstSync(ctx)
 	must(err)
 	follower.Node = oneByOne{d.node}
 	for more := true; more; {
 		tip := d.store.Tip()
-		hashes, err := d.node.BlockHashes(context.Background(), tip.Height, 1)
+		hashes, err := d.node.BlockHashes(ctx, tip.Height, 1)
 		must(err)
 		if hashes[0] == tip.Hash {
 			fmt.Println("apply")
 		} else {
 			fmt.Println("rollback")
 		}
-		more, err = follower.Step(context.Background())
+		more, err = follower.Step(ctx)
 		must(err)
 	}
-	if len(fields) > 3 {
+	if v.Fold {
 		fmt.Println("fold")
-		must(d.store.Fold(context.Background(), store.FoldOptions{}))
+		must(d.store.Fold(ctx, store.FoldOptions{}))
 	}
 	fmt.Println("done")
 	os.Exit(0)
 }
 
 // kill runs a victim until delay after it enters a phase, and returns the phase that it died in.
-func kill(t *testing.T, dir string, sim *simnode.Node, phase string, delay time.Duration) (last string) {
+func kill(t *testing.T, v victim, phase string, delay time.Duration) (last string) {
 	t.Helper()
+	spec, err := json.Marshal(v)
+	check(t, err)
 	cmd := exec.CommandContext(rigtest.Context(t), os.Args[0])
-	cmd.Env = append(os.Environ(), victimVariable+"="+strings.Join([]string{dir, sim.Addr, sim.CookieFile}, "\n"))
-	if phase == "fold" {
-		cmd.Env[len(cmd.Env)-1] += "\nand fold"
-	}
+	cmd.Env = append(os.Environ(), victimVariable+"="+string(spec))
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	out, err := cmd.StdoutPipe()
 	check(t, err)
 	check(t, cmd.Start())
 	var timer *time.Timer
-	for lines := bufio.NewScanner(out); lines.Scan(); {
+	lines := bufio.NewScanner(out)
+	for lines.Scan() {
+		last = lines.Text()
 		// Within a stage of the life below the phases only advance, so any later one will do too.
-		if last = lines.Text(); timer == nil && slices.Index(phases, last) >= slices.Index(phases, phase) {
+		if timer == nil && slices.Index(phases, last) >= slices.Index(phases, phase) {
 			timer = time.AfterFunc(delay, func() { _ = cmd.Process.Kill() })
 			defer timer.Stop()
 		}
 	}
-	if _ = cmd.Wait(); stderr.Len() > 0 || (timer == nil && last != "done") {
+	_ = cmd.Wait() // being killed is its job
+	if stderr.Len() > 0 || (timer == nil && last != "done") {
 		t.Fatalf("the victim failed in %q: %s", last, stderr.String())
 	}
 	return last
@@ -114,50 +132,74 @@ func kill(t *testing.T, dir string, sim *simnode.Node, phase string, delay time.
 
 var phases = []string{"collect", "index", "rollback", "apply", "fold"}
 
+// cleanStop stands in the place of a phase for a daemon that was asked to stop.
+const cleanStop = "clean stop"
+
+// forkDepth is where the second chain leaves the first, below its undo records.
+const forkDepth = victimUndoBlocks + 10
+
 // crashChains are a chain, and a longer one that leaves it among the bulk-built blocks.
 func crashChains(seed uint64) (first, second []*wire.MsgBlock) {
 	first = rigtest.Chain(chaingen.Shape{Seed: seed, Txs: 2400, TxsPerBlock: 40})
-	second = slices.Clone(first[:len(first)-victimUndoBlocks-10])
-	for len(second) <= len(first) {
+	fork := len(first) - forkDepth
+	second = slices.Clone(first[:fork])
+	for height := fork; height <= len(first); height++ {
 		var txs []*wire.MsgTx // the same ones, a block later, for as long as they spend no stale coinbase
-		if height := len(second); height > len(first)-victimUndoBlocks-10 {
+		if height > fork {
 			txs = first[height-1].Transactions[1:]
 		}
-		second = append(second, chaingen.Mine(&second[len(second)-1].Header, chain.Height(len(second)), 1, 1, txs))
+		second = append(second, chaingen.Mine(&second[height-1].Header, chain.Height(height), 1, 1, txs))
 	}
 	return first, second
 }
 
-// crashLife takes an index through every phase with a crash of some kind in each,
-// and counts where they fell.
-func crashLife(t *testing.T, seed uint64, dir string, counts map[string]int, afterKill func(phase string)) {
+// life is an index and its node, with the answers that it must come to.
+type life struct {
+	setup
+	model *model.Model
+}
+
+// finish serves the index, and checks every answer and every row.
+func (l life) finish(t *testing.T) {
+	t.Helper()
+	st := start(t, l.setup)
+	defer st.stop()
+	st.expect(l.model)
+	st.verify()
+}
+
+// crashLife takes an index through every phase with two kills in each. It calls
+// stopped after each kill, with the phase that it fell in, and after each clean stop.
+func crashLife(t *testing.T, seed uint64, dir string, stopped func(l life, phase string)) {
 	r := rand.New(rand.NewPCG(seed, 0))
 	first, second := crashChains(seed)
 	sim := rigtest.Simnode(t, chain.Regtest, first)
+	l := life{setup{dir: dir, node: &sim.RPC, undoBlocks: victimUndoBlocks}, rigtest.Model(t, first)}
 	crashIn := func(phase string, within time.Duration) {
-		for range 2 {
-			died := kill(t, dir, sim, phase, time.Duration(r.Int64N(int64(within))))
-			counts[died]++
-			afterKill(died)
+		// The smaller buffers are flushed at nearly every commit, so a kill often leaves several logs.
+		for _, buffers := range []size.Bytes{size.MiB, smallStore.WriteBuffers} {
+			v := victim{dir, sim.Addr, sim.CookieFile, buffers, phase == "fold"}
+			delay := time.Duration(r.Int64N(int64(within)))
+			stopped(l, kill(t, v, phase, delay))
 		}
 	}
-	finish := func(blocks []*wire.MsgBlock) {
-		st := start(t, setup{dir: dir, node: &sim.RPC, undoBlocks: victimUndoBlocks})
-		defer st.stop()
-		mempool, err := sim.Mempool(t.Context())
-		check(t, err)
-		st.expect(rigtest.Model(t, blocks, mempool...))
-		st.verify()
+	finish := func() {
+		l.finish(t)
+		stopped(l, cleanStop)
 	}
 	crashIn("collect", 120*time.Millisecond)
 	crashIn("index", 130*time.Millisecond)
 	crashIn("apply", 15*time.Millisecond)
-	finish(first)
-	rigtest.Submit(t, &sim.RPC, second[len(first)-victimUndoBlocks-10:]...)
+	finish()
+
+	rigtest.Submit(t, &sim.RPC, second[len(first)-forkDepth:]...)
+	mempool, err := sim.Mempool(t.Context())
+	check(t, err)
+	l.model = rigtest.Model(t, second, mempool...)
 	crashIn("rollback", 50*time.Millisecond)
-	finish(second)
+	finish()
 	crashIn("fold", 300*time.Millisecond)
-	finish(second)
+	finish()
 }
 
 // KILLS sets how many. They are spread over the phases, and each must get at least a tenth.
@@ -165,23 +207,25 @@ func TestKillsAtRandomMomentsEndInTheModelsAnswers(t *testing.T) {
 	if testing.Short() {
 		t.Skip("the race detector has nothing to see in a killed process")
 	}
-	want, counts := rigtest.Scale(t, "KILLS", 30), map[string]int{}
+	want := rigtest.Scale(t, "KILLS", 30)
+	counts := map[string]int{}
 	enough := func() bool {
 		total := 0
 		for _, phase := range phases {
-			if total += counts[phase]; counts[phase] < want/10 {
+			if counts[phase] < want/10 {
 				return false
 			}
+			total += counts[phase]
 		}
 		return total >= want
 	}
-	for seed := uint64(0); !enough(); seed++ {
+	for seed := uint64(0); !enough() && !t.Failed(); seed++ {
 		if seed > uint64(want) {
 			t.Fatalf("the kills keep missing a phase: %v", counts)
 		}
-		if !t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { crashLife(t, seed, t.TempDir(), counts, func(string) {}) }) {
-			return
-		}
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			crashLife(t, seed, t.TempDir(), func(_ life, phase string) { counts[phase]++ })
+		})
 	}
 	t.Log(counts)
 }
@@ -207,7 +251,8 @@ func TestALogCutShortLosesOnlyTheLastBlocks(t *testing.T) {
 		check(t, os.Truncate(slices.Max(logs), rand.New(rand.NewPCG(seed, 0)).Int64N(info.Size())))
 		d, err := openDaemon(t.Context(), s)
 		check(t, err)
-		if height := int(d.store.Tip().Height); height < 129 || height >= len(blocks)-1 {
+		height := int(d.store.Tip().Height)
+		if height < 129 || height >= len(blocks)-1 {
 			t.Errorf("seed %d: reopened at height %d", seed, height)
 		}
 		d.close()

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"electrod/cmd/electrod/internal/config"
 	"electrod/internal/chain"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/rigtest"
@@ -16,11 +17,10 @@ func TestAGrownIndexFoldsToTheSizeOfABulkBuiltOne(t *testing.T) {
 		t.Skip("it needs a chain large enough for RocksDB's fixed costs not to count")
 	}
 	blocks := rigtest.Chain(chaingen.Shape{Txs: 50_000, TxsPerBlock: 2000, EmptyTail: 10})
-	m, sim := rigtest.Model(t, blocks), rigtest.Simnode(t, chain.Regtest, blocks[:1])
-	usual := smallStore
-	defer func() { smallStore = usual }()
-	smallStore.SegmentKeys = 0
-	size := func(st *stack) (total float64) {
+	m := rigtest.Model(t, blocks)
+	sim := rigtest.Simnode(t, chain.Regtest, blocks[:1])
+	usualSegments := func(_ *config.Config, p *plan) { p.store.SegmentKeys = 0 }
+	stopAndMeasure := func(st *stack) (total float64) {
 		st.stop()
 		check(t, filepath.Walk(st.dir, func(_ string, info fs.FileInfo, err error) error {
 			total += float64(info.Size())
@@ -29,23 +29,24 @@ func TestAGrownIndexFoldsToTheSizeOfABulkBuiltOne(t *testing.T) {
 		return total
 	}
 
-	grown := setup{dir: t.TempDir(), node: &sim.RPC, undoBlocks: 10}
+	grown := setup{dir: t.TempDir(), node: &sim.RPC, undoBlocks: 10, adjust: usualSegments}
 	start(t, grown).stop()
 	var unfolded float64
 	for _, part := range [][2]int{{1, 120}, {120, len(blocks)}} { // the second fold merges into the first one's pages
 		rigtest.Submit(t, &sim.RPC, blocks[part[0]:part[1]]...)
-		unfolded = size(start(t, grown))
+		unfolded = stopAndMeasure(start(t, grown))
 		st := start(t, grown)
 		check(t, st.store.Fold(t.Context(), store.FoldOptions{}))
 		st.stop()
 	}
 	st := start(t, grown)
 	st.expect(m)
-	folded := size(st)
-	st = start(t, setup{node: &sim.RPC, undoBlocks: 10})
+	folded := stopAndMeasure(st)
+	st = start(t, setup{node: &sim.RPC, undoBlocks: 10, adjust: usualSegments})
 	st.expect(m)
-	bulk := size(st)
-	if t.Logf("bulk-built %.0f bytes; folded %.3f times that, and %.3f before", bulk, folded/bulk, unfolded/bulk); folded > 1.05*bulk || unfolded < 1.2*bulk {
+	bulk := stopAndMeasure(st)
+	t.Logf("bulk-built %.0f bytes; folded %.3f times that, and %.3f before", bulk, folded/bulk, unfolded/bulk)
+	if folded > 1.05*bulk || unfolded < 1.2*bulk {
 		t.Fail()
 	}
 }

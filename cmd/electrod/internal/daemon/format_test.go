@@ -24,17 +24,22 @@ import (
 	"electrod/store/backup"
 )
 
+func fixturePath(format uint32) string {
+	return fmt.Sprintf("../../../../tests/e2e/testdata/format-%d.tar.gz", format)
+}
+
 // TestWriteThisFormatsFixture makes what tests/e2e's TestReleasedFormats reads. It
-// is run once for each new format, and never replaces a fixture.
+// is run once for each format, when that is released, and never replaces a fixture.
 func TestWriteThisFormatsFixture(t *testing.T) {
 	if os.Getenv("WRITE_FIXTURE") == "" {
 		t.Skip("WRITE_FIXTURE is not set")
 	}
-	archive := fmt.Sprintf("../../../../tests/e2e/testdata/format-%d.tar.gz", store.FormatVersion)
+	archive := fixturePath(store.FormatVersion)
 	if _, err := os.Stat(archive); err == nil {
 		t.Fatalf("%s exists", archive)
 	}
-	out, blocks := t.TempDir(), fixtureChain()
+	out := t.TempDir()
+	blocks := fixtureChain()
 	sim := rigtest.Simnode(t, chain.Regtest, blocks[:len(blocks)-21])
 	s := setup{dir: t.TempDir(), node: &sim.RPC, budget: tiny, undoBlocks: 4}
 	s.budget.Checkpoint = 5 * time.Millisecond
@@ -65,7 +70,8 @@ func TestWriteThisFormatsFixture(t *testing.T) {
 	keep("serving")
 
 	writeExpectations(t, out, blocks)
-	check(t, exec.Command("tar", "-czf", archive, "--sort=name", "--numeric-owner", "--exclude=LOG*", "-C", out, ".").Run())
+	tar := exec.Command("tar", "-czf", archive, "--sort=name", "--numeric-owner", "--exclude=LOG*", "-C", out, ".")
+	check(t, tar.Run())
 }
 
 // fixtureChain has a block with several runs of txids, and a history of several pages.
@@ -73,7 +79,8 @@ func fixtureChain() []*wire.MsgBlock {
 	const deep = chaingen.Owner(5000)
 	blocks := rigtest.Chain(chaingen.Shape{Seed: 1, Txs: 150, TxsPerBlock: 10})
 	mine := func(txs ...*wire.MsgTx) {
-		blocks = append(blocks, chaingen.Mine(&blocks[len(blocks)-1].Header, chain.Height(len(blocks)), deep, 0, txs))
+		parent := &blocks[len(blocks)-1].Header
+		blocks = append(blocks, chaingen.Mine(parent, chain.Height(len(blocks)), deep, 0, txs))
 	}
 	for range 1 + chaingen.Maturity {
 		mine()
@@ -86,7 +93,8 @@ func fixtureChain() []*wire.MsgBlock {
 			if count < 10 {
 				tx.AddTxOut((deep + chaingen.Owner(len(blocks)+len(txs))).Pay(500))
 			}
-			coin, txs = chaingen.CoinOf(tx, 0, deep), append(txs, tx)
+			coin = chaingen.CoinOf(tx, 0, deep)
+			txs = append(txs, tx)
 		}
 		mine(txs...)
 	}
@@ -101,17 +109,18 @@ func keepFirstSync(t *testing.T, s setup, keep func(name string)) {
 		check(t, err)
 		err = syncToNextCommit(t.Context(), d)
 		snap := d.store.Snapshot()
-		progress, height := snap.ResumeState(), snap.Tip().Height // the stage, and the first shard that it has not finished
+		saved := snap.ResumeState() // the stage, and the first shard that it has not finished
+		height := snap.Tip().Height
 		snap.Release()
 		d.close()
 		switch {
 		case err != nil && !errors.Is(err, context.Canceled):
 			t.Fatal(err)
-		case progress == nil && next < len(stages):
+		case saved == nil && next < len(stages):
 			t.Fatalf("the sync never stopped while %s", stages[next])
-		case progress == nil:
+		case saved == nil:
 			return
-		case int(progress[0]) == next && height > 110 && (next == 0 || progress[1] > 0):
+		case int(saved[0]) == next && height > 110 && (next == 0 || saved[1] > 0):
 			keep(stages[next])
 			next++
 		}

@@ -22,7 +22,8 @@ func cutPower(t *testing.T, volume *rigtest.Volume) {
 	check(t, unix.IoctlSetPointerInt(int(root.Fd()), shutdown, noLogFlush))
 	check(t, root.Close())
 	volume.Remount()
-	if text, _ := os.ReadFile(canary); len(text) > 0 {
+	text, _ := os.ReadFile(canary) // it may be gone altogether
+	if len(text) > 0 {
 		t.Fatal("the power cut lost nothing")
 	}
 	check(t, os.RemoveAll(canary))
@@ -37,7 +38,12 @@ func TestPowerCutsEndInTheModelsAnswers(t *testing.T) {
 	for seed := range uint64(rigtest.Scale(t, "POWER_CUT_LIVES", 2)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			volume := rigtest.NewVolume(t, 128*size.MiB)
-			crashLife(t, seed, volume.Dir, counts, func(string) { cutPower(t, volume) })
+			crashLife(t, seed, volume.Dir, func(_ life, phase string) {
+				if phase != cleanStop {
+					counts[phase]++
+					cutPower(t, volume)
+				}
+			})
 		})
 	}
 	t.Log(counts)

@@ -99,7 +99,7 @@ func (s *Snapshot) Coin(id shortid.CoinID) (coin *Coin, err error) {
 // Coins finds many unspent outputs, reading side by side. An absent one is nil.
 func (s *Snapshot) Coins(ids []shortid.CoinID) ([]*Coin, error) {
 	coins := make([]*Coin, len(ids))
-	err := s.store.readEach(len(ids), func(i int) (err error) {
+	err := s.ReadEach(len(ids), func(i int) (err error) {
 		coins[i], err = s.Coin(ids[i])
 		return err
 	})

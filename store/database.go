@@ -20,6 +20,7 @@ type database struct {
 	options  [familyCount]*grocksdb.Options
 	families [familyCount]*grocksdb.ColumnFamilyHandle // nil for one that the index lacks
 	unknown  []*grocksdb.ColumnFamilyHandle            // a later build's, which RocksDB wants open
+	coldness coldness
 }
 
 type openMode int

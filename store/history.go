@@ -63,3 +63,17 @@ func (s *Snapshot) isRepeat(tx TxPosition) (bool, error) {
 	places, err := s.FindTx(tx.ID)
 	return len(places) > 0 && places[0].Num < tx.Num, err
 }
+
+func (s *Snapshot) entriesIn(id string, height chain.Height) (entries []page.Entry, err error) {
+	err = scriptPostings.each(s, []byte(id), s.blocks[height], func(e page.Entry) error {
+		if e.Num() >= s.blocks[height+1] {
+			return errEndOfRange
+		}
+		entries = append(entries, e)
+		return nil
+	})
+	if errors.Is(err, errEndOfRange) {
+		err = nil
+	}
+	return entries, err
+}

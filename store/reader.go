@@ -2,6 +2,7 @@ package store
 
 import (
 	"sync"
+	"time"
 
 	"github.com/linxGnu/grocksdb"
 )
@@ -65,7 +66,9 @@ func (r *reader) get(f family, key []byte, use func(value []byte) error) error {
 }
 
 func (r *reader) getWith(how *grocksdb.ReadOptions, f family, key []byte, use func(value []byte) error) error {
+	start := time.Now()
 	value, err := r.db.GetPinnedCF(how, r.families[f], key)
+	r.coldness.note(start)
 	if err != nil {
 		return classify(err)
 	}
@@ -97,7 +100,10 @@ func (r *reader) scan(f family, how *grocksdb.ReadOptions, start []byte, visit r
 			r.keepIterator(kind, it)
 		}
 	}()
-	for it.Seek(start); it.Valid(); it.Next() {
+	began := time.Now()
+	it.Seek(start)
+	r.coldness.note(began)
+	for ; it.Valid(); it.Next() {
 		more, err := visit(it.Key().Data(), it.Value().Data())
 		if !more || err != nil {
 			return err

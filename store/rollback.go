@@ -5,15 +5,7 @@ import (
 	"slices"
 
 	"electrod/internal/chain"
-	"electrod/internal/shortid"
 )
-
-// BlockSource supplies what the index does not keep, for a block that has no
-// undo record. Both methods must also work for blocks that have become stale.
-type BlockSource interface {
-	Block(chain.BlockHash) (*chain.Block, error)
-	Tx(chain.TxLocation) (*chain.Tx, error)
-}
 
 // Rollback removes the tip block, leaving no row that refers to its transaction
 // numbers, and returns the effect that it undid.
@@ -73,46 +65,6 @@ func (s *Snapshot) Effect(height chain.Height, source BlockSource) (*Effect, err
 	}
 	effect, _, _, err := s.derive(height, source)
 	return effect, err
-}
-
-// derive works out a block's effect and history entries from the block and the transactions that it spends.
-func (s *Snapshot) derive(height chain.Height, source BlockSource) (*Effect, blockPostings, *chain.Block, error) {
-	hash, err := s.BlockHash(height)
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	block, err := source.Block(hash)
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	// A coinbase that repeats an earlier one is taken to have replaced it
-	// unspent, as both of mainnet's did.
-	before := func(out chain.OutPoint, _ shortid.CoinID) (*Coin, error) {
-		return s.formerCoin(out, height, source)
-	}
-	effect, history, err := evaluate(block, s.blocks[height], s.Key(), before)
-	return effect, history, block, err
-}
-
-// formerCoin rebuilds the coin that the last block below height made at out.
-func (s *Snapshot) formerCoin(out chain.OutPoint, height chain.Height, source BlockSource) (*Coin, error) {
-	places, err := s.FindTx(out.TxID)
-	places = slices.DeleteFunc(places, func(tx TxPosition) bool { return tx.Height >= height })
-	if len(places) == 0 || err != nil {
-		return nil, err
-	}
-	place := places[len(places)-1]
-	loc, err := s.Locate(place)
-	if err != nil {
-		return nil, err
-	}
-	tx, err := source.Tx(loc)
-	if err != nil || int(out.Index) >= len(tx.Outputs) {
-		return nil, err
-	}
-	output := tx.Outputs[out.Index]
-	script := s.Key().Script(chain.HashScript(output.Script))
-	return &Coin{s.Key().Coin(out), script, place.Num, out.Index, output.Value}, nil
 }
 
 func (s *Snapshot) removeTip(b batch, effect *Effect) error {

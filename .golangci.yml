@@ -7,12 +7,15 @@ linters:
     errcheck:
       # Closing what was only read, or what has already failed.
       exclude-functions: ["(io.Closer).Close", "(*os.File).Close", "(net.Conn).Close", "(net.Listener).Close", "(*crypto/tls.Conn).Close"]
-    # Imports run one way. Every rule that matches a file applies, and tests may import what they need.
+    # Imports run one way. Every rule that matches a file applies, and tests, with querytest, may import what they need.
     depguard:
       rules:
         testkit:
-          files: ["$all", "!$test", "!${config-path}/internal/testkit/**", "!${config-path}/bench/**", "!${config-path}/cmd/demo/**"]
+          files: ["$all", "!$test", "!${config-path}/internal/testkit/**", "!**/querytest/**", "!${config-path}/bench/**", "!${config-path}/cmd/demo/**"]
           deny: [{pkg: electrod/internal/testkit, desc: "only tests, the benchmark and the demo use the test kit"}]
+        querytest:
+          files: ["$all", "!$test"]
+          deny: [{pkg: electrod/query/querytest, desc: "only tests use it"}]
         internal:
           files: ["${config-path}/internal/**", "!$test"]
           allow: [electrod/internal]
@@ -34,7 +37,7 @@ linters:
           list-mode: lax
           deny: *the-rest
         query:
-          files: ["${config-path}/query/**", "!$test"]
+          files: ["${config-path}/query/**", "!$test", "!**/querytest/**"]
           allow: [electrod/internal, electrod/node, electrod/store, electrod/sync/view, electrod/sync/mempool, electrod/query]
           list-mode: lax
           deny: *the-rest

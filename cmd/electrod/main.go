@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"electrod/cmd/electrod/internal/config"
 )
@@ -49,13 +51,22 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		manualCommand(),
 	)
 	root.SetGlobalNormalizationFunc(config.NormalizeFlag)
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(explainFlagError)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	return root.ExecuteContext(ctx)
+}
+
+func explainFlagError(cmd *cobra.Command, err error) error {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if ok && cmd.Flags().Lookup("config") != nil {
+		spell := func(s config.Setting) string { return "--" + s.Flag() }
+		if advice := config.Suggest(unknown.GetSpecifiedName(), spell); advice != "" {
+			return fmt.Errorf("%w%s", err, advice)
+		}
+	}
+	return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 }
 
 // configured gives a command every setting as a flag, and loads them before it runs.

@@ -52,6 +52,7 @@ func TestMistakesOnTheCommandLineSayWhatToDo(t *testing.T) {
 	for line, want := range map[string]string{
 		"sevre":                 "Did you mean this?\n\tserve",
 		"version --nope":        "unknown flag: --nope; see `electrod version --help`",
+		"serve --db-dir x":      "unknown flag: --db-dir; electrod has --data-dir for that",
 		"snapshot":              "accepts 1 arg(s), received 0",
 		"verify --memory lots":  `--memory: "lots" is not a size`,
 		"verify":                "there is no index in " + dir + "; correct data_dir, or run electrod index",

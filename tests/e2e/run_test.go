@@ -7,12 +7,13 @@ import (
 	"strings"
 	"testing"
 
+	"electrod/internal/testkit/rig"
 	"electrod/internal/testkit/rigtest"
 )
 
 // command runs a subcommand to its end, beside any server.
 func (s server) command(name string, args ...string) (output string, err error) {
-	args = slices.Concat([]string{name}, s.Args, args)
+	args = rig.LastFlags([]string{name}, s.Args, args)
 	out, err := exec.CommandContext(rigtest.Context(s.t), s.Program, args...).CombinedOutput()
 	expectNoRace(s.t, string(out))
 	return string(out), err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // Electrod is the real program, on ports of its own.
@@ -40,9 +41,28 @@ func (e *Electrod) Prefer(tcp, tls, http string) {
 // Start runs a subcommand.
 func (e *Electrod) Start(subcommand string, args ...string) (err error) {
 	listen := []string{"--listen.tcp", e.TCP, "--listen.tls", e.TLS, "--listen.http", e.HTTP}
-	command := slices.Concat(e.Wrapper, []string{e.Program, subcommand}, listen, e.Args, args)
+	command := slices.Concat(e.Wrapper, []string{e.Program, subcommand}, LastFlags(listen, e.Args, args))
 	e.Process, err = StartProcess(e.logFile, command[0], command[1:]...)
 	return err
+}
+
+// LastFlags joins lists of arguments, and leaves out each flag that is given again later, as electrod refuses a repeat.
+func LastFlags(lists ...[]string) (kept []string) {
+	name := func(arg string) string {
+		flag, _, _ := strings.Cut(arg, "=")
+		return strings.ReplaceAll(flag, "_", "-")
+	}
+	args := slices.Concat(lists...)
+	for i := 0; i < len(args); i++ {
+		sameFlag := func(later string) bool { return name(later) == name(args[i]) }
+		repeated := strings.HasPrefix(args[i], "--") && slices.ContainsFunc(args[i+1:], sameFlag)
+		if !repeated {
+			kept = append(kept, args[i])
+		} else if !strings.Contains(args[i], "=") {
+			i++ // its value
+		}
+	}
+	return kept
 }
 
 // AwaitReady waits until wallets are answered.

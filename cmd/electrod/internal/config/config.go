@@ -32,6 +32,7 @@ type Config struct {
 	}
 	Listen struct {
 		TCP, TLS, WS, WSS, HTTP string
+		Public                  []string
 		Drain                   time.Duration
 	}
 	HTTP struct {
@@ -59,7 +60,7 @@ type Config struct {
 		Format string
 	}
 
-	// Warnings are about input that was ignored.
+	// Warnings are about input that was ignored, or that looks like a slip.
 	Warnings []string
 }
 
@@ -88,6 +89,12 @@ func (c *Config) finish() error {
 	}
 	if err := readPassword("http", &c.HTTP.Password, c.HTTP.PasswordFile); err != nil {
 		return err
+	}
+	if odd := oddity(c.HTTP.Password); odd != "" { // a browser that is refused can be told nothing
+		c.warn("http.password %s", odd)
+	}
+	if info, err := os.Stat(c.Banner); err == nil && info.Mode().IsRegular() {
+		c.warn("banner is the text that wallets show, so they will see this file's name and not what it holds")
 	}
 	return c.finishNode()
 }

@@ -58,7 +58,7 @@ func TestDefaultsFindALocalNode(t *testing.T) {
 		"/home/user/.bitcoin/signet/.cookie":      c.CookieFiles()[0],
 		"/home/user/.local/share/electrod/signet": c.DataDir,
 		"1.0 GiB": c.Memory,
-		"{127.0.0.1:50001 127.0.0.1:50002   127.0.0.1:50080 0s}": c.Listen,
+		"{127.0.0.1:50001 127.0.0.1:50002   127.0.0.1:50080 [] 0s}": c.Listen,
 		"100": c.Index.UndoBlocks,
 		"1":   c.Index.BackgroundJobs,
 	} {
@@ -95,10 +95,12 @@ func TestSettingsAsPeopleWriteThem(t *testing.T) {
 			`network = "Mainnet"`, `network = "main"`, `network = " bitcoin "`,
 			`memory = "1GB"`, `memory = "1g"`, `memory = "1024 MiB"`, "memory = 1073741824",
 			`node.url = "127.0.0.1:8332"`, "node.url = 8332", `node.url = "http://127.0.0.1/"`,
-			"listen.tcp = 50001", "node.timeout = 30", `limits.trusted = ["127.0.0.0/8", "::1"]`},
+			"listen.tcp = 50001", "limits.max_batch = 50_000", "limits.max_batch = 5e4#x",
+			"node.timeout = 30", `limits.trusted = ["127.0.0.0/8", "::1"]`},
 		"memory = '2GiB'\n[index]\nundo_blocks = 7": {
 			"\ufeffmemory = '2GiB'\r\n[index]\r\nundo_blocks = '7'\r\n", "memory = '2g'\nindex = { undo_blocks = 7 }",
 			"\xff\xfe" + strings.Join(strings.Split("memory='2G'\r\nindex.undo_blocks=7", ""), "\x00") + "\x00"},
+		`listen.tcp = "0.0.0.0:1"`:           {`listen.tcp = "*:1"`, `listen.tcp = ["0.0.0.0:1"]`},
 		`data_dir = "/home/user/x"`:          {`data_dir = "~/x"`},
 		`node.zmq = "tcp://127.0.0.1:28332"`: {`node.zmq = "127.0.0.1:28332"`, "node.zmq = 28332"},
 		"[node]\nuser = 'me'\npassword = ' p#ss w@rd'": {

@@ -1,9 +1,11 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -14,10 +16,11 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// entry is a key in the file, with its value as a flag would give it.
+// entry is a key in the file.
 type entry struct {
-	key, text string
-	line      int
+	key  string
+	line int
+	value
 }
 
 // readText honours a byte-order mark, as Windows editors write one.
@@ -30,25 +33,7 @@ func readText(path string) ([]byte, error) {
 	return text, err
 }
 
-// readPassword fills in a table's password from its password_file, if it has one.
-func readPassword(table string, password *string, file string) error {
-	if file == "" {
-		return nil
-	}
-	if *password != "" {
-		return fmt.Errorf("set %[1]s.password or %[1]s.password_file, not both", table)
-	}
-	text, err := readText(file)
-	if err != nil {
-		return fmt.Errorf("%s.password_file: %w", table, err)
-	}
-	*password = strings.TrimRight(string(text), "\r\n")
-	if *password == "" {
-		return fmt.Errorf("%s.password_file: %s is empty", table, file)
-	}
-	return nil
-}
-
+// readFile lists the file's keys in order.
 func readFile(path string) ([]entry, error) {
 	text, err := readText(path)
 	if err != nil {
@@ -59,23 +44,25 @@ func readFile(path string) ([]entry, error) {
 		// The library's own report quotes nearby lines, which may hold a password.
 		if e, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, column := e.Position()
-			const hint = `settings are written key = "value", with straight quotes`
-			return nil, fmt.Errorf("%s, line %d, column %d: %w (%s)", path, line, column, err, hint)
+			cause := syntaxCause(text, line)
+			return nil, fmt.Errorf("%s, line %d, column %d: %s", path, line, column, cmp.Or(cause, err.Error()))
 		}
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	entries := flatten("", document, keyLines(text), 0)
-	slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(a.line-b.line, cmp.Compare(a.key, b.key)) })
+	entries := flatten("", document, findPlaces(text))
+	slices.SortStableFunc(entries, func(a, b entry) int { return a.line - b.line })
 	return entries, nil
 }
 
-func flatten(prefix string, table map[string]any, lines map[string]int, tableLine int) (entries []entry) {
-	for name, v := range table {
+// flatten gives each value as a flag would give it.
+func flatten(prefix string, table map[string]any, places map[string]place) (entries []entry) {
+	for _, name := range slices.Sorted(maps.Keys(table)) {
 		key := prefix + name
-		e := entry{key: key, line: cmp.Or(lines[key], tableLine)}
-		switch v := v.(type) {
+		at := places[key]
+		e := entry{key: key, line: at.line}
+		switch v := table[name].(type) {
 		case map[string]any:
-			entries = append(entries, flatten(key+".", v, lines, e.line)...)
+			entries = append(entries, flatten(key+".", v, places)...)
 			continue
 		case []any:
 			items := make([]string, len(v))
@@ -83,36 +70,78 @@ func flatten(prefix string, table map[string]any, lines map[string]int, tableLin
 				items[i] = fmt.Sprint(item)
 			}
 			e.text = strings.Join(items, ",")
+			e.isList = true
 		default:
 			e.text = fmt.Sprint(v)
+			e.unquoted = at.unquoted
 		}
 		entries = append(entries, e)
 	}
 	return entries
 }
 
-// keyLines finds the line of each dotted key in a valid document.
-func keyLines(text []byte) map[string]int {
-	lines := map[string]int{}
-	var parser unstable.Parser
-	var table []string
-	parser.Reset(text)
-	for parser.NextExpression() {
-		expression := parser.Expression()
-		if expression.Kind != unstable.KeyValue {
-			table = nil
-		}
-		key := slices.Clone(table)
-		line := 0
-		parts := expression.Key()
-		for parts.Next() {
-			key = append(key, string(parts.Node().Data))
-			line = parser.Shape(parts.Node().Raw).Start.Line
-		}
-		lines[strings.Join(key, ".")] = line
-		if expression.Kind != unstable.KeyValue {
-			table = key
+// place is where a key stands, and how its value is spelt.
+type place struct {
+	line     int
+	unquoted string // as in value
+}
+
+// placeFinder walks a valid document.
+type placeFinder struct {
+	parser unstable.Parser
+	places map[string]place // by dotted key
+}
+
+func findPlaces(text []byte) map[string]place {
+	f := placeFinder{places: map[string]place{}}
+	f.parser.Reset(text)
+	table := ""
+	for f.parser.NextExpression() {
+		expression := f.parser.Expression()
+		if expression.Kind == unstable.KeyValue {
+			f.addPair(table, expression)
+		} else {
+			table = f.addKey("", expression) + "."
 		}
 	}
-	return lines
+	return f.places
+}
+
+func (f *placeFinder) addKey(prefix string, expression *unstable.Node) (key string) {
+	var names []string
+	var at place
+	parts := expression.Key()
+	for parts.Next() {
+		names = append(names, string(parts.Node().Data))
+		at.line = f.parser.Shape(parts.Node().Raw).Start.Line
+	}
+	key = prefix + strings.Join(names, ".")
+	f.places[key] = at
+	return key
+}
+
+func (f *placeFinder) addPair(prefix string, pair *unstable.Node) {
+	key := f.addKey(prefix, pair)
+	v := pair.Value()
+	switch v.Kind {
+	case unstable.String, unstable.Array:
+	case unstable.InlineTable:
+		members := v.Children()
+		for members.Next() {
+			f.addPair(key+".", members.Node())
+		}
+	default:
+		at := f.places[key]
+		at.unquoted = string(v.Data)
+		after := f.parser.Data()[v.Raw.Offset+v.Raw.Length:]
+		if bytes.HasPrefix(after, []byte("#")) {
+			at.unquoted += "#"
+		}
+		f.places[key] = at
+	}
+}
+
+func isTOML(text string) bool {
+	var document map[string]any
+	return toml.Unmarshal([]byte(text), &document) == nil
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/spf13/pflag"
 )
 
@@ -29,10 +28,38 @@ func (s Setting) Env() string {
 func AddFlags(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	help := "read settings from this TOML `FILE` (default " + SystemFile + `, if it exists; "" for none)`
-	flags.String(configFlag, "", help)
+	flags.Var(new(flagValue), configFlag, help)
 	for _, s := range new(Config).Settings() {
-		flags.String(s.Flag(), s.Default, s.Help)
+		flags.Var(&flagValue{text: s.Default}, s.Flag(), s.Help)
 	}
+}
+
+// flagValue is a pflag.Value that notices being given two values. It leaves the
+// error to Load, since pflag's would repeat the value, which may be a password.
+type flagValue struct {
+	text            string
+	given, repeated bool
+}
+
+func (f *flagValue) String() string { return f.text }
+func (f *flagValue) Type() string   { return "string" }
+
+func (f *flagValue) Set(text string) error {
+	if f.given && text != f.text {
+		f.repeated = true
+	}
+	f.given = true
+	f.text = text
+	return nil
+}
+
+func refuseRepeats(flags *pflag.FlagSet) (err error) {
+	flags.Visit(func(flag *pflag.Flag) {
+		if value, ok := flag.Value.(*flagValue); ok && value.repeated {
+			err = fmt.Errorf("--%s is given more than once; give it once, with commas if it takes a list", flag.Name)
+		}
+	})
+	return err
 }
 
 // NormalizeFlag lets a flag be spelt like its key.
@@ -48,6 +75,9 @@ type given struct {
 
 // Load combines the defaults, the file, the environment and flags from AddFlags.
 func Load(flags *pflag.FlagSet, m Machine) (*Config, error) {
+	if err := refuseRepeats(flags); err != nil {
+		return nil, err
+	}
 	c := new(Config)
 	settings := c.Settings()
 	env := map[string]string{}
@@ -85,7 +115,7 @@ func Load(flags *pflag.FlagSet, m Machine) (*Config, error) {
 	}
 	// Only a warning: Kubernetes sets variables named after a service called electrod.
 	for name := range env {
-		c.warn("%s is not a setting; did you mean %s?", name, nearest(name, settings, Setting.Env))
+		c.warn("%s is not a setting%s", name, Suggest(strings.TrimPrefix(name, envPrefix), Setting.Env))
 	}
 	slices.Sort(c.Warnings)
 	_, memoryChosen := values["memory"]
@@ -112,23 +142,10 @@ func fileValues(file string, settings []Setting) (map[string]given, error) {
 	for _, e := range entries {
 		origin := fmt.Sprintf("%s, line %d: %s", file, e.line, e.key)
 		if !slices.ContainsFunc(settings, func(s Setting) bool { return s.Key == e.key }) {
-			meant := nearest(e.key, settings, func(s Setting) string { return s.Key })
-			return nil, fmt.Errorf("%s is not a setting; did you mean %s?", origin, meant)
+			return nil, fmt.Errorf("%s is not a setting%s", origin, Suggest(e.key, keyOf))
 		}
-		values[e.key] = given{value{e.text, filepath.Dir(file)}, origin}
+		e.dir = filepath.Dir(file)
+		values[e.key] = given{e.value, origin}
 	}
 	return values, nil
-}
-
-// nearest also finds a key that is right but under the wrong table.
-func nearest(wrong string, settings []Setting, name func(Setting) string) string {
-	wrong = strings.ToLower(wrong)
-	leaf := func(key string) string { return key[strings.LastIndex(key, ".")+1:] }
-	distance := func(s Setting) int {
-		right := strings.ToLower(name(s))
-		whole := levenshtein.ComputeDistance(wrong, right)
-		lastPart := levenshtein.ComputeDistance(leaf(wrong), leaf(right))
-		return min(whole, 1+2*lastPart)
-	}
-	return name(slices.MinFunc(settings, func(a, b Setting) int { return distance(a) - distance(b) }))
 }

@@ -50,7 +50,7 @@ func (c *Config) nodeSettings() []Setting {
 			Help: "the node's .cookie (default: looked for in the usual places)"},
 		{Key: "node.user", parse: trimmed(verbatim(&c.Node.User)),
 			Help: "RPC user, in place of the cookie"},
-		{Key: "node.password", parse: verbatim(&c.Node.Password),
+		{Key: "node.password", parse: password(&c.Node.Password),
 			Help: "RPC password"},
 		{Key: "node.password_file", parse: path(&c.Node.PasswordFile),
 			Help: "a file that holds the RPC password"},
@@ -73,6 +73,8 @@ func (c *Config) listenSettings() []Setting {
 			Help: "Electrum protocol over WebSocket and TLS"},
 		{Key: "listen.http", Default: "127.0.0.1:50080", parse: listen(&c.Listen.HTTP),
 			Help: `HTTP; "" turns it off`},
+		{Key: "listen.public", parse: into(&c.Listen.Public, publicNames),
+			Help: "names by which wallets reach this server, for the dashboard to show, such as example.onion:50001:t"},
 		{Key: "listen.drain", parse: optional(duration(&c.Listen.Drain)),
 			Help: "how long to go on serving after SIGTERM, while /readyz fails (default: not at all)"},
 	}
@@ -81,8 +83,8 @@ func (c *Config) listenSettings() []Setting {
 func (c *Config) httpSettings() []Setting {
 	return []Setting{
 		{Key: "http.allowed_hosts", parse: into(&c.HTTP.AllowedHosts, hostNames),
-			Help: "names by which HTTP may be reached, besides localhost and IP addresses"},
-		{Key: "http.password", parse: verbatim(&c.HTTP.Password),
+			Help: "names by which HTTP may be reached, besides localhost and IP addresses; * allows any"},
+		{Key: "http.password", parse: password(&c.HTTP.Password),
 			Help: "password for HTTP, with any user name (default: none)"},
 		{Key: "http.password_file", parse: path(&c.HTTP.PasswordFile),
 			Help: "a file that holds the HTTP password"},
@@ -103,7 +105,7 @@ func (c *Config) indexSettings() []Setting {
 		{Key: "index.undo_blocks", Default: "100", parse: count(&c.Index.UndoBlocks, 0),
 			Help: "how many blocks can be rolled back without asking the node"},
 		{Key: "index.background_jobs", Default: "1", parse: count(&c.Index.BackgroundJobs, 1),
-			Help: "RocksDB flushes and compactions at once"},
+			Help: "RocksDB flushes and compactions at once; it always allows one of each, so 1 is the same as 2"},
 		{Key: "index.filter_policy", Default: "elastic", parse: oneOf(&c.Index.FilterPolicy, "elastic", "static", "off"),
 			Help: "how the filters share their memory: elastic, static (evenly) or off"},
 		{Key: "index.filter_memory", parse: optional(sizeValue(&c.Index.FilterMemory, size.KiB)),

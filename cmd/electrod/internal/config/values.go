@@ -1,13 +1,11 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
 	"math"
-	"net"
-	"net/netip"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,6 +22,10 @@ import (
 type value struct {
 	text string
 	dir  string // that a relative path starts from; "" for the working directory
+
+	// The rest describe a value in the file that is not a string.
+	unquoted string // a number, date or boolean as it was written, with any # that touches its end
+	isList   bool   // text then has commas between the items
 }
 
 // parser stores a value in its field.
@@ -37,7 +39,24 @@ func into[T any](field *T, parse func(string) (T, error)) parser {
 }
 
 func trimmed(p parser) parser {
-	return func(v value) error { return p(value{strings.TrimSpace(v.text), v.dir}) }
+	return func(v value) error {
+		v.text = strings.TrimSpace(v.text)
+		return p(v)
+	}
+}
+
+// asWritten is for a setting that holds text, where TOML's reading of 1e5 as 100000 is not what was meant.
+func asWritten(p parser) parser {
+	return func(v value) error {
+		if v.isList {
+			return errors.New(`this takes text, not a list; put it in quotes: key = "value"`)
+		}
+		if strings.HasSuffix(v.unquoted, "#") {
+			return errors.New(`outside quotes a # starts a comment; put the value in quotes: key = "value"`)
+		}
+		v.text = cmp.Or(v.unquoted, v.text)
+		return p(v)
+	}
 }
 
 // optional leaves the field alone if the value is empty.
@@ -51,7 +70,7 @@ func optional(p parser) parser {
 }
 
 func verbatim(field *string) parser {
-	return into(field, func(text string) (string, error) { return text, nil })
+	return asWritten(into(field, func(text string) (string, error) { return text, nil }))
 }
 
 func oneOf(field *string, choices ...string) parser {
@@ -65,7 +84,7 @@ func oneOf(field *string, choices ...string) parser {
 }
 
 func path(field *string) parser {
-	return trimmed(func(v value) error {
+	return asWritten(trimmed(func(v value) error {
 		*field = v.text
 		if v.text == "~" || strings.HasPrefix(v.text, "~/") {
 			home, err := os.UserHomeDir()
@@ -76,7 +95,7 @@ func path(field *string) parser {
 			*field = filepath.Join(v.dir, v.text)
 		}
 		return nil
-	})
+	}))
 }
 
 // sizeValue takes every unit as a power of 1024, as Docker does.
@@ -133,98 +152,4 @@ func logLevel(text string) (level slog.Level, err error) {
 		return 0, fmt.Errorf("%q is not one of debug, info, warn, error", text)
 	}
 	return level, nil
-}
-
-func isPort(text string) bool {
-	_, err := strconv.ParseUint(text, 10, 16)
-	return err == nil
-}
-
-// withHost puts a bare port on loopback.
-func withHost(text string) string {
-	if isPort(text) {
-		return "127.0.0.1:" + text
-	}
-	return text
-}
-
-func listen(field *string) parser {
-	return trimmed(into(field, func(text string) (string, error) {
-		if text == "" {
-			return "", nil
-		}
-		address := withHost(text)
-		_, port, err := net.SplitHostPort(address)
-		if err != nil || !isPort(port) {
-			return "", fmt.Errorf(`%q is not an address such as "127.0.0.1:50001", a port, or "" for off`, text)
-		}
-		return address, nil
-	}))
-}
-
-// nodeURL never repeats its input in an error, as that may hold a password.
-func nodeURL(text string) (string, error) {
-	if text == "" {
-		return "", nil
-	}
-	if !strings.Contains(text, "://") {
-		text = "http://" + withHost(text)
-	}
-	u, err := url.Parse(text)
-	// An unescaped #, ? or / in a password would make a part of it the host.
-	if err != nil || !isHTTP(u) || strings.ContainsAny(text, "#?") || strings.Contains(u.Path, "@") {
-		const cure = "credentials belong in node.user and node.password"
-		return "", errors.New(`not an address such as "http://127.0.0.1:8332"; ` + cure)
-	}
-	return strings.TrimSuffix(u.String(), "/"), nil
-}
-
-func isHTTP(u *url.URL) bool {
-	knownScheme := u.Scheme == "http" || u.Scheme == "https"
-	return knownScheme && u.Hostname() != "" && (u.Port() == "" || isPort(u.Port()))
-}
-
-func zmqAddress(text string) (string, error) {
-	if text == "" || strings.HasPrefix(text, "ipc://") {
-		return text, nil
-	}
-	hostPort := withHost(strings.TrimPrefix(text, "tcp://"))
-	host, port, err := net.SplitHostPort(hostPort)
-	if err != nil || host == "" || !isPort(port) {
-		return "", fmt.Errorf(`%q is not an address such as "tcp://127.0.0.1:28332"`, text)
-	}
-	return "tcp://" + hostPort, nil
-}
-
-// listItems splits at commas and spaces.
-func listItems(text string) []string { return strings.Fields(strings.ReplaceAll(text, ",", " ")) }
-
-func networks(text string) (list []netip.Prefix, err error) {
-	for _, item := range listItems(text) {
-		network, err := netip.ParsePrefix(item)
-		if addr, addrErr := netip.ParseAddr(item); addrErr == nil {
-			network, err = addr.Prefix(addr.BitLen())
-		}
-		if err != nil {
-			return nil, fmt.Errorf(`%q is not an address or a network such as "192.168.1.0/24"`, item)
-		}
-		list = append(list, network)
-	}
-	return list, nil
-}
-
-// hostNames also takes names with a port or a scheme.
-func hostNames(text string) (names []string, err error) {
-	for _, item := range listItems(text) {
-		host := item
-		if _, rest, found := strings.Cut(item, "://"); found {
-			host = rest
-		}
-		u, err := url.Parse("//" + host)
-		if err != nil || u.Hostname() == "" {
-			return nil, fmt.Errorf(`%q is not a host name such as "node.local"`, item)
-		}
-		names = append(names, strings.ToLower(u.Hostname()))
-	}
-	return names, nil
 }

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"os/signal"
+	"syscall"
+
 	"github.com/spf13/cobra"
 
 	"electrod/cmd/electrod/internal/config"
@@ -23,6 +26,8 @@ func serveCommand() *cobra.Command {
 			"  electrod serve --network signet --listen.tls 0.0.0.0:50002",
 	}
 	return configured(cmd, func(cmd *cobra.Command, c *config.Config, _ []string) error {
+		// systemd takes death by SIGHUP for a clean exit, and would leave the server down.
+		signal.Ignore(syscall.SIGHUP)
 		return newDaemon(cmd, c).Serve(cmd.Context())
 	})
 }

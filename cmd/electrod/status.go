@@ -128,6 +128,11 @@ func printStatus(out io.Writer, s status.Status) error {
 	t.row("Disk\t%s used, %s free", used, s.Disk.Free)
 	t.row("Memory\t%s of %s", s.Memory.Used, s.Memory.Limit)
 	t.row("Wallets\t%s", s.Listen.Connect)
+	for _, name := range s.Listen.Public {
+		if name != s.Listen.Connect {
+			t.row("\t%s", name)
+		}
+	}
 	for _, warning := range s.Warnings {
 		t.row("Warning\t%s", warning)
 	}

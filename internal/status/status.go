@@ -82,6 +82,8 @@ type Listen struct {
 	TCP         string `json:"tcp,omitempty"`
 	TLS         string `json:"tls,omitempty"`
 	Fingerprint string `json:"certificate_sha256,omitempty"`
+	// Public are the connection strings of listen.public.
+	Public []string `json:"public,omitempty"`
 	// Connect is Electrum's connection string, for the host by which this was asked for.
 	Connect string `json:"connect,omitempty"`
 }

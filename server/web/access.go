@@ -12,7 +12,7 @@ import (
 
 // Access says who may use the HTTP listener.
 type Access struct {
-	Hosts    []string // names it may be reached by, besides localhost and IP addresses
+	Hosts    []string // names it may be reached by, besides localhost and IP addresses; "*" for any
 	Password string   // "" for none
 }
 
@@ -36,7 +36,7 @@ func (a Access) refuseOtherSites(next http.Handler) http.Handler {
 		origin, err := url.Parse(r.Header.Get("Origin"))
 		followedALink := r.Method == http.MethodGet && r.URL.Path == "/" && r.Header.Get("Sec-Fetch-Mode") == "navigate"
 		switch {
-		case host != "" && host != "localhost" && net.ParseIP(host) == nil && !slices.Contains(a.Hosts, host):
+		case !a.knowsHost(host):
 			http.Error(w, "electrod does not know itself by this name; add it to http.allowed_hosts", http.StatusForbidden)
 		case err != nil, *origin != url.URL{} && !strings.EqualFold(origin.Host, r.Host),
 			(site == "cross-site" || site == "same-site") && !followedALink:
@@ -45,6 +45,13 @@ func (a Access) refuseOtherSites(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 		}
 	})
+}
+
+func (a Access) knowsHost(host string) bool {
+	if host == "" || host == "localhost" || net.ParseIP(host) != nil {
+		return true
+	}
+	return slices.Contains(a.Hosts, host) || slices.Contains(a.Hosts, "*")
 }
 
 func (a Access) knowsPassword(r *http.Request) bool {

@@ -74,20 +74,11 @@ func (c Config) handler() http.Handler {
 	return c.Access.refuseOtherSites(mux)
 }
 
-// statusFor works out the connection string. A port that listens on every address
-// is reachable by the name that the browser used.
+// statusFor adds the connection string, which depends on who asks.
 func (c Config) statusFor(r *http.Request) status.Status {
 	s := c.Status()
-	address, kind := s.Listen.TLS, ":s"
-	if address == "" {
-		address, kind = s.Listen.TCP, ":t"
-	}
-	if host, port, err := net.SplitHostPort(address); err == nil {
-		if host == "" || net.ParseIP(host).IsUnspecified() {
-			host = hostName(r.Host)
-		}
-		s.Listen.Connect = net.JoinHostPort(host, port) + kind
-	}
+	asker := status.Asker{Host: hostName(r.Host), SameMachine: net.ParseIP(hostName(r.RemoteAddr)).IsLoopback()}
+	s.Listen.Connect = s.Listen.ConnectFor(asker, status.OwnAddress)
 	return s
 }
 

@@ -63,16 +63,21 @@ function showSync(s) {
   const parts = [phase === "serving" ? `At block ${count(height)}` : `Block ${count(height)} of ${count(target)}, ${percent.toFixed(1)}% of this phase`];
   if (rate > 0) parts.push(unit === "B" ? `${bytes(rate)}/s` : `${count(rate)} ${unit}/s`);
   if (left > 0) parts.push(`about ${duration(left)} left`);
-  $("sync").textContent = now > 0 ? parts.join(" · ") : "Waiting for the node";
+  $("sync").textContent = now > 0 ? parts.join(" · ") : `Waiting for the node${height > 0 ? `, with the index at block ${count(height)}` : ""}`;
 }
 
 /** @param {object} listen The listen member of GET /status. */
-function showConnect({ connect = "", certificate_sha256: fingerprint }) {
+function showConnect({ connect = "", public: names = [], tls = "", tcp = "", certificate_sha256: fingerprint }) {
   if (connect && $("connect").textContent !== connect) Object.assign($("qr"), { src: "connect.png", hidden: false });
   $("connect").textContent = connect || "No Electrum port is open";
   const [, host = "", port = "", kind] = /^(.*):(\d+):([st])$/.exec(connect) ?? [];
   $("sparrow").textContent = `${host} and port ${port}, with Use SSL ${kind === "s" ? "on" : "off"}`;
-  $("reach").textContent = /^(127\.|localhost|\[::1\])/.test(host) ? "For wallets on this machine. For others, set listen.tls to 0.0.0.0:50002." : "";
+  const isLoopback = (address) => /^(127\.|localhost|\[::1\])/.test(address);
+  const cure = isLoopback(kind === "s" ? tls : tcp) ? "set listen.tls to 0.0.0.0:50002" : "use this machine's name or address";
+  $("reach").textContent = isLoopback(host) ? `For wallets on this machine. For others, ${cure}.` : "";
+  const others = names.filter((name) => name !== connect);
+  $("also").hidden = others.length === 0;
+  $("others").textContent = others.join(" ");
   $("certificate").hidden = !fingerprint;
   $("fingerprint").textContent = fingerprint ?? "";
 }

@@ -27,7 +27,11 @@ type port struct {
 func (d *Daemon) listen(ctx context.Context, tasks *sync.WaitGroup, services *services) error {
 	limiter := limits.New(d.limitsConfig(), d.log)
 	d.server = server.New(services.electrum, limiter, d.serverConfig(), d.log)
-	d.metrics.MustRegister(statusMetrics(d.status), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	d.metrics.MustRegister(
+		statusMetrics(d.status),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		collectors.NewGoCollector(),
+	)
 
 	var servers []func()
 	var bound []any

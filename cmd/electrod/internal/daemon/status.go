@@ -61,6 +61,7 @@ func (d *Daemon) status() status.Status {
 		Filters:  status.Filters{Policy: c.Index.FilterPolicy},
 		Listen:   status.Listen{TCP: c.Listen.TCP, TLS: c.Listen.TLS, Fingerprint: d.certificate.Fingerprint()},
 	}
+	s.Listen.Public = c.Listen.Public
 	if err := d.ready(); err != nil {
 		s.Ready = false
 		s.Problem = err.Error()

@@ -2,10 +2,8 @@ package node
 
 import (
 	"context"
-	"errors"
-	"io"
-	"net/http"
-	"slices"
+	"fmt"
+	"strings"
 
 	"electrod/internal/chain"
 )
@@ -18,6 +16,7 @@ const (
 	NoTransport Transport = iota // no block has been fetched yet
 	REST
 	RPC
+	Files // see LocalBlocks
 )
 
 // Transport says how the last block came.
@@ -25,69 +24,94 @@ func (c *Client) Transport() Transport { return Transport(c.transport.Load()) }
 
 // Block fetches a block, stale or not, into the memory of into, and checks it against its hash.
 func (c *Client) Block(ctx context.Context, hash chain.BlockHash, into *chain.Block) error {
+	return c.block(ctx, hash, into, checkTxIDs)
+}
+
+// CheckedBlock is Block for bytes that wallets will see. It also checks the witnesses, which the index does not use.
+func (c *Client) CheckedBlock(ctx context.Context, hash chain.BlockHash, into *chain.Block) error {
+	return c.block(ctx, hash, into, checkEveryByte)
+}
+
+// block is where every whole block comes from.
+func (c *Client) block(ctx context.Context, hash chain.BlockHash, into *chain.Block, check blockCheck) error {
+	if c.localBlock(hash, into, check) {
+		return nil
+	}
 	raw, err := c.rawBlock(ctx, hash, into.Raw[:0])
 	if err != nil {
 		return err
 	}
-	if err := into.Parse(raw); err != nil {
-		return c.fail(BadReply, "sent a bad copy of block %s: %w", hash, err)
-	}
-	if into.Hash != hash {
-		return c.fail(BadReply, "sent block %s in place of %s", into.Hash, hash)
+	if err := check(into, raw, hash); err != nil {
+		return c.damagedBlock(hash, err)
 	}
 	return nil
 }
 
+// blockCheck parses raw, and fails unless it is the block that has the hash.
+type blockCheck func(into *chain.Block, raw []byte, hash chain.BlockHash) error
+
+func checkTxIDs(into *chain.Block, raw []byte, hash chain.BlockHash) error {
+	if err := into.Parse(raw); err != nil {
+		return err
+	}
+	if into.Hash != hash {
+		return fmt.Errorf("its header is that of %s", into.Hash)
+	}
+	return nil
+}
+
+func checkEveryByte(into *chain.Block, raw []byte, hash chain.BlockHash) error {
+	if err := checkTxIDs(into, raw, hash); err != nil {
+		return err
+	}
+	return into.CheckWitnesses()
+}
+
 // rawBlock reads a block into raw's memory, unchecked.
 func (c *Client) rawBlock(ctx context.Context, hash chain.BlockHash, raw []byte) ([]byte, error) {
-	tryREST := c.rest.worthTrying()
-	if tryREST {
-		found, err := c.get(ctx, "block/"+hash.String()+".bin", func(resp *http.Response) (err error) {
-			raw, err = readBody(raw, resp)
-			return err
-		})
+	features, err := c.Features(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if features.REST {
+		block, found, err := c.getBytes(ctx, raw, blockRoute, hash.String(), "")
 		if err != nil {
 			return nil, err
 		}
 		if found {
 			c.transport.Store(uint32(REST))
-			return raw, nil
+			return block, nil
 		}
 	}
-	raw, err := c.callHex(ctx, raw, "getblock", hash, 0)
+	raw, err = c.callHex(ctx, raw, "getblock", hash, 0)
 	if hasCode(err, codeMisc, codeNotFound) {
-		return nil, c.missingBlock(ctx, hash, err)
+		reason, _ := Rejection(err)
+		return nil, c.unavailableBlock(hash, reason, features)
 	}
 	if err != nil {
 		return nil, err
-	}
-	if tryREST {
-		c.rest.missing() // its 404 could also have meant a missing block
 	}
 	c.transport.Store(uint32(RPC))
 	return raw, nil
 }
 
-func (c *Client) missingBlock(ctx context.Context, hash chain.BlockHash, cause error) error {
-	states, _ := call[struct{ ChainStates []struct{ Validated bool } }](ctx, c, "getchainstates") // only to explain
-	for _, state := range states.ChainStates {
-		if !state.Validated {
-			return c.fail(MissingBlock, "runs on an assumeutxo snapshot and has yet to download block %s", hash)
-		}
+// unavailableBlock sorts the node's reasons for not sending a block.
+func (c *Client) unavailableBlock(hash chain.BlockHash, reason string, features Features) error {
+	switch {
+	case strings.Contains(reason, "pruned"):
+		const text = "has pruned block %s, and electrod needs every block; %s"
+		return c.fail(Pruned, text, hash, pruningCure).in("getblock").of(hash)
+	case features.Gaps:
+		const text = "runs on an assumeutxo snapshot and has yet to download block %s"
+		return c.fail(MissingBlock, text, hash).in("getblock").of(hash)
+	case strings.Contains(reason, "not found on disk"):
+		return c.damagedBlock(hash, fmt.Errorf("it says %q", reason))
 	}
-	words, _ := Rejection(cause)
-	return c.fail(MissingBlock, "does not have block %s (%s); electrod needs a node that keeps every block", hash, words)
+	const text = "does not have block %s (%s); electrod needs a node that keeps every block"
+	return c.fail(MissingBlock, text, hash, reason).in("getblock").of(hash)
 }
 
-// readBody reads a reply of at most a block's size into dst's memory.
-func readBody(dst []byte, resp *http.Response) ([]byte, error) {
-	if resp.ContentLength > chain.MaxBlockSize {
-		return dst, errors.New("longer than any block")
-	}
-	if resp.ContentLength < 0 { // a proxy's doing
-		return io.ReadAll(io.LimitReader(resp.Body, chain.MaxBlockSize+1))
-	}
-	dst = slices.Grow(dst[:0], int(resp.ContentLength))[:resp.ContentLength]
-	_, err := io.ReadFull(resp.Body, dst)
-	return dst, err
+func (c *Client) damagedBlock(hash chain.BlockHash, cause error) error {
+	const cure = "check the node's disk, and restart the node with -reindex"
+	return c.fail(DamagedBlock, "has a damaged copy of block %s (%w); %s", hash, cause, cure).in("getblock").of(hash)
 }

@@ -34,6 +34,9 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
+	if err := c.recheck(ctx); err != nil {
+		return Status{}, err
+	}
 	// btcd reports neither an initial download nor headers ahead of its blocks.
 	oldTip := time.Since(time.Unix(info.MedianTime, 0)) > 24*time.Hour
 	if info.InitialBlockDownload != nil {
@@ -61,7 +64,11 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 
 // BestHash is the cheapest way to learn whether the tip has moved.
 func (c *Client) BestHash(ctx context.Context) (chain.BlockHash, error) {
-	return call[chain.BlockHash](ctx, c, "getbestblockhash")
+	best, err := call[chain.BlockHash](ctx, c, "getbestblockhash")
+	if err != nil {
+		return best, err
+	}
+	return best, c.recheck(ctx) // only an answer shows that the node is back
 }
 
 // BlockHashes lists up to count hashes of the best chain, stopping at its tip.
@@ -101,7 +108,7 @@ func (c *Client) BlockHeight(ctx context.Context, hash chain.BlockHash) (chain.H
 // TxCount is the number of transactions in the node's chain, or 0 if it will not say.
 func (c *Client) TxCount(ctx context.Context) (chain.TxNum, error) {
 	stats, err := call[struct{ TxCount chain.TxNum }](ctx, c, "getchaintxstats", 0)
-	if FaultOf(err) == Refused || unsupported(err) {
+	if declined(err) {
 		return 0, nil
 	}
 	return stats.TxCount, err

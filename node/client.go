@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"electrod/internal/chain"
 )
 
@@ -31,8 +33,15 @@ type Client struct {
 	http      *http.Client
 	transport atomic.Uint32
 	cookie    atomic.Pointer[credentials]
+	presence  presence
+	features  featureCache
+	expected  atomic.Pointer[expectation]
+	local     atomic.Pointer[LocalBlocks]
 
-	rest, blockPart, restTx, txIndex feature
+	queue    *queue
+	lastTurn atomic.Pointer[time.Time] // when the node last answered a wallet's call
+	life     context.Context           // of calls that outlast their callers
+	endLife  context.CancelFunc
 }
 
 // New makes a client without contacting the node.
@@ -44,22 +53,31 @@ func New(o Options) *Client {
 		DisableCompression:  true,
 	}
 	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	life, endLife := context.WithCancel(context.Background())
 	return &Client{
-		options: o,
-		url:     strings.TrimSuffix(o.URL, "/"),
-		http:    &http.Client{Transport: transport, CheckRedirect: noRedirects},
+		features: featureCache{asking: semaphore.NewWeighted(1)},
+		queue:    newQueue(),
+		life:     life,
+		endLife:  endLife,
+		options:  o,
+		url:      strings.TrimSuffix(o.URL, "/"),
+		http:     &http.Client{Transport: transport, CheckRedirect: noRedirects},
 	}
 }
 
-// Close drops idle connections.
-func (c *Client) Close() { c.http.CloseIdleConnections() }
+// Close ends the calls that wallets have given up on, and drops idle connections.
+func (c *Client) Close() {
+	c.endLife()
+	c.http.CloseIdleConnections()
+}
 
 // URL is the node's address, for messages.
 func (c *Client) URL() string { return c.url }
 
 var (
-	errForbidden = errors.New("HTTP 403")
-	errSilent    = errors.New("no reply in time")
+	errUnauthorized = errors.New("HTTP 401")
+	errForbidden    = errors.New("HTTP 403")
+	errSilent       = errors.New("no reply in time")
 )
 
 // replyReader takes what it needs from a reply, and leaves the body open.
@@ -67,63 +85,64 @@ type replyReader func(*http.Response) error
 
 // post sends an RPC request. A refused cookie is read again at once, since a
 // restarted node has written a new one.
-func (c *Client) post(ctx context.Context, body []byte, timeout time.Duration, read replyReader) error {
-	known := c.cookie.Load()
-	if known != nil {
-		refused, err := c.postAs(ctx, known, body, timeout, read)
-		if !refused {
-			return err
-		}
+func (c *Client) post(ctx context.Context, method string, body []byte, timeout time.Duration, read replyReader) error {
+	err := c.postAs(ctx, c.cookie.Load(), method, body, timeout, read)
+	if errors.Is(err, errUnauthorized) {
+		fresh := c.readCredentials()
+		c.cookie.Store(fresh)
+		err = c.postAs(ctx, fresh, method, body, timeout, read)
 	}
-	fresh := c.readCredentials()
-	c.cookie.Store(fresh)
-	_, err := c.postAs(ctx, fresh, body, timeout, read)
+	if errors.Is(err, errForbidden) {
+		return c.forbidden(ctx, method)
+	}
 	return err
 }
 
-// postAs also reports whether the node refused the credentials.
-func (c *Client) postAs(ctx context.Context, creds *credentials, body []byte, timeout time.Duration, read replyReader) (
-	refused bool, err error,
-) {
+func (c *Client) postAs(
+	ctx context.Context, creds *credentials, method string, body []byte, timeout time.Duration, read replyReader,
+) error {
+	if creds == nil { // none have been read yet
+		return errUnauthorized
+	}
 	req, err := http.NewRequest(http.MethodPost, c.url, bytes.NewReader(body))
 	if err != nil {
-		return false, err
+		return err
 	}
 	req.SetBasicAuth(creds.user, creds.password)
 	req.Header["Idempotency-Key"] = nil // not sent; lets net/http replace a connection that had gone stale
-	err = c.do(ctx, req, timeout, func(resp *http.Response) error {
+	return c.do(ctx, req, method, timeout, func(resp *http.Response) error {
 		switch resp.StatusCode {
 		case http.StatusUnauthorized:
-			refused = true
-			return c.fail(Unauthorized, "refused the credentials: %s", creds.complaint)
+			refusal := c.fail(Unauthorized, "refused the credentials: %s", creds.complaint)
+			refusal.cause = errUnauthorized
+			return refusal
 		case http.StatusForbidden:
-			const cure = "add this machine to its rpcallowip, and check its rpcwhitelist"
-			return c.fail(Unauthorized, "forbids the request (%w): %s", errForbidden, cure)
+			return NewError(Forbidden, "%w", errForbidden)
 		}
 		return read(resp)
 	})
-	return refused, err
 }
 
-// get fetches a REST path. found is false if the node does not serve it.
-func (c *Client) get(ctx context.Context, path string, read replyReader) (found bool, err error) {
-	req, err := http.NewRequest(http.MethodGet, c.url+"/rest/"+path, http.NoBody)
+// forbidden tells rpcwhitelist from rpcallowip. Both give an empty 403, but only the second gives it to a GET as well.
+func (c *Client) forbidden(ctx context.Context, method string) error {
+	req, err := http.NewRequest(http.MethodGet, c.url, http.NoBody)
 	if err != nil {
-		return false, err
+		return err
 	}
-	err = c.do(ctx, req, c.options.Timeout, func(resp *http.Response) error {
-		found = resp.StatusCode == http.StatusOK
-		if !found {
-			return nil
+	return c.do(ctx, req, method, c.options.Timeout, func(resp *http.Response) error {
+		if resp.StatusCode == http.StatusForbidden {
+			const cure = "add this machine to its rpcallowip, and check its rpcwhitelist"
+			return NewError(Unauthorized, "the node at %s forbids %s (%w): %s", c.url, method, errForbidden, cure)
 		}
-		return read(resp)
+		return c.fail(Forbidden, "forbids %s (%w); add that method to its rpcwhitelist", method, errForbidden)
 	})
-	return found, err
 }
 
 // do runs a request, giving up when the node sends nothing for timeout, and
 // turns every failure into an *Error or the context's error.
-func (c *Client) do(parent context.Context, req *http.Request, timeout time.Duration, read replyReader) error {
+func (c *Client) do(
+	parent context.Context, req *http.Request, call string, timeout time.Duration, read replyReader,
+) error {
 	ctx, cancel := context.WithCancelCause(parent)
 	defer cancel(nil)
 	watchdog := time.AfterFunc(timeout, func() { cancel(errSilent) })
@@ -140,28 +159,35 @@ func (c *Client) do(parent context.Context, req *http.Request, timeout time.Dura
 		}
 		_, _ = io.CopyN(io.Discard, resp.Body, 4096) // a reply read to its end frees the connection for reuse
 	}
+	failure, known := errors.AsType[*Error](err)
 	switch {
 	case err == nil:
 		return nil
 	case parent.Err() != nil:
 		return parent.Err()
 	case errors.Is(context.Cause(ctx), errSilent):
-		return c.fail(Silent, "sent nothing for %s", timeout)
+		failure = c.fail(Silent, "sent nothing for %s", timeout)
 	case resp == nil:
-		return c.unreachable(errors.Unwrap(err))
-	case FaultOf(err) == 0:
-		return c.fail(BadReply, "sent a bad reply (HTTP %d): %w", resp.StatusCode, err)
+		failure = c.unreachable(errors.Unwrap(err))
+	case !known:
+		failure = c.fail(BadReply, "sent a bad reply to %s (HTTP %d): %w", call, resp.StatusCode, err)
 	}
-	return err
+	return failure.in(call)
 }
 
-// unavailable tells REST's warm-up from a full work queue; both are 503.
+// unavailable tells apart the causes of a 503.
 func (c *Client) unavailable(resp *http.Response) error {
 	text, _ := io.ReadAll(io.LimitReader(resp.Body, 200))
-	if bytes.Contains(text, []byte("temporarily unavailable")) {
+	says := func(words string) bool { return bytes.Contains(text, []byte(words)) }
+	switch {
+	case says("Service temporarily unavailable"): // REST
 		return c.fail(WarmingUp, "is starting")
+	case says("Work queue depth exceeded"):
+		return c.fail(Busy, "has a full work queue; if this lasts, raise its rpcworkqueue")
+	case says("Too busy"): // btcd
+		return c.fail(Busy, "has too many clients; if this lasts, raise its rpcmaxclients")
 	}
-	return c.fail(Busy, "has a full work queue; if this lasts, raise its rpcworkqueue")
+	return c.fail(ShuttingDown, "is shutting down, or a proxy in front of it has lost it")
 }
 
 type watchedBody struct {
@@ -173,10 +199,3 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 	b.alive()
 	return b.ReadCloser.Read(p)
 }
-
-// feature is something that a node may or may not offer, found out by trying. A
-// missing one is tried again now and then, as the node may have been reconfigured.
-type feature struct{ offUntil atomic.Int64 }
-
-func (f *feature) worthTrying() bool { return time.Now().Unix() >= f.offUntil.Load() }
-func (f *feature) missing()          { f.offUntil.Store(time.Now().Add(5 * time.Minute).Unix()) }

@@ -6,9 +6,11 @@ import (
 	"slices"
 
 	"github.com/btcsuite/btcd/btcjson"
+
+	"electrod/internal/chain"
 )
 
-// Fault is a way in which a node fails. All of them can pass without electrod's help.
+// Fault is a way in which a call to the node fails. None needs a restart of electrod to pass.
 type Fault int
 
 // The faults.
@@ -16,21 +18,38 @@ const (
 	Unreachable  Fault = iota + 1
 	Silent             // took a request and did not answer in time
 	WarmingUp          // loading its own indexes
+	ShuttingDown       // turns requests away as it stops
 	Busy               // its work queue is full
-	Unauthorized       // refuses the credentials or this address
+	Crowded            // the node answers, but a wallet's call ran out of time in electrod's own queue
 	BadReply           // cut short, malformed, or not what was asked for
-	MissingBlock       // knows a block's header only
 	Refused            // answered a call with an error
+
+	Unauthorized // refuses the credentials or this address
+	Forbidden    // its rpcwhitelist lacks the Call
+	WrongChain   // is on another network than the settings, or another chain than the index
+	Pruned       // has deleted the Block
+	MissingBlock // never had the Block, or has yet to download it
+	DamagedBlock // cannot read the Block, or its copy fails its hashes
 )
 
-// Answers reports whether the node is taking calls in spite of the fault, which may be none.
-func (f Fault) Answers() bool {
-	return f == 0 || f == BadReply || f == MissingBlock || f == Refused
+// Lasting reports whether trying again is of no use until somebody mends the node.
+func (f Fault) Lasting() bool {
+	return slices.Contains([]Fault{Unauthorized, Forbidden, WrongChain, Pruned, MissingBlock, DamagedBlock}, f)
 }
 
-// Error is a failure of the node. Its text never holds a credential.
+// Answers reports whether the node is taking calls in spite of the fault, which may be none.
+func (f Fault) Answers() bool { return f != Busy && !f.away() }
+
+// away reports whether the node may have been restarted or replaced by the time the fault is over.
+func (f Fault) away() bool {
+	return slices.Contains([]Fault{Unreachable, Silent, WarmingUp, ShuttingDown, Unauthorized}, f)
+}
+
+// Error is a failure of the node. Its text gives the cause and any cure, and never holds a credential.
 type Error struct {
 	Fault Fault
+	Call  string          // the RPC method or the REST route, if one is to blame
+	Block chain.BlockHash // for Pruned, MissingBlock and DamagedBlock
 	text  string
 	cause error
 }
@@ -41,10 +60,24 @@ func (e *Error) Unwrap() error { return e.cause }
 // NewError describes a fault.
 func NewError(fault Fault, format string, args ...any) *Error {
 	err := fmt.Errorf(format, args...)
-	return &Error{fault, err.Error(), errors.Unwrap(err)}
+	return &Error{Fault: fault, text: err.Error(), cause: errors.Unwrap(err)}
 }
 
+func (e *Error) in(call string) *Error {
+	e.Call = call
+	return e
+}
+
+func (e *Error) of(block chain.BlockHash) *Error {
+	e.Block = block
+	return e
+}
+
+// fail describes a fault that this node has just shown.
 func (c *Client) fail(fault Fault, format string, args ...any) *Error {
+	if fault.away() {
+		c.presence.left()
+	}
 	return NewError(fault, "the node at %s "+format, append([]any{c.url}, args...)...)
 }
 
@@ -62,16 +95,18 @@ func FaultOf(err error) Fault {
 
 // Rejection returns the node's own words if err is its answer to a call.
 func Rejection(err error) (message string, ok bool) {
-	if e, ok := errors.AsType[*btcjson.RPCError](err); ok && e.Code != codeWarmup {
-		return e.Message, true
+	e, ok := errors.AsType[*btcjson.RPCError](err)
+	if !ok || FaultOf(err) != Refused {
+		return "", false
 	}
-	return "", false
+	return e.Message, true
 }
 
 const (
 	codeMisc           btcjson.RPCErrorCode = -1 // a block that is not on disk; btcd's "unimplemented"
 	codeNotFound       btcjson.RPCErrorCode = -5
 	codeOutOfRange     btcjson.RPCErrorCode = -8
+	codeNotConnected   btcjson.RPCErrorCode = -9
 	codeWarmup         btcjson.RPCErrorCode = -28
 	codeMethodNotFound btcjson.RPCErrorCode = -32601
 	codeInvalidParams  btcjson.RPCErrorCode = -32602
@@ -87,9 +122,15 @@ func unsupported(err error) bool {
 	return hasCode(err, codeMethodNotFound, codeMisc) || errors.Is(err, errForbidden)
 }
 
+// declined reports whether the node is there, and will not answer a call that electrod can do without.
+func declined(err error) bool { return FaultOf(err) == Refused || unsupported(err) }
+
 func (c *Client) rpcError(method string, e *btcjson.RPCError) error {
-	if e.Code == codeWarmup {
-		return c.fail(WarmingUp, "is starting (%w)", e)
+	switch {
+	case e.Code == codeWarmup:
+		return c.fail(WarmingUp, "is starting (%w)", e).in(method)
+	case e.Code == codeNotConnected && e.Message == "Shutting down":
+		return c.fail(ShuttingDown, "is shutting down").in(method)
 	}
-	return c.fail(Refused, "refused %s: %w", method, e)
+	return c.fail(Refused, "refused %s: %w", method, e).in(method)
 }

@@ -46,7 +46,7 @@ func callWithin[T any](ctx context.Context, c *Client, limit time.Duration, meth
 	if err != nil {
 		return result, err
 	}
-	err = c.post(ctx, body, limit, func(resp *http.Response) (err error) {
+	err = c.post(ctx, method, body, limit, func(resp *http.Response) (err error) {
 		result, err = decodeReply[T](c, method, resp.Body)
 		return err
 	})
@@ -56,7 +56,7 @@ func callWithin[T any](ctx context.Context, c *Client, limit time.Duration, meth
 func decodeReply[T any](c *Client, method string, body io.Reader) (result T, err error) {
 	var r reply[T]
 	if err := json.NewDecoder(body).Decode(&r); err != nil {
-		return result, fmt.Errorf("%s: %w", method, err)
+		return result, err
 	}
 	return r.outcome(c, method)
 }
@@ -66,8 +66,9 @@ func (r *reply[T]) outcome(c *Client, method string) (result T, err error) {
 	case r.Error != nil:
 		return result, c.rpcError(method, r.Error)
 	case r.Result == nil:
-		return result, c.fail(BadReply, "answered %s with no result", method)
+		return result, c.fail(BadReply, "answered %s with no result", method).in(method)
 	}
+	c.presence.answered()
 	return *r.Result, nil
 }
 
@@ -88,17 +89,17 @@ func batch[T any](ctx context.Context, c *Client, method string, n int, params b
 		return err
 	}
 	var useErr error // the caller's own, which must not pass for the node's
-	err = c.post(ctx, body, c.options.Timeout, func(resp *http.Response) error {
+	err = c.post(ctx, method, body, c.options.Timeout, func(resp *http.Response) error {
 		dec := json.NewDecoder(resp.Body)
 		start, err := dec.Token()
 		if start != json.Delim('[') {
-			return errors.Join(fmt.Errorf("%s: not a list", method), err)
+			return errors.Join(errors.New("not a list"), err)
 		}
 		for i := 0; i < n && useErr == nil; i++ {
 			var r reply[T]
 			err := dec.Decode(&r)
 			if err != nil || r.ID != i {
-				return errors.Join(fmt.Errorf("%s: reply %d of %d is missing", method, i+1, n), err)
+				return errors.Join(fmt.Errorf("reply %d of %d is missing", i+1, n), err)
 			}
 			result, err := r.outcome(c, method)
 			useErr = use(i, result, err)
@@ -124,7 +125,7 @@ func (c *Client) callHex(ctx context.Context, dst []byte, method string, params 
 	if err != nil {
 		return dst, err
 	}
-	err = c.post(ctx, body, c.options.Timeout, func(resp *http.Response) error {
+	err = c.post(ctx, method, body, c.options.Timeout, func(resp *http.Response) error {
 		bufferSize := min(uint64(resp.ContentLength), 32<<10) // an unknown length, -1, counts as large
 		in := bufio.NewReaderSize(resp.Body, int(bufferSize)+64)
 		head, _ := in.Peek(48) // a short reply is an error, which decodeReply reports

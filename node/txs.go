@@ -1,141 +1,108 @@
 package node
 
 import (
-	"bytes"
 	"context"
-	"fmt"
-	"net/http"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-	"golang.org/x/sync/singleflight"
+	"golang.org/x/sync/errgroup"
 
 	"electrod/internal/chain"
 	"electrod/internal/size"
 )
 
-// TxFetcher gets confirmed transactions by the cheapest way the node offers:
-// a byte range over REST, its txindex, or the whole block, which is cached.
+// TxFetcher gets confirmed transactions for wallets, by the cheapest way that the node offers. Its calls to the node
+// are made InTurn. It is safe for concurrent use.
 type TxFetcher struct {
-	client  *Client
-	blocks  *lru.Cache[chain.BlockHash, []byte]
-	loading singleflight.Group
+	client *Client
+	blocks *blockCache
 }
 
-// NewTxFetcher makes a fetcher whose cache stays within cacheSize.
+// NewTxFetcher makes a fetcher that keeps whole blocks in up to cacheSize of memory.
 func NewTxFetcher(c *Client, cacheSize size.Bytes) *TxFetcher {
-	capacity := max(1, int(cacheSize/chain.MaxBlockSize))
-	blocks, _ := lru.New[chain.BlockHash, []byte](capacity) // fails only for a capacity of 0
-	return &TxFetcher{client: c, blocks: blocks}
+	return &TxFetcher{client: c, blocks: newBlockCache(cacheSize)}
 }
 
-// Tx fetches a transaction, also from a stale block, and checks it against its txid.
-func (f *TxFetcher) Tx(ctx context.Context, loc chain.TxLocation) (*chain.Tx, error) {
-	if block, ok := f.blocks.Get(loc.Block); ok {
-		return f.slice(block, loc)
-	}
-	shortcuts := []struct {
-		*feature
-		fetch func(context.Context, chain.TxLocation) ([]byte, error)
-	}{
-		{&f.client.blockPart, f.blockPart},
-		{&f.client.restTx, f.fromRESTIndex},
-		{&f.client.txIndex, f.fromIndex},
-	}
-	for _, shortcut := range shortcuts {
-		if !shortcut.worthTrying() {
-			continue
+// ErrMisplaced means that a transaction is not where the index says that it is.
+var ErrMisplaced = errors.New("a transaction's location is wrong")
+
+// Txs are transactions by their txids.
+type Txs = map[chain.TxID]*chain.Tx
+
+// txSource is one way of getting transactions. It checks each with txAt, and leaves those that it cannot get to the
+// next source. An error ends the search, but what comes with it counts.
+type txSource func(context.Context, []chain.TxLocation) (Txs, error)
+
+// sources are in order of cost. The last one gets every transaction, or says why it cannot.
+func (f *TxFetcher) sources() []txSource {
+	return []txSource{f.fromCachedBlocks, f.client.localTxs, f.fromPieces, f.fromWholeBlocks}
+}
+
+// Txs fetches transactions, also from stale blocks. It gives what it has got even if it fails.
+func (f *TxFetcher) Txs(ctx context.Context, locations []chain.TxLocation) (Txs, error) {
+	txs := make(Txs, len(locations))
+	missing := slices.Clone(locations)
+	for _, source := range f.sources() {
+		if len(missing) == 0 {
+			break
 		}
-		raw, err := shortcut.fetch(ctx, loc)
+		found, err := source(ctx, missing)
+		maps.Copy(txs, found)
 		if err != nil {
-			return nil, err
+			return txs, err
 		}
-		if raw == nil {
-			shortcut.missing()
-			continue
-		}
-		if len(raw) == loc.Size { // another size is another branch's witness
-			return f.check(raw, loc)
-		}
+		missing = slices.DeleteFunc(missing, func(at chain.TxLocation) bool { return txs[at.ID] != nil })
 	}
-	return f.fromBlock(ctx, loc)
+	return txs, nil
 }
 
-func (f *TxFetcher) fromBlock(ctx context.Context, loc chain.TxLocation) (*chain.Tx, error) {
-	// The download is shared, so it must not end with the caller that began it.
-	loaded := f.loading.DoChan(string(loc.Block[:]), func() (any, error) {
-		block, err := f.client.rawBlock(context.WithoutCancel(ctx), loc.Block, nil) // each slice of it is checked
-		if err == nil {
-			f.blocks.Add(loc.Block, block)
-		}
-		return block, err
-	})
-	select {
-	case result := <-loaded:
-		if result.Err != nil {
-			return nil, result.Err
-		}
-		return f.slice(result.Val.([]byte), loc)
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+// Tx fetches one transaction.
+func (f *TxFetcher) Tx(ctx context.Context, at chain.TxLocation) (*chain.Tx, error) {
+	txs, err := f.Txs(ctx, []chain.TxLocation{at})
+	return txs[at.ID], err
 }
 
-func (f *TxFetcher) blockPart(ctx context.Context, loc chain.TxLocation) ([]byte, error) {
-	return f.fromREST(ctx, fmt.Sprintf("blockpart/%s.bin?offset=%d&size=%d", loc.Block, loc.Offset, loc.Size))
-}
-
-func (f *TxFetcher) fromRESTIndex(ctx context.Context, loc chain.TxLocation) ([]byte, error) {
-	return f.fromREST(ctx, "tx/"+loc.ID.String()+".bin")
-}
-
-func (f *TxFetcher) fromREST(ctx context.Context, path string) (raw []byte, err error) {
-	_, err = f.client.get(ctx, path, func(resp *http.Response) (err error) {
-		raw, err = readBody(nil, resp)
-		return err
-	})
-	return raw, err
-}
-
-// FromIndex fetches many transactions in one request, if the node has a txindex.
-// It leaves out whichever it cannot get that way.
-func (f *TxFetcher) FromIndex(ctx context.Context, locs []chain.TxLocation) (map[chain.TxID]*chain.Tx, error) {
-	txs := map[chain.TxID]*chain.Tx{}
-	if !f.client.txIndex.worthTrying() {
-		return txs, nil
-	}
-	params := func(i int) []any { return []any{locs[i].ID, 0} }
-	err := batch(ctx, f.client, "getrawtransaction", len(locs), params, func(i int, raw hexBytes, _ error) error {
-		tx, _ := chain.ParseTx(raw)
-		if tx != nil && tx.ID == locs[i].ID && len(raw) == locs[i].Size {
-			txs[tx.ID] = tx
-		}
+// txAt is nil unless raw is the transaction at a location. Another size means the witness of another branch.
+func txAt(at chain.TxLocation, raw []byte) *chain.Tx {
+	if len(raw) != at.Size {
 		return nil
-	})
-	if err == nil && len(txs) == 0 {
-		f.client.txIndex.missing()
 	}
-	return txs, err
-}
-
-func (f *TxFetcher) fromIndex(ctx context.Context, loc chain.TxLocation) ([]byte, error) {
-	raw, err := f.client.callHex(ctx, nil, "getrawtransaction", loc.ID, 0)
-	if FaultOf(err) == Refused {
-		return nil, nil
-	}
-	return raw, err
-}
-
-func (f *TxFetcher) slice(block []byte, loc chain.TxLocation) (*chain.Tx, error) {
-	end := min(loc.Offset+loc.Size, len(block))
-	start := min(loc.Offset, end)
-	return f.check(bytes.Clone(block[start:end]), loc)
-}
-
-func (f *TxFetcher) check(raw []byte, loc chain.TxLocation) (*chain.Tx, error) {
 	tx, err := chain.ParseTx(raw)
-	if err != nil || tx.ID != loc.ID {
-		f.blocks.Remove(loc.Block)
-		return nil, f.client.fail(BadReply, "sent bytes from block %s that are not the transaction asked for", loc.Block)
+	if err != nil || tx.ID != at.ID {
+		return nil
 	}
-	return tx, nil
+	return tx
+}
+
+// leastPerPart is how many transactions are worth a call, or a goroutine, of their own.
+const leastPerPart = 16
+
+// split cuts locations into at most n parts.
+func split(locations []chain.TxLocation, n int) [][]chain.TxLocation {
+	return slices.Collect(slices.Chunk(locations, max(leastPerPart, 1+len(locations)/n)))
+}
+
+// sideBySide fetches up to limit parts at once, until one fails.
+func sideBySide(ctx context.Context, parts [][]chain.TxLocation, limit int, fetch txSource) (Txs, error) {
+	if len(parts) == 1 {
+		return fetch(ctx, parts[0])
+	}
+	txs := Txs{}
+	var mu sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(limit)
+	for _, part := range parts {
+		group.Go(func() (err error) {
+			defer recoverInto(&err)
+			found, err := fetch(ctx, part)
+			mu.Lock()
+			defer mu.Unlock()
+			maps.Copy(txs, found)
+			return err
+		})
+	}
+	err := group.Wait()
+	return txs, err
 }

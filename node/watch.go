@@ -188,7 +188,7 @@ func (c *Client) findSource(ctx context.Context, configured string) (source, err
 	}
 	// Core can be built without ZMQ, but only btcd still has getinfo.
 	_, err = call[struct{}](ctx, c, "getinfo")
-	if unsupported(err) || FaultOf(err) == Refused {
+	if declined(err) {
 		return source{}, nil
 	}
 	return source{webSocket: err == nil}, err

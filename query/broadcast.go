@@ -15,7 +15,7 @@ import (
 func (v View) Broadcast(ctx context.Context, tx *chain.Tx) error {
 	s := v.service
 	v.meter.BeforeWait()
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(node.AsBroadcast(ctx), node.Patience)
 	defer cancel()
 	_, err := askNode(ctx, s, func(ctx context.Context) (any, error) { return nil, s.node.Broadcast(ctx, tx.Raw) })
 	if err != nil {
@@ -47,7 +47,7 @@ func (v View) BroadcastPackage(ctx context.Context, txs []*chain.Tx) (PackageRes
 		raws[i] = tx.Raw
 	}
 	v.meter.BeforeWait()
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(node.AsBroadcast(ctx), node.Patience)
 	defer cancel()
 	verdict, err := askNode(ctx, s, func(ctx context.Context) (json.RawMessage, error) {
 		return s.node.BroadcastPackage(ctx, raws)

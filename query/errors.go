@@ -53,14 +53,17 @@ func (s *Service) Explain(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e
 	}
+	if fault, ok := errors.AsType[*node.Error](err); ok {
+		return explainNodeFault(fault)
+	}
 	logIt := func() { s.log.Error("a request failed", "reason", err) }
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return &Error{NotFound, err.Error()}
 	case errors.Is(err, context.Canceled):
 		return &Error{Canceled, "the connection is closing"}
-	case node.FaultOf(err) != 0, errors.Is(err, context.DeadlineExceeded):
-		return &Error{NodeUnavailable, "the server's Bitcoin node is not available; try again later"}
+	case errors.Is(err, context.DeadlineExceeded):
+		return errNodeAway
 	case errors.Is(err, store.ErrDamaged):
 		s.logDamage.Do(logIt)
 		return &Error{Damaged, "the server's index is damaged; its log says what was found"}
@@ -69,7 +72,7 @@ func (s *Service) Explain(err error) *Error {
 	return &Error{Internal, "internal error; the server's log has the cause"}
 }
 
-// Recover, when deferred, turns a panic into an internal error, so that one request cannot end the process.
+// Recover turns a panic into an internal error, so that one request cannot end the process. It must be deferred.
 func Recover(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())

@@ -2,106 +2,72 @@ package query
 
 import (
 	"context"
-	"iter"
-	"maps"
-	"slices"
-	"sync"
-	"time"
-
-	"golang.org/x/sync/errgroup"
+	"errors"
+	"fmt"
 
 	"electrod/internal/chain"
-	"electrod/internal/wait"
 	"electrod/node"
+	"electrod/store"
 )
 
-// These keep wallets from crowding the node.
-const (
-	// callsAtOnce is as many threads as Core 28 gives to RPC.
-	callsAtOnce = 4
-	// callsPerWallet leaves one for the others.
-	callsPerWallet = callsAtOnce - 1
-	// leastPerCall is how many transactions are worth a call of their own.
-	leastPerCall = 16
-	// patience is under the ten seconds after which wallets give up on a server.
-	patience = 8 * time.Second
-)
+// WithClient says whose request ctx belongs to. Calls to the node are shared evenly between names, so the connections
+// of one client should have the same one.
+func WithClient(ctx context.Context, name string) context.Context { return node.WithClient(ctx, name) }
 
-// askNode makes a call in its turn. A full work queue refuses a call before running it, so trying again is safe.
-func askNode[T any](ctx context.Context, s *Service, call func(context.Context) (T, error)) (result T, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	if err := s.nodeCalls.Acquire(ctx, 1); err != nil {
-		return result, err
-	}
-	defer s.nodeCalls.Release(1)
-	for pause := 50 * time.Millisecond; ; pause *= 2 {
-		result, err = call(ctx)
-		if node.FaultOf(err) != node.Busy {
-			return result, err
-		}
-		if interrupted := wait.Sleep(ctx, pause); interrupted != nil {
-			return result, err
-		}
+// askNode makes a call in its turn. The call may outlast the request, so it must not use the view.
+func askNode[T any](ctx context.Context, s *Service, call func(context.Context) (T, error)) (T, error) {
+	result, err := node.InTurn(ctx, s.node, call)
+	s.reportFault(err)
+	return result, err
+}
+
+// reportFault passes a lasting fault of the node on to whoever can mend it.
+func (s *Service) reportFault(err error) {
+	fault, ok := errors.AsType[*node.Error](err)
+	if ok && fault.Fault.Lasting() && s.onNodeFault != nil {
+		s.onNodeFault(fault)
 	}
 }
+
+// explainNodeFault words a fault for a wallet, which should try again only if that can help.
+func explainNodeFault(fault *node.Error) *Error {
+	switch fault.Fault {
+	case node.Crowded, node.Busy:
+		return newError(NodeUnavailable, "the server is busy with other calls to its Bitcoin node; try again later")
+	case node.Unauthorized:
+		return newError(NodeUnavailable, "the server's Bitcoin node refuses the server; %s", tellOperator)
+	case node.Forbidden:
+		return newError(NodeUnavailable, "the server's Bitcoin node forbids %s; %s", fault.Call, tellOperator)
+	case node.WrongChain:
+		return newError(NodeUnavailable, "the server's Bitcoin node is on another chain; %s", tellOperator)
+	case node.Pruned:
+		return newError(NodeUnavailable, "the server's Bitcoin node has pruned block %s; %s", fault.Block, tellOperator)
+	case node.MissingBlock:
+		return newError(NodeUnavailable, "the server's Bitcoin node lacks block %s; %s", fault.Block, tellOperator)
+	case node.DamagedBlock:
+		const text = "the server's Bitcoin node has a damaged copy of block %s; %s"
+		return newError(NodeUnavailable, text, fault.Block, tellOperator)
+	}
+	return errNodeAway
+}
+
+const tellOperator = "tell the server's operator, or use another server"
+
+var errNodeAway = &Error{NodeUnavailable, "the server's Bitcoin node is not available; try again later"}
 
 type txsByID = map[chain.TxID]*chain.Tx
 
 func (s *Service) confirmedTx(ctx context.Context, location chain.TxLocation) (*chain.Tx, error) {
-	return askNode(ctx, s, func(ctx context.Context) (*chain.Tx, error) { return s.txs.Tx(ctx, location) })
+	txs, err := s.confirmedTxs(ctx, []chain.TxLocation{location})
+	return txs[location.ID], err
 }
 
 // confirmedTxs costs less than asking one by one. It gives what it has got even if it fails.
 func (s *Service) confirmedTxs(ctx context.Context, locations []chain.TxLocation) (txsByID, error) {
-	txs := txsByID{}
-	// The node reads a batch on one thread, so several batches are done sooner.
-	batches := slices.Chunk(locations, max(leastPerCall, 1+len(locations)/callsPerWallet))
-	if err := gather(ctx, txs, batches, s.fromTxIndex); err != nil {
-		return txs, err
+	txs, err := s.txs.Txs(ctx, locations)
+	if errors.Is(err, node.ErrMisplaced) {
+		return txs, fmt.Errorf("%w: %w", store.ErrDamaged, err)
 	}
-	// The rest go block by block, so that each block is fetched once.
-	byBlock := map[chain.BlockHash][]chain.TxLocation{}
-	for _, location := range locations {
-		if txs[location.ID] == nil {
-			byBlock[location.Block] = append(byBlock[location.Block], location)
-		}
-	}
-	return txs, gather(ctx, txs, maps.Values(byBlock), s.oneByOne)
-}
-
-func (s *Service) fromTxIndex(ctx context.Context, locations []chain.TxLocation) (txsByID, error) {
-	return askNode(ctx, s, func(ctx context.Context) (txsByID, error) { return s.txs.FromIndex(ctx, locations) })
-}
-
-func (s *Service) oneByOne(ctx context.Context, locations []chain.TxLocation) (txsByID, error) {
-	txs := txsByID{}
-	for _, location := range locations {
-		tx, err := s.confirmedTx(ctx, location)
-		if err != nil {
-			return txs, err
-		}
-		txs[location.ID] = tx
-	}
-	return txs, nil
-}
-
-type fetchFunc func(context.Context, []chain.TxLocation) (txsByID, error)
-
-// gather fetches parts side by side into txs, until one fails.
-func gather(ctx context.Context, txs txsByID, parts iter.Seq[[]chain.TxLocation], fetch fetchFunc) error {
-	var mu sync.Mutex
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(callsPerWallet)
-	for part := range parts {
-		group.Go(func() (err error) {
-			defer Recover(&err)
-			found, err := fetch(ctx, part)
-			mu.Lock()
-			defer mu.Unlock()
-			maps.Copy(txs, found)
-			return err
-		})
-	}
-	return group.Wait()
+	s.reportFault(err)
+	return txs, err
 }

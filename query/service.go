@@ -9,7 +9,6 @@ import (
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"electrod/internal/chain"
@@ -28,6 +27,8 @@ type Config struct {
 	Progress *progress.Tracker
 	Cache    size.Bytes // for merkle trees
 	Log      *slog.Logger
+	// OnNodeFault, if set, hears of each Lasting fault that a request meets. It must be quick and safe for concurrent use.
+	OnNodeFault func(*node.Error)
 }
 
 // Follower is whatever keeps the views current.
@@ -38,12 +39,12 @@ type Follower interface {
 
 // Service is what all requests share. It is safe for concurrent use.
 type Service struct {
-	feed      *view.Feed
-	node      *node.Client
-	txs       *node.TxFetcher
-	progress  *progress.Tracker
-	live      atomic.Pointer[liveParts]
-	nodeCalls *semaphore.Weighted
+	feed        *view.Feed
+	node        *node.Client
+	txs         *node.TxFetcher
+	progress    *progress.Tracker
+	live        atomic.Pointer[liveParts]
+	onNodeFault func(*node.Error)
 
 	trees      *lru.Cache[chain.BlockHash, chain.MerkleTree]
 	chunkRoots chunkRoots
@@ -66,14 +67,14 @@ type liveParts struct {
 func New(c Config) *Service {
 	const fullTreeSize = 256 * size.KiB
 	s := &Service{
-		feed:       c.Feed,
-		node:       c.Node,
-		txs:        c.Txs,
-		progress:   c.Progress,
-		nodeCalls:  semaphore.NewWeighted(callsAtOnce),
-		log:        c.Log,
-		logDamage:  rate.Sometimes{Interval: time.Minute},
-		logFailure: rate.Sometimes{Interval: time.Minute},
+		feed:        c.Feed,
+		node:        c.Node,
+		txs:         c.Txs,
+		progress:    c.Progress,
+		onNodeFault: c.OnNodeFault,
+		log:         c.Log,
+		logDamage:   rate.Sometimes{Interval: time.Minute},
+		logFailure:  rate.Sometimes{Interval: time.Minute},
 	}
 	// New fails only for a size of 0.
 	s.trees, _ = lru.New[chain.BlockHash, chain.MerkleTree](max(1, int(c.Cache/fullTreeSize)))

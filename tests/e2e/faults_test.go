@@ -103,7 +103,7 @@ var nodeFaults = []struct {
 	}},
 	{"block cut short", "sent a bad", rewriteBlocks(func(body []byte) []byte { return body[:len(body)/2] })},
 	{"altered transaction", "do not match the merkle root", rewriteBlocks(flipDigit(82))},
-	{"altered header", "in place of", rewriteBlocks(flipDigit(77))},
+	{"altered header", "its header is that of", rewriteBlocks(flipDigit(77))},
 	{"assumeutxo", "runs on an assumeutxo snapshot", onAssumeUTXO},
 }
 

@@ -54,8 +54,8 @@ func TestBlockPartIsUsedWhereOffered(t *testing.T) {
 	t.Parallel()
 	blocks := smallChain()
 	proxy := startProxy(t, rigtest.Bitcoind(t, rig.NodeOptions{REST: true}, blocks))
-	s := serve(t, &proxy.RPC)
 	var shift atomic.Int32
+	var serving atomic.Bool
 	proxy.Set(func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
 		var hash string
 		var offset, size int
@@ -65,13 +65,14 @@ func TestBlockPartIsUsedWhereOffered(t *testing.T) {
 			whole := httptest.NewRecorder()
 			node.ServeHTTP(whole, httptest.NewRequest(http.MethodGet, "/rest/block/"+hash+".bin", nil))
 			_, _ = w.Write(whole.Body.Bytes()[offset-int(shift.Load()):][:size])
-		case asksForABlock(text) || strings.Contains(text, "getrawtransaction"):
+		case serving.Load() && (asksForABlock(text) || strings.Contains(text, "getrawtransaction")):
 			t.Errorf("asked for more than a part: %s", text)
 		default:
 			node.ServeHTTP(w, r)
 		}
 	})
-	c := s.dial()
+	c := serve(t, &proxy.RPC).dial()
+	serving.Store(true)
 	for _, tx := range blocks[105].Transactions {
 		var raw string
 		check(t, c.Call(&raw, "blockchain.transaction.get", tx.TxHash().String()))
@@ -80,8 +81,11 @@ func TestBlockPartIsUsedWhereOffered(t *testing.T) {
 		}
 	}
 	shift.Store(1)
-	err := c.Call(nil, "blockchain.transaction.get", blocks[105].Transactions[3].TxHash().String())
-	if err == nil {
+	serving.Store(false) // the whole block is the way round a wrong part
+	tx := blocks[105].Transactions[3]
+	var raw string
+	check(t, c.Call(&raw, "blockchain.transaction.get", tx.TxHash().String()))
+	if raw != hexOfWire(tx) {
 		t.Error("passed on bytes that do not hash to the txid")
 	}
 }

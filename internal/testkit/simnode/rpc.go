@@ -87,7 +87,7 @@ func (n *Node) call(method string, params gjson.Result) (any, *btcjson.RPCError)
 		if tx, ok := n.inPool[hash]; ok {
 			return hex.EncodeToString(chaingen.Bytes(tx)), nil
 		}
-		return nil, btcjson.NewRPCError(-5, "No such mempool transaction")
+		return nil, btcjson.NewRPCError(-5, "No such mempool transaction. Use -txindex or provide a block hash.")
 	case "submitblock":
 		b := new(wire.MsgBlock)
 		return nil, refusal(b, first.Str, func() error { return n.submit(b) })

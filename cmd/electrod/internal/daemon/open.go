@@ -118,7 +118,7 @@ func (d *Daemon) checkNode(ctx context.Context, firstBlock *chain.BlockHash) err
 	var found nodeFacts
 	look := func() (err error) {
 		found, err = d.lookAtNode(ctx, firstBlock)
-		if node.FaultOf(err) != node.Unauthorized {
+		if !node.FaultOf(err).Lasting() {
 			return err
 		}
 		// A node that is starting listens a moment before it writes its cookie.
@@ -126,7 +126,7 @@ func (d *Daemon) checkNode(ctx context.Context, firstBlock *chain.BlockHash) err
 			return err
 		}
 		found, err = d.lookAtNode(ctx, firstBlock)
-		if node.FaultOf(err) == node.Unauthorized {
+		if node.FaultOf(err).Lasting() {
 			return errors.New(err.Error()) // no longer a fault to wait out
 		}
 		return err
@@ -140,6 +140,7 @@ func (d *Daemon) checkNode(ctx context.Context, firstBlock *chain.BlockHash) err
 	if found.Pruned {
 		return d.prunedError()
 	}
+	d.node.Expect(firstBlock)
 	d.log.Info("connected to the node", "url", d.node.URL(), "network", d.config.Network.Name, "height", found.Height)
 	return nil
 }

@@ -1,0 +1,149 @@
+package node
+
+import (
+	"context"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"electrod/internal/chain"
+)
+
+// Features is what the node says that it offers. What it will not say is taken to be as on a default node.
+type Features struct {
+	REST         bool // /rest/block
+	BlockPart    bool // /rest/blockpart, since Core 31
+	SpentOutputs bool // /rest/spenttxouts, since Core 30 and Knots 29
+
+	TxIndex       bool
+	TxIndexSynced bool
+
+	PruneMode   bool         // it may delete blocks
+	PruneHeight chain.Height // its lowest block; 0 if it has deleted none
+	Gaps        bool         // it runs on an assumeutxo snapshot, and is still downloading older blocks
+	BlocksOnly  bool         // localrelay is off: it takes no unconfirmed transactions from peers
+}
+
+// doubtedFeaturesLife keeps calls that fail again and again from multiplying the questions.
+const doubtedFeaturesLife = time.Second
+
+// knownFeatures is one answer of the node's.
+type knownFeatures struct {
+	Features
+	asked   *stamp
+	doubted atomic.Bool
+}
+
+type featureCache struct {
+	known  atomic.Pointer[knownFeatures]
+	asking *semaphore.Weighted
+}
+
+// Features gives what the node offers. The node is asked again when it has been away, and once a minute.
+func (c *Client) Features(ctx context.Context) (Features, error) {
+	if features, ok := c.freshFeatures(); ok {
+		return features, nil
+	}
+	if err := c.features.asking.Acquire(ctx, 1); err != nil {
+		return Features{}, err
+	}
+	defer c.features.asking.Release(1)
+	if features, ok := c.freshFeatures(); ok {
+		return features, nil
+	}
+	return c.AskFeatures(ctx)
+}
+
+func (c *Client) freshFeatures() (Features, bool) {
+	known := c.features.known.Load()
+	if known == nil {
+		return Features{}, false
+	}
+	life := factsLife
+	if known.doubted.Load() {
+		life = doubtedFeaturesLife
+	}
+	return known.Features, c.presence.holds(known.asked, life)
+}
+
+// doubtFeatures has the node asked again soon, because something that it offered has failed.
+func (c *Client) doubtFeatures() {
+	if known := c.features.known.Load(); known != nil {
+		known.doubted.Store(true)
+	}
+}
+
+// AskFeatures is Features without the cache.
+func (c *Client) AskFeatures(ctx context.Context) (Features, error) {
+	known := new(knownFeatures)
+	if err := c.askPruning(ctx, &known.Features); err != nil {
+		return Features{}, err
+	}
+	known.asked = c.presence.stamp() // only now, since that answer may have been the return
+	for _, ask := range []func(context.Context, *Features) error{c.askGaps, c.askRelay, c.askTxIndex, c.askREST} {
+		err := ask(ctx, &known.Features)
+		if err != nil && !declined(err) {
+			return Features{}, err
+		}
+	}
+	c.features.known.Store(known)
+	return known.Features, nil
+}
+
+func (c *Client) askPruning(ctx context.Context, f *Features) error {
+	info, err := call[struct {
+		Pruned      bool
+		PruneHeight chain.Height
+	}](ctx, c, "getblockchaininfo")
+	f.PruneMode = info.Pruned
+	f.PruneHeight = info.PruneHeight
+	return err
+}
+
+func (c *Client) askGaps(ctx context.Context, f *Features) error {
+	info, err := call[struct{ ChainStates []struct{ Validated bool } }](ctx, c, "getchainstates")
+	for _, state := range info.ChainStates {
+		f.Gaps = f.Gaps || !state.Validated
+	}
+	return err
+}
+
+func (c *Client) askRelay(ctx context.Context, f *Features) error {
+	info, err := call[struct{ LocalRelay *bool }](ctx, c, "getnetworkinfo")
+	f.BlocksOnly = info.LocalRelay != nil && !*info.LocalRelay
+	return err
+}
+
+func (c *Client) askTxIndex(ctx context.Context, f *Features) error {
+	indexes, err := call[map[string]struct{ Synced bool }](ctx, c, "getindexinfo")
+	if !declined(err) {
+		index, found := indexes["txindex"]
+		f.TxIndex = found
+		f.TxIndexSynced = index.Synced
+		return err
+	}
+	// btcd lacks that call, and an rpcwhitelist may. Both kinds of node say why they cannot find a transaction.
+	_, err = call[string](ctx, c, "getrawtransaction", chain.TxID{}, 0)
+	if hasCode(err, codeNotFound) {
+		reason, _ := Rejection(err)
+		f.TxIndex = !strings.Contains(reason, "-txindex")
+		f.TxIndexSynced = f.TxIndex && !strings.Contains(reason, "being indexed")
+	}
+	return err
+}
+
+func (c *Client) askREST(ctx context.Context, f *Features) (err error) {
+	genesis := c.options.Network.GenesisHash()
+	f.REST, err = c.servesRoute(ctx, blockRoute, genesis, "")
+	if err != nil || !f.REST {
+		return err
+	}
+	f.BlockPart, err = c.servesRoute(ctx, blockPartRoute, genesis, "?offset=0&size=80")
+	if err != nil {
+		return err
+	}
+	f.SpentOutputs, err = c.servesRoute(ctx, spentOutputsRoute, genesis, "")
+	return err
+}

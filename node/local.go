@@ -1,0 +1,76 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"electrod/internal/chain"
+)
+
+// LocalBlocks reads blocks without asking the node. What it gives is checked as strictly as what the node sends, and
+// the node is asked for the rest. It must be safe for concurrent use.
+type LocalBlocks interface {
+	// ReadBlock reads a block into dst's memory. It reports false if it does not have the block.
+	ReadBlock(hash chain.BlockHash, dst []byte) ([]byte, bool)
+	// ReadPart reads size bytes of a block, at an offset from the start of its header, into new memory.
+	ReadPart(hash chain.BlockHash, offset, size int) ([]byte, bool)
+	// Distrust says that what was read of a block has failed a check.
+	Distrust(hash chain.BlockHash, cause error)
+}
+
+// UseLocalBlocks has blocks and transactions looked for there first.
+func (c *Client) UseLocalBlocks(local LocalBlocks) { c.local.Store(&local) }
+
+// localBlock reports whether into now holds the block, and it has passed check.
+func (c *Client) localBlock(hash chain.BlockHash, into *chain.Block, check blockCheck) bool {
+	local := c.local.Load()
+	if local == nil {
+		return false
+	}
+	raw, found := (*local).ReadBlock(hash, into.Raw[:0])
+	if !found {
+		return false
+	}
+	if err := check(into, raw, hash); err != nil {
+		(*local).Distrust(hash, err)
+		return false
+	}
+	c.transport.Store(uint32(Files))
+	return true
+}
+
+var errOtherTx = errors.New("another transaction than the index has there")
+
+// localTxs reads transactions as byte ranges of their blocks.
+func (c *Client) localTxs(ctx context.Context, locations []chain.TxLocation) (Txs, error) {
+	local := c.local.Load()
+	if local == nil {
+		return nil, nil
+	}
+	return sideBySide(ctx, split(locations, localReaders), localReaders,
+		func(ctx context.Context, part []chain.TxLocation) (Txs, error) { return readParts(ctx, *local, part) })
+}
+
+// localReaders is as many reads as a slow disk does at once.
+const localReaders = 8
+
+func readParts(ctx context.Context, local LocalBlocks, locations []chain.TxLocation) (Txs, error) {
+	txs := make(Txs, len(locations))
+	for _, at := range locations {
+		if err := ctx.Err(); err != nil {
+			return txs, err
+		}
+		raw, found := local.ReadPart(at.Block, at.Offset, at.Size)
+		if !found {
+			continue
+		}
+		tx := txAt(at, raw)
+		if tx == nil {
+			local.Distrust(at.Block, fmt.Errorf("byte %d starts %w", at.Offset, errOtherTx))
+			continue
+		}
+		txs[at.ID] = tx
+	}
+	return txs, nil
+}

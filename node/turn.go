@@ -1,0 +1,121 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"electrod/internal/wait"
+)
+
+// Patience is how long a wallet's call may take, with its wait. Wallets give up on a server after ten seconds.
+const Patience = 8 * time.Second
+
+// caller says for whom a call is made.
+type caller struct {
+	client    string
+	broadcast bool
+}
+
+type callerKey struct{}
+
+func callerOf(ctx context.Context) caller {
+	who, _ := ctx.Value(callerKey{}).(caller)
+	return who
+}
+
+// WithClient names the client whose share of the node InTurn uses. Calls with no name share one.
+func WithClient(ctx context.Context, name string) context.Context {
+	return context.WithValue(ctx, callerKey{}, caller{client: name})
+}
+
+// AsBroadcast has InTurn put a call ahead of all other kinds.
+func AsBroadcast(ctx context.Context) context.Context {
+	return context.WithValue(ctx, callerKey{}, caller{client: callerOf(ctx).client, broadcast: true})
+}
+
+// InTurn calls the node for a wallet, when its turn comes. electrod's own calls take no turns.
+//
+// The node does not stop working when a caller gives up. So a call that has begun runs on, and keeps its turn, until
+// the node answers or times out. It must therefore use nothing that the caller frees, and must not call InTurn.
+func InTurn[T any](ctx context.Context, c *Client, call func(context.Context) (T, error)) (result T, err error) {
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	for pause := 50 * time.Millisecond; ; pause *= 2 {
+		result, err = takeTurn(ctx, c, call)
+		if FaultOf(err) != Busy { // a full work queue refuses a call before running it, so trying again is safe
+			return result, err
+		}
+		if interrupted := wait.Sleep(ctx, pause); interrupted != nil {
+			return result, err
+		}
+	}
+}
+
+type outcome[T any] struct {
+	result T
+	err    error
+}
+
+func takeTurn[T any](ctx context.Context, c *Client, call func(context.Context) (T, error)) (none T, err error) {
+	began := time.Now()
+	turn, err := c.queue.wait(ctx, callerOf(ctx))
+	if err != nil {
+		return none, c.gaveUp(err, began, true)
+	}
+	waited := time.Since(began)
+	done := make(chan outcome[T], 1)
+	go func() {
+		var o outcome[T]
+		defer func() { done <- o }()
+		defer c.queue.end(turn)
+		defer recoverInto(&o.err)
+		o.result, o.err = checkedCall(c, call)
+		if o.err == nil {
+			c.lastTurn.Store(new(time.Now()))
+		}
+	}()
+	select {
+	case o := <-done:
+		return o.result, o.err
+	case <-ctx.Done():
+		mostlyQueued := waited > time.Since(began)/2
+		return none, c.gaveUp(ctx.Err(), began, mostlyQueued)
+	}
+}
+
+// checkedCall keeps a broadcast from a node on another chain, and that node's answers from wallets.
+func checkedCall[T any](c *Client, call func(context.Context) (T, error)) (none T, err error) {
+	if err := c.recheck(c.life); err != nil {
+		return none, err
+	}
+	result, err := call(c.life)
+	if err != nil {
+		return result, err
+	}
+	if err := c.recheck(c.life); err != nil { // the answer may be the first sign that the node has been away
+		return none, err
+	}
+	return result, nil
+}
+
+// gaveUp says who kept a caller waiting until its time ran out.
+func (c *Client) gaveUp(cause error, began time.Time, queued bool) error {
+	if !errors.Is(cause, context.DeadlineExceeded) {
+		return cause
+	}
+	last := c.lastTurn.Load()
+	if queued && last != nil && last.After(began) {
+		return NewError(Crowded, "too many wallets are waiting for the node at %s (%w)", c.url, cause)
+	}
+	return NewError(Silent, "the node at %s did not answer a wallet's call in time (%w)", c.url, cause)
+}
+
+// recoverInto, when deferred, keeps a panic in a wallet's call from ending the process.
+func recoverInto(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+	}
+}

@@ -21,11 +21,12 @@ type Keeper struct {
 	certFile, keyFile string
 	log               *slog.Logger
 
-	mu       sync.Mutex
-	current  *tls.Certificate
-	seen     []byte // the files as last read, good or bad
-	problem  error
-	lookedAt time.Time
+	mu        sync.Mutex
+	current   *tls.Certificate
+	chainFlaw error  // of current
+	seen      []byte // the files as last read, good or bad
+	problem   error  // with seen
+	lookedAt  time.Time
 }
 
 // lookEvery bounds how often handshakes read the files.
@@ -53,7 +54,7 @@ func (k *Keeper) lookLocked() {
 		return
 	}
 	k.seen = content
-	cert, err := tls.X509KeyPair(certPEM, keyPEM)
+	cert, err := parsePair(certPEM, keyPEM)
 	err = cmp.Or(certErr, keyErr, err)
 	if err != nil {
 		k.problem = fmt.Errorf("%s and %s must hold a certificate and its key, in PEM: %w", k.certFile, k.keyFile, err)
@@ -65,6 +66,7 @@ func (k *Keeper) lookLocked() {
 	renewed := k.current != nil
 	k.current = &cert
 	k.problem = nil
+	k.chainFlaw = checkChain(&cert)
 	if renewed {
 		expires := cert.Leaf.NotAfter.Format(time.DateOnly)
 		k.log.Info("loaded a new TLS certificate", "sha256", fingerprint(&cert), "expires", expires)
@@ -104,6 +106,24 @@ func (k *Keeper) Expiry() time.Time {
 		return time.Time{}
 	}
 	return cert.Leaf.NotAfter
+}
+
+// Flaw says why wallets may refuse the certificate in use, now or soon, or returns nil.
+func (k *Keeper) Flaw() error {
+	cert, _ := k.get(nil)
+	if cert == nil {
+		return nil
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	flaw := cmp.Or(checkDates(cert.Leaf, time.Now()), checkKeyType(cert.Leaf), k.chainFlaw)
+	if flaw != nil {
+		return fmt.Errorf("the TLS certificate from %s %w", k.certFile, flaw)
+	}
+	if k.problem != nil {
+		return fmt.Errorf("the TLS certificate in use can no longer be loaded, so the next start would fail: %w", k.problem)
+	}
+	return nil
 }
 
 func fingerprint(cert *tls.Certificate) string {

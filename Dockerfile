@@ -20,7 +20,7 @@ RUN arch=${TARGETARCH:-$(dpkg --print-architecture)} && gnu=$(dpkg-architecture 
  && "$gnu-strip" bin/electrod \
  && dpkg-query -W -f '${Depends}' "librocksdb-dev:$arch" | grep -o 'librocksdb[0-9.]*' >bin/rocksdb-package
 
-# An onion service, for deploy/compose.yaml.
+# An onion service, for deploy/compose.yaml. Tor's network shuts out versions before 0.4.9, so keep the base up to date.
 FROM --platform=$TARGETPLATFORM $BASE_IMAGE AS tor
 RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends tor && rm -rf /var/lib/apt/lists/*
 USER debian-tor

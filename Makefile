@@ -60,7 +60,7 @@ test-image: packages
 
 lint: packages $(LINT)
 	@scripts/need-packages shellcheck
-	shellcheck .ci/run scripts/* deploy/debian/p* deploy/umbrel/exports.sh
+	shellcheck .ci/run scripts/* deploy/debian/p* deploy/umbrel/exports.sh deploy/umbrel/hooks/*
 	$(GO) vet ./...
 	scripts/with-rocksdb $(LINT) run
 

@@ -15,6 +15,7 @@ services:
       ELECTROD_NETWORK: ${CHAIN:-main}
       ELECTROD_NODE_URL: http://bitcoind:8332
       ELECTROD_NODE_COOKIE_FILE: /cookie/.cookie
+      ELECTROD_LISTEN_PUBLIC: ${PUBLIC_NAMES:-}
       ELECTROD_HTTP_ALLOWED_HOSTS: electrod
       # The host's own wallets, and Tor, arrive from this network.
       ELECTROD_LIMITS_TRUSTED: 127.0.0.1,172.29.50.0/24
@@ -54,6 +55,7 @@ services:
       - -rpcallowip=127.0.0.1
       - -rpcallowip=172.29.50.0/24
       - -rest
+      - -txindex=${TXINDEX:-1} # before Core 31, each transaction that a wallet loads would otherwise cost a block
       - -zmqpubsequence=tcp://0.0.0.0:28332
     volumes:
       - bitcoin:/bitcoin

@@ -83,6 +83,18 @@ spec:
           image: *image
           envFrom: *node
           env:
+            - {name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            - name: ELECTROD_HTTP_ALLOWED_HOSTS
+              value: >-
+                $(POD).electrod-replicas
+                $(POD).electrod-replicas.$(NAMESPACE)
+                $(POD).electrod-replicas.$(NAMESPACE).svc
+                $(POD).electrod-replicas.$(NAMESPACE).svc.cluster.local
+                electrod-replicas
+                electrod-replicas.$(NAMESPACE)
+                electrod-replicas.$(NAMESPACE).svc
+                electrod-replicas.$(NAMESPACE).svc.cluster.local
             - {name: ELECTROD_TLS_CERT_FILE, value: /tls/tls.crt}
             - {name: ELECTROD_TLS_KEY_FILE, value: /tls/tls.key}
             - {name: ELECTROD_LISTEN_DRAIN, value: 10s}

@@ -103,6 +103,15 @@ func (f *Follower) list(ctx context.Context) (stale bool, err error) {
 	if stale || err != nil {
 		return stale, err
 	}
+	listed := time.Now()
+	restored, err := f.mirror.Restore(ctx, listing)
+	if err != nil {
+		return false, err
+	}
+	if restored > 0 {
+		f.Log.Info("restored the saved mempool", "transactions", restored, "to_fetch", len(listing.TxIDs)-restored)
+	}
+	restoring := time.Since(listed)
 	differed := f.mirror.Reconcile(listing)
 	if differed && !l.needed && !l.partial && l.unannounced.IsZero() {
 		l.unannounced = start
@@ -111,7 +120,7 @@ func (f *Follower) list(ctx context.Context) (stale bool, err error) {
 	l.partial = listing.Partial
 	l.next = listing.Next
 	l.last = time.Now()
-	l.took = l.last.Sub(start)
+	l.took = l.last.Sub(start) - restoring
 	for _, w := range f.pending.waiters {
 		w.listed = true
 	}

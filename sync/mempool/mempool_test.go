@@ -25,6 +25,10 @@ type rawNode struct {
 	txs  map[chain.TxID][]byte
 	made map[shortid.CoinID]bool
 	key  *shortid.Key
+
+	asked     int // transactions, of the node
+	coinCalls int
+	coinsRead int
 }
 
 func (n *rawNode) add(tx *wire.MsgTx) chain.TxID {
@@ -37,6 +41,7 @@ func (n *rawNode) add(tx *wire.MsgTx) chain.TxID {
 }
 
 func (n *rawNode) MempoolTxs(_ context.Context, ids []chain.TxID, use func(*chain.Tx) error) error {
+	n.asked += len(ids)
 	for _, id := range ids {
 		tx, _ := chain.ParseTx(n.txs[id])
 		if tx != nil {
@@ -50,11 +55,16 @@ func (n *rawNode) MempoolTxs(_ context.Context, ids []chain.TxID, use func(*chai
 
 const coinValue = 1_000_000
 
-func (n *rawNode) Coin(id shortid.CoinID) (*store.Coin, error) {
-	if n.made[id] {
-		return nil, nil
+func (n *rawNode) Coins(ids []shortid.CoinID) ([]*store.Coin, error) {
+	n.coinCalls++
+	n.coinsRead += len(ids)
+	coins := make([]*store.Coin, len(ids))
+	for i, id := range ids {
+		if !n.made[id] {
+			coins[i] = &store.Coin{Script: shortid.ScriptID(id), Value: coinValue}
+		}
 	}
-	return &store.Coin{Script: shortid.ScriptID(id), Value: coinValue}, nil
+	return coins, nil
 }
 
 func newMirror(t testing.TB) (*Mirror, *rawNode) {
@@ -67,7 +77,7 @@ func newMirror(t testing.TB) (*Mirror, *rawNode) {
 	mempoolDB, err := s.OpenMempoolDB()
 	check(t, err)
 	t.Cleanup(mempoolDB.Close)
-	n := &rawNode{map[chain.TxID][]byte{}, map[shortid.CoinID]bool{}, s.Key()}
+	n := &rawNode{txs: map[chain.TxID][]byte{}, made: map[shortid.CoinID]bool{}, key: s.Key()}
 	return NewMirror(s.Key(), n, mempoolDB), n
 }
 

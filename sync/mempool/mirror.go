@@ -13,12 +13,8 @@ import (
 	"electrod/store"
 )
 
-const (
-	// fetchBatch loads a large mempool in few round trips, yet lets a block in every second or so.
-	fetchBatch = 2000
-	// grace is how long a transaction's bytes outlast its place in the mempool.
-	grace = 5 * time.Minute
-)
+// grace is how long a transaction's bytes outlast its place in the mempool.
+const grace = 5 * time.Minute
 
 // Node fetches mempool transactions.
 type Node interface {
@@ -37,25 +33,33 @@ type Mirror struct {
 	wanted map[chain.TxID]struct{}
 	stack  []chain.TxID // the latest announcement is fetched first; may hold txids no longer wanted
 
-	orphans map[chain.TxID]*chain.Tx
-	waiting map[chain.TxID][]chain.TxID // orphans, by the parent they lack
+	batchLength int         // how many to ask for at once
+	ahead       []*chain.Tx // the next batch, already downloaded; may hold transactions no longer wanted
+
+	orphans map[chain.TxID]*orphan
+	waiting map[chain.TxID][]*orphan // by each parent that they lack; may hold some that are no longer orphans
 
 	unsure bool
+
+	unrestored bool         // the database holds an earlier run's transactions
+	lastBlock  *chain.Block // that was connected while unrestored
 
 	departed   map[chain.TxID]time.Time
 	departures []chain.TxID // oldest first
 }
 
-// NewMirror starts empty.
+// NewMirror starts empty. If db has inherited transactions, it stays so until Restore.
 func NewMirror(key *shortid.Key, n Node, db *store.MempoolDB) *Mirror {
 	return &Mirror{
-		pool:     newPool(key),
-		node:     n,
-		db:       db,
-		wanted:   map[chain.TxID]struct{}{},
-		orphans:  map[chain.TxID]*chain.Tx{},
-		waiting:  map[chain.TxID][]chain.TxID{},
-		departed: map[chain.TxID]time.Time{},
+		pool:        newPool(key),
+		node:        n,
+		db:          db,
+		wanted:      map[chain.TxID]struct{}{},
+		batchLength: longestBatch,
+		orphans:     map[chain.TxID]*orphan{},
+		waiting:     map[chain.TxID][]*orphan{},
+		unrestored:  db.Inherited() > 0,
+		departed:    map[chain.TxID]time.Time{},
 	}
 }
 
@@ -70,6 +74,9 @@ func (m *Mirror) Wanted() int { return len(m.wanted) }
 
 // Announced notes that the node has taken a transaction.
 func (m *Mirror) Announced(id chain.TxID) {
+	if m.unrestored { // a whole listing is still to come
+		return
+	}
 	if m.orphans[id] == nil && m.pool.Tx(id) == nil {
 		m.wanted[id] = struct{}{}
 		m.stack = append(m.stack, id)
@@ -145,76 +152,6 @@ func (m *Mirror) Reconcile(list node.Listing) (differed bool) {
 	return differed
 }
 
-// Fetch loads one batch of wanted transactions. vanished means that the node no
-// longer had one of them, perhaps because it has mined it.
-func (m *Mirror) Fetch(ctx context.Context, coins Coins) (vanished bool, err error) {
-	var ids []chain.TxID
-	for len(m.stack) > 0 && len(ids) < fetchBatch {
-		id := m.stack[len(m.stack)-1]
-		m.stack = m.stack[:len(m.stack)-1]
-		if _, ok := m.wanted[id]; ok {
-			ids = append(ids, id)
-			delete(m.wanted, id)
-		}
-	}
-	got := 0
-	err = m.node.MempoolTxs(ctx, ids, func(tx *chain.Tx) error {
-		got++
-		return m.admit(tx, coins)
-	})
-	if err != nil {
-		for _, id := range slices.Backward(ids) {
-			m.Announced(id)
-		}
-		return false, err
-	}
-	if len(m.wanted) == 0 && cap(m.stack) > fetchBatch { // give back the memory of a large load
-		m.wanted = map[chain.TxID]struct{}{}
-		m.stack = nil
-	}
-	return got < len(ids), m.expire(time.Now())
-}
-
-// admit adds a transaction, and then the orphans that waited for it.
-func (m *Mirror) admit(first *chain.Tx, coins Coins) error {
-	queue := []*chain.Tx{first}
-	for i := 0; i < len(queue); i++ {
-		raw := queue[i]
-		if m.pool.Tx(raw.ID) != nil {
-			continue
-		}
-		tx, missing, err := m.pool.resolve(raw, coins)
-		if tx != nil {
-			err = m.db.Put(raw.ID, raw.Raw)
-		}
-		m.forget(raw.ID)
-		switch {
-		case err != nil:
-			for _, raw := range queue[i:] {
-				m.forget(raw.ID)
-				m.Announced(raw.ID)
-			}
-			return err
-		case tx == nil:
-			m.orphans[raw.ID] = raw
-			m.waiting[missing] = append(m.waiting[missing], raw.ID)
-			continue
-		}
-		delete(m.departed, raw.ID)
-		// What was just fetched is newer than anything that it evicts. An orphan may not be.
-		evicted := m.pool.add(tx)
-		m.depart(evicted...)
-		m.unsure = m.unsure || (len(evicted) > 0 && raw != first)
-		for _, id := range m.waiting[raw.ID] {
-			if child := m.orphans[id]; child != nil {
-				queue = append(queue, child)
-			}
-		}
-		delete(m.waiting, raw.ID)
-	}
-	return nil
-}
-
 // expire deletes the bytes of transactions whose grace is over.
 func (m *Mirror) expire(now time.Time) error {
 	for len(m.departures) > 0 {
@@ -235,6 +172,9 @@ func (m *Mirror) expire(now time.Time) error {
 
 // Connected takes out what a new tip block confirms, and what conflicts with it.
 func (m *Mirror) Connected(block *chain.Block) {
+	if m.unrestored {
+		m.lastBlock = block
+	}
 	var confirmed []*Tx
 	for i := range block.Txs {
 		mined := &block.Txs[i]
@@ -265,8 +205,8 @@ func (m *Mirror) Disconnected(effect *store.Effect) {
 // refetchOrphans gives every orphan another chance, now that the coins have changed.
 func (m *Mirror) refetchOrphans() {
 	ids := slices.Collect(maps.Keys(m.orphans))
-	m.orphans = map[chain.TxID]*chain.Tx{}
-	m.waiting = map[chain.TxID][]chain.TxID{}
+	m.orphans = map[chain.TxID]*orphan{}
+	m.waiting = map[chain.TxID][]*orphan{}
 	for _, id := range ids {
 		m.Announced(id)
 	}

@@ -6,22 +6,16 @@ import (
 
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
-	"electrod/store"
 )
-
-// Coins is the confirmed state that the mempool builds on.
-type Coins interface {
-	Coin(shortid.CoinID) (*store.Coin, error)
-}
 
 // pool is the mempool being edited. Every change keeps Snapshot's invariant.
 type pool struct {
 	Snapshot
 	key     *shortid.Key
-	byCoin  index  // spenders
-	handles handle // the last one given out
-	touched map[shortid.ScriptID]struct{}
-	last    *Snapshot // nil if there have been changes since
+	byCoin  index                         // spenders
+	handles handle                        // the last one given out
+	touched map[shortid.ScriptID]struct{} // nil while changes need not be noted
+	last    *Snapshot                     // nil if there have been changes since
 }
 
 func newPool(key *shortid.Key) *pool {
@@ -44,25 +38,15 @@ func (p *pool) snapshot() (*Snapshot, []shortid.ScriptID) {
 	return p.last, touched
 }
 
-// resolve finds what raw spends. If it cannot, it names the parent that is missing.
-func (p *pool) resolve(raw *chain.Tx, coins Coins) (tx *Tx, missing chain.TxID, err error) {
-	tx = newTx(raw, p.key)
-	for i, in := range raw.Inputs {
-		parent := p.Tx(in.TxID)
-		if parent != nil && int(in.Index) < len(parent.made()) {
-			spent := parent.made()[in.Index]
-			spent.unconfirmed = true
-			tx.setInput(i, spent)
-			continue
-		}
-		id := p.key.Coin(in)
-		coin, err := coins.Coin(id)
-		if coin == nil || err != nil {
-			return nil, in.TxID, err
-		}
-		tx.setInput(i, coinRef{id: id, script: coin.Script, value: coin.Value})
+// output finds an output of a transaction in the pool, as an input would spend it.
+func (p *pool) output(out chain.OutPoint) (spent coinRef, found bool) {
+	parent := p.Tx(out.TxID)
+	if parent == nil || int(out.Index) >= len(parent.made()) {
+		return spent, false
 	}
-	return tx, missing, nil
+	spent = parent.made()[out.Index]
+	spent.unconfirmed = true
+	return spent, true
 }
 
 // add inserts tx in place of whatever conflicts with it, and returns what it evicted.
@@ -144,8 +128,11 @@ func (p *pool) edit(tx *Tx, sign int64, change func(index, link) (link, bool)) {
 		change(p.byCoin, newLink(ref.id[:], tx.handle))
 	}
 	for _, ref := range tx.coins {
-		if !ref.unspendable {
-			change(p.byScript, newLink(ref.script[:], tx.handle))
+		if ref.unspendable {
+			continue
+		}
+		change(p.byScript, newLink(ref.script[:], tx.handle))
+		if p.touched != nil {
 			p.touched[ref.script] = struct{}{}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
+	"electrod/store"
 )
 
 // Tx is an unconfirmed transaction, without its bytes. It never changes, so
@@ -58,6 +59,15 @@ func (t *Tx) setInput(i int, spent coinRef) {
 
 func (t *Tx) spent() []coinRef { return t.coins[:t.inputs] }
 func (t *Tx) made() []coinRef  { return t.coins[t.inputs:] }
+
+// prevouts is what the database keeps of the inputs.
+func (t *Tx) prevouts() []store.Prevout {
+	prevouts := make([]store.Prevout, t.inputs)
+	for i, ref := range t.spent() {
+		prevouts[i] = store.Prevout{Script: ref.script, Value: ref.value}
+	}
+	return prevouts
+}
 
 // Height is the protocol's: -1 with an unconfirmed parent, and otherwise 0.
 func (t *Tx) Height() chain.Height {

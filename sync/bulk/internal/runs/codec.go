@@ -9,7 +9,6 @@ import (
 	"math/bits"
 	"os"
 
-	"electrod/internal/shortid"
 	"electrod/store"
 )
 
@@ -127,79 +126,4 @@ func (e *encoder[P]) finish() (int64, error) {
 		_, e.err = e.file.WriteAt(e.encode(), e.start-headerSize)
 	}
 	return e.start + e.size, e.err
-}
-
-// decoder reads one run. Its checksum is known only at the end, so a consumer
-// must not commit anything before then.
-type decoder[P any] struct {
-	Record[P]
-	run      run
-	format   *Format[P]
-	idMask   Key
-	buf      []byte // with maxRecord bytes of slack
-	pos, end int
-	read     int64
-	sum      uint32
-	err      error
-}
-
-func newDecoder[P any](format *Format[P], r run, bufSize int) *decoder[P] {
-	var ones [shortid.Size]byte
-	for i := range format.IDSize {
-		ones[i] = 0xff
-	}
-	d := &decoder[P]{
-		run:    r,
-		format: format,
-		idMask: NewKey(shortid.ToWords(ones), 0, 0),
-		buf:    make([]byte, min(int64(bufSize), r.size)+maxRecord),
-	}
-	d.Lo = r.base
-	return d
-}
-
-// next reports false at the end of the run, or on an error.
-func (d *decoder[P]) next() bool {
-	if d.end-d.pos < maxRecord && !d.refill() {
-		return false
-	}
-	in := d.buf[d.pos : d.pos+maxRecord]
-	shared := int(in[0] >> 4)
-	tailSize := uint(in[0] & 7)
-	n := 1
-	if shared < d.format.IDSize {
-		skip := uint(shared) * 8
-		high, low := binary.BigEndian.Uint64(in[1:]), binary.BigEndian.Uint64(in[9:])
-		d.Hi = (d.Hi&^(^uint64(0)>>skip) | high>>skip) & d.idMask.Hi
-		d.Lo = (high<<(64-skip)|low>>skip)&d.idMask.Lo | d.run.base
-		n += d.format.IDSize - shared
-	}
-	d.Lo += binary.LittleEndian.Uint64(in[n:]) & (1<<(8*tailSize) - 1)
-	n += int(tailSize)
-	if d.format.Get != nil {
-		n += d.format.Get(in[n:], &d.Payload)
-	}
-	d.pos += n
-	return true
-}
-
-func (d *decoder[P]) refill() bool {
-	left := d.run.size - d.read
-	if left > 0 {
-		d.end = copy(d.buf, d.buf[d.pos:d.end])
-		d.pos = 0
-		chunk := d.buf[d.end:][:min(left, int64(len(d.buf)-maxRecord-d.end))]
-		_, d.err = d.run.file.ReadAt(chunk, d.run.start+d.read)
-		if d.err != nil {
-			return false
-		}
-		d.sum = crc32.Update(d.sum, castagnoli, chunk)
-		d.end += len(chunk)
-		d.read += int64(len(chunk))
-	}
-	if d.read == d.run.size && (d.sum != d.run.sum || d.pos > d.end) {
-		d.err = damaged(d.run.file)
-		return false
-	}
-	return d.pos < d.end
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"unsafe"
 
 	"electrod/internal/size"
 )
@@ -12,13 +13,20 @@ import (
 // minReadBuffer sets the fan-in. Below it, seeks cost a disk more than another pass does.
 const minReadBuffer = 16 << 10
 
+// aheadRecords are decoded at a time from each run. That keeps decoding, with its cache misses,
+// out of the chain of steps in which each record waits for the one before.
+const aheadRecords = 16
+
 // Merger yields a shard's records in order.
 type Merger[P any] struct {
-	ctx   context.Context
-	heap  []*decoder[P]
-	files []*os.File
-	count uint
-	err   error
+	ctx      context.Context
+	decoders []decoder[P]
+	ahead    []Record[P] // aheadRecords for each decoder
+	tree     loserTree
+	current  uint64 // a place in ahead, or beyond it after the last record
+	files    []*os.File
+	refills  uint
+	err      error
 }
 
 // Merge opens a shard, positioned on its first record. If the shard has more
@@ -94,60 +102,64 @@ func (m *Merger[P]) pass(s *Stream[P], all []run, fanIn int) (merged []run, err 
 	return merged, err
 }
 
-func (m *Merger[P]) start(format *Format[P], all []run, bufSize int) {
-	for _, r := range all {
-		if d := newDecoder(format, r, bufSize); d.next() {
-			m.heap = append(m.heap, d)
-		} else if d.err != nil {
-			m.stop(d.err)
-			return
-		}
+// start begins a merge that takes about perRun bytes for each run.
+func (m *Merger[P]) start(format *Format[P], all []run, perRun int) {
+	if len(all) == 0 || m.err != nil {
+		return
 	}
-	for i := len(m.heap)/2 - 1; i >= 0; i-- {
-		m.siftDown(i)
+	m.decoders = make([]decoder[P], len(all))
+	m.ahead = make([]Record[P], len(all)*aheadRecords)
+	bufSize := perRun - aheadRecords*int(unsafe.Sizeof(m.ahead[0]))
+	heads := newHeadTable(format.IDSize)
+	firsts := make([]contender, len(all))
+	for source, r := range all {
+		m.decoders[source] = newDecoder(format, heads, r, bufSize)
+		firsts[source] = m.refill(uint64(source))
 	}
+	tree, winner := newLoserTree(firsts)
+	m.tree = tree
+	m.current = winner.place
 }
 
-func (m *Merger[P]) stop(err error) { m.heap, m.err = nil, err }
+// refill decodes a run's next records and gives the first. They end where the run's room in ahead does.
+func (m *Merger[P]) refill(source uint64) contender {
+	d := &m.decoders[source]
+	room := m.ahead[source*aheadRecords:][:aheadRecords]
+	count := d.fill(room)
+	m.refills++
+	switch {
+	case m.err != nil:
+	case d.err != nil:
+		m.err = d.err
+	case m.refills%4096 == 0:
+		m.err = m.ctx.Err()
+	}
+	if count == 0 {
+		return ended
+	}
+	first := aheadRecords - count
+	if first > 0 {
+		copy(room[first:], room)
+	}
+	return contender{room[first].Key, source*aheadRecords + uint64(first)}
+}
 
 // Valid reports whether there is a current record.
-func (m *Merger[P]) Valid() bool { return len(m.heap) > 0 }
+func (m *Merger[P]) Valid() bool { return m.current < uint64(len(m.ahead)) && m.err == nil }
 
 // Record is the current record, until Next.
-func (m *Merger[P]) Record() *Record[P] { return &m.heap[0].Record }
+func (m *Merger[P]) Record() *Record[P] { return &m.ahead[m.current] }
 
 // Next moves on.
 func (m *Merger[P]) Next() {
-	if m.count++; m.count%(1<<16) == 0 && m.ctx.Err() != nil {
-		m.stop(m.ctx.Err())
-		return
+	source := m.current / aheadRecords
+	next := contender{place: m.current + 1}
+	if next.place%aheadRecords == 0 {
+		next = m.refill(source)
+	} else {
+		next.Key = m.ahead[next.place].Key
 	}
-	if top := m.heap[0]; !top.next() {
-		if top.err != nil {
-			m.stop(top.err)
-			return
-		}
-		last := len(m.heap) - 1
-		m.heap[0], m.heap = m.heap[last], m.heap[:last]
-	}
-	if len(m.heap) > 1 {
-		m.siftDown(0)
-	}
-}
-
-func (m *Merger[P]) siftDown(i int) {
-	heap := m.heap
-	moving := heap[i]
-	for child := 2*i + 1; child < len(heap); i, child = child, 2*child+1 {
-		if child+1 < len(heap) && heap[child+1].Less(heap[child].Key) {
-			child++
-		}
-		if !heap[child].Less(moving.Key) {
-			break
-		}
-		heap[i] = heap[child]
-	}
-	heap[i] = moving
+	m.current = m.tree.replace(source, next)
 }
 
 // Close reports why the records ended early, if they did.

@@ -83,7 +83,7 @@ func write(t *testing.T, s *Stream[uint16], memory size.Bytes, records []plain) 
 func read(t *testing.T, s *Stream[uint16], memory size.Bytes) (records []plain, fanIn int, err error) {
 	for shard := range Shards {
 		m := s.Merge(t.Context(), shard, memory)
-		fanIn = max(fanIn, len(m.heap))
+		fanIn = max(fanIn, len(m.decoders))
 		for m.Valid() {
 			r := m.Record()
 			p := plain{num: r.Num(), flags: r.Flags()}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"electrod/internal/lanes"
 	"electrod/store"
 )
 
@@ -31,11 +32,12 @@ func stampedCommit() string {
 func versionCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "version",
-		Short: "Print the version, the commit, the index format and the RocksDB in use",
+		Short: "Print the version, the commit, the index format, the RocksDB and the SHA-256 code in use",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "electrod %s\ncommit %s\nindex format %d\nRocksDB %s\n",
-				version, cmp.Or(commit, stampedCommit()), store.FormatVersion, store.RocksDBVersion())
+			const lines = "electrod %s\ncommit %s\nindex format %d\nRocksDB %s\nSHA-256 %s\n"
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), lines,
+				version, cmp.Or(commit, stampedCommit()), store.FormatVersion, store.RocksDBVersion(), lanes.Path())
 			return err
 		},
 	}

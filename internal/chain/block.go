@@ -1,9 +1,11 @@
 package chain
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
+
+	"electrod/internal/lanes"
 )
 
 // MaxBlockSize is the consensus bound on a serialised block.
@@ -43,6 +45,15 @@ func (t *Tx) VSize() int { return (t.Weight() + 3) / 4 }
 // WitnessID is the hash of the transaction with its witness.
 func (t *Tx) WitnessID() TxID { return doubleSHA(t.Raw) }
 
+// base gives the bytes that the txid covers, in three parts.
+func (t *Tx) base() (version, body, lockTime []byte) {
+	bodyStart := 4
+	if t.HasWitness() {
+		bodyStart += 2 // the witness flag
+	}
+	return t.Raw[:4], t.Raw[bodyStart:][:t.BaseSize-8], t.Raw[len(t.Raw)-4:]
+}
+
 // Block is a parsed block. Parsing into a used Block reuses its memory, so a
 // warm one allocates nothing.
 type Block struct {
@@ -52,7 +63,8 @@ type Block struct {
 	Raw    []byte
 
 	parser parser
-	tree   []MerkleHash
+	hasher lanes.Batch
+	levels [2][]MerkleHash // of a merkle tree: the leaves, and room for those above
 }
 
 // Parse reads raw, which must not change while b is in use, and checks the
@@ -60,15 +72,10 @@ type Block struct {
 func (b *Block) Parse(raw []byte) error {
 	p := &b.parser
 	p.reset(raw)
-	b.Raw, b.Txs, b.tree = raw, b.Txs[:0], b.tree[:0]
+	b.Raw = raw
 	copy(b.Header[:], p.take(HeaderSize))
 	b.Hash = b.Header.Hash()
-	for n := p.count(); n > 0 && p.err == nil; n-- {
-		b.Txs = append(b.Txs, Tx{})
-		tx := &b.Txs[len(b.Txs)-1]
-		p.tx(tx)
-		b.tree = append(b.tree, MerkleHash(tx.ID))
-	}
+	b.readTxs()
 	if err := p.finish(); err != nil {
 		return err
 	}
@@ -76,10 +83,57 @@ func (b *Block) Parse(raw []byte) error {
 		return fmt.Errorf("%w: a block without transactions", ErrMalformed)
 	}
 	b.Txs[0].Inputs = nil
-	if root, repeated := reduce(b.tree); repeated || root != b.Header.MerkleRoot() {
+	root, repeated := b.reduce(b.leaves())
+	if repeated || root != b.Header.MerkleRoot() {
 		return fmt.Errorf("%w: the transactions do not match the merkle root", ErrMalformed)
 	}
 	return nil
+}
+
+func (b *Block) readTxs() {
+	const minTxSize = 4 + 1 + 41 + 1 + 4 // with one input, and no output
+	p := &b.parser
+	count := p.count()
+	if count > len(p.data)/minTxSize {
+		p.fail("cut short")
+		count = 0
+	}
+	b.Txs = slices.Grow(b.Txs[:0], count)[:count] // at once, since the hasher points into it
+	b.hasher.Twice = true
+	defer b.hasher.Flush()
+	for i := range b.Txs {
+		tx := &b.Txs[i]
+		p.tx(tx)
+		if p.err != nil {
+			b.Txs = b.Txs[:i]
+			return
+		}
+		version, body, lockTime := tx.base()
+		b.hasher.Add((*[32]byte)(&tx.ID), version, body, lockTime)
+	}
+}
+
+// leaves copies the txids.
+func (b *Block) leaves() []MerkleHash {
+	leaves := b.levels[0][:0]
+	for i := range b.Txs {
+		leaves = append(leaves, MerkleHash(b.Txs[i].ID))
+	}
+	b.levels[0] = leaves
+	return leaves
+}
+
+// reduce consumes level and returns its root.
+func (b *Block) reduce(level []MerkleHash) (root MerkleHash, repeated bool) {
+	spare := slices.Grow(b.levels[1], (len(level)+1)/2)
+	b.levels[1] = spare
+	for len(level) > 1 {
+		repeated = repeated || hasEqualSiblings(level)
+		above := spare[:(len(level)+1)/2]
+		ascend(&b.hasher, level, above)
+		level, spare = above, level
+	}
+	return level[0], repeated
 }
 
 // BlockSize measures a block.
@@ -105,6 +159,7 @@ func ParseTx(raw []byte) (*Tx, error) {
 	if err := p.finish(); err != nil {
 		return nil, err
 	}
+	tx.ID = doubleSHA(tx.base())
 	return &tx, nil
 }
 
@@ -121,121 +176,4 @@ func countSize(n uint64) int {
 		return 5
 	}
 	return 9
-}
-
-// parser is a cursor that remembers its first error; after one, reads give zeros.
-type parser struct {
-	data []byte
-	pos  int
-	err  error
-
-	// Transactions slice these. Growth leaves earlier slices on the old array, still valid.
-	inputs   []OutPoint
-	outputs  []Output
-	stripped []byte
-}
-
-func (p *parser) reset(data []byte) {
-	p.data, p.pos, p.err = data, 0, nil
-	p.inputs, p.outputs = p.inputs[:0], p.outputs[:0]
-}
-
-func (p *parser) fail(why string) {
-	if p.err == nil {
-		p.err = fmt.Errorf("%w: %s at byte %d of %d", ErrMalformed, why, p.pos, len(p.data))
-	}
-	p.pos = len(p.data)
-}
-
-func (p *parser) finish() error {
-	if p.pos < len(p.data) {
-		p.fail("extra bytes")
-	}
-	return p.err
-}
-
-var zeros [HeaderSize]byte
-
-func (p *parser) take(n int) []byte {
-	if n > len(p.data)-p.pos {
-		p.fail("cut short")
-		return zeros[:]
-	}
-	p.pos += n
-	return p.data[p.pos-n : p.pos : p.pos]
-}
-
-// count reads a CompactSize that counts bytes or items still to come.
-func (p *parser) count() int {
-	first := p.take(1)[0]
-	if first < 0xfd {
-		return int(first)
-	}
-	width := 2 << (first - 0xfd)
-	var word [8]byte
-	copy(word[:], p.take(width))
-	n := binary.LittleEndian.Uint64(word[:])
-	switch {
-	case n > uint64(len(p.data)-p.pos):
-		p.fail("cut short")
-		return 0
-	case countSize(n) != 1+width:
-		p.fail("a padded length")
-		return 0
-	}
-	return int(n)
-}
-
-func (p *parser) tx(tx *Tx) {
-	start := p.pos
-	p.take(4)
-	segwit := p.pos < len(p.data) && p.data[p.pos] == 0
-	if segwit && p.take(2)[1] != 1 {
-		p.fail("an unknown transaction flag")
-	}
-	bodyStart := p.pos
-
-	first := len(p.inputs)
-	for n := p.count(); n > 0 && p.err == nil; n-- {
-		out := p.take(36)
-		p.inputs = append(p.inputs, OutPoint{TxID(out[:32]), OutIndex(binary.LittleEndian.Uint32(out[32:]))})
-		p.take(p.count() + 4) // script and sequence
-	}
-	tx.Inputs = p.inputs[first:]
-
-	first = len(p.outputs)
-	for n := p.count(); n > 0 && p.err == nil; n-- {
-		value := Amount(binary.LittleEndian.Uint64(p.take(8)))
-		p.outputs = append(p.outputs, Output{value, p.take(p.count())})
-	}
-	tx.Outputs = p.outputs[first:]
-	bodyEnd := p.pos
-
-	if segwit {
-		p.skipWitnesses(len(tx.Inputs))
-	}
-	lockTime := p.take(4)
-	if p.err != nil {
-		return
-	}
-	tx.Raw = p.data[start:p.pos:p.pos]
-	base := tx.Raw
-	if segwit {
-		p.stripped = append(append(append(p.stripped[:0], base[:4]...), p.data[bodyStart:bodyEnd]...), lockTime...)
-		base = p.stripped
-	}
-	tx.ID, tx.BaseSize = doubleSHA(base), len(base)
-}
-
-func (p *parser) skipWitnesses(inputs int) {
-	found := false
-	for range inputs {
-		for n := p.count(); n > 0 && p.err == nil; n-- {
-			p.take(p.count())
-			found = true
-		}
-	}
-	if !found {
-		p.fail("a witness flag without witness data")
-	}
 }

@@ -1,33 +1,33 @@
 package chain
 
-func hashPair(left, right *MerkleHash) MerkleHash {
-	var pair [64]byte
-	copy(pair[:32], left[:])
-	copy(pair[32:], right[:])
-	return doubleSHA(pair[:])
+import (
+	"sync"
+
+	"electrod/internal/lanes"
+)
+
+// ascend fills the level of a tree above another. An odd last node pairs with itself.
+func ascend(hasher *lanes.Batch, level, above []MerkleHash) {
+	hasher.Twice = true
+	for i := range above {
+		right := min(2*i+1, len(level)-1)
+		hasher.AddPair((*[32]byte)(&above[i]), (*[32]byte)(&level[2*i]), (*[32]byte)(&level[right]))
+	}
+	hasher.Flush()
 }
 
-// ascend overwrites a tree level with the one above it. It reports whether two
-// siblings were equal, by which a list with repeated transactions can share a
-// root with the true one (CVE-2012-2459).
-func ascend(level []MerkleHash) (above []MerkleHash, repeated bool) {
-	for i := 0; i < len(level); i += 2 {
-		right := min(i+1, len(level)-1)
-		repeated = repeated || (right != i && level[i] == level[right])
-		level[i/2] = hashPair(&level[i], &level[right])
+// hasEqualSiblings finds the way in which a list with repeated transactions can share a root
+// with the true one (CVE-2012-2459).
+func hasEqualSiblings(level []MerkleHash) bool {
+	for i := 1; i < len(level); i += 2 {
+		if level[i-1] == level[i] {
+			return true
+		}
 	}
-	return level[:(len(level)+1)/2], repeated
+	return false
 }
 
-// reduce consumes level and returns its root.
-func reduce(level []MerkleHash) (root MerkleHash, repeated bool) {
-	for len(level) > 1 {
-		var r bool
-		level, r = ascend(level)
-		repeated = repeated || r
-	}
-	return level[0], repeated
-}
+var treeHashers = sync.Pool{New: func() any { return new(lanes.Batch) }}
 
 // MerkleTree holds every level of a tree, leaves first, so that a proof costs no hashing.
 type MerkleTree [][]MerkleHash
@@ -35,11 +35,14 @@ type MerkleTree [][]MerkleHash
 // NewMerkleTree builds the tree over at least one leaf, and keeps leaves.
 func NewMerkleTree(leaves []MerkleHash) MerkleTree {
 	tree := MerkleTree{leaves}
-	var scratch []MerkleHash
-	scratch = append(scratch, leaves...)
-	for len(scratch) > 1 {
-		scratch, _ = ascend(scratch)
-		tree = append(tree, append([]MerkleHash(nil), scratch...))
+	hasher := treeHashers.Get().(*lanes.Batch)
+	defer treeHashers.Put(hasher)
+	level := leaves
+	for len(level) > 1 {
+		above := make([]MerkleHash, (len(level)+1)/2)
+		ascend(hasher, level, above)
+		tree = append(tree, above)
+		level = above
 	}
 	return tree
 }
@@ -61,7 +64,7 @@ func (t MerkleTree) Branch(pos int) []MerkleHash {
 func (t MerkleTree) Raise(depth int) MerkleTree {
 	for len(t) <= depth {
 		root := t.Root()
-		t = append(t, []MerkleHash{hashPair(&root, &root)})
+		t = append(t, []MerkleHash{doubleSHA(root[:], root[:])})
 	}
 	return t
 }

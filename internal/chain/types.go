@@ -91,9 +91,12 @@ func (h *BlockHash) UnmarshalText(text []byte) (err error) {
 // HashScript gives the name by which wallets ask for an output script.
 func HashScript(script []byte) ScriptHash { return sha256.Sum256(script) }
 
-func doubleSHA(data []byte) [32]byte {
-	first := sha256.Sum256(data)
-	return sha256.Sum256(first[:])
+func doubleSHA(parts ...[]byte) (digest [32]byte) {
+	first := sha256.New()
+	for _, part := range parts {
+		first.Write(part)
+	}
+	return sha256.Sum256(first.Sum(digest[:0]))
 }
 
 // HeaderSize is the length of a serialised block header.

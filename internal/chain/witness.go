@@ -11,6 +11,7 @@ import (
 var commitmentPrefix = []byte{0x6a, 0x24, 0xaa, 0x21, 0xa9, 0xed}
 
 // CheckWitnesses checks a parsed block's witness data, which its txids and its merkle root do not cover.
+// Like Parse, it writes to the block's scratch space.
 func (b *Block) CheckWitnesses() error {
 	// Before segwit took effect, a coinbase could hold what looks like a commitment without being bound by it.
 	if !slices.ContainsFunc(b.Txs, func(tx Tx) bool { return tx.HasWitness() }) {
@@ -20,16 +21,16 @@ func (b *Block) CheckWitnesses() error {
 	if !ok {
 		return fmt.Errorf("%w: it has witnesses, and its coinbase does not commit to them", ErrMalformed)
 	}
-	leaves := make([]MerkleHash, len(b.Txs)) // the coinbase's is zero
+	leaves := b.leaves()
+	leaves[0] = MerkleHash{} // for the coinbase
 	for i := 1; i < len(leaves); i++ {
-		tx := &b.Txs[i]
-		leaves[i] = MerkleHash(tx.ID)
-		if tx.HasWitness() {
-			leaves[i] = MerkleHash(tx.WitnessID())
+		if b.Txs[i].HasWitness() {
+			b.hasher.Add((*[32]byte)(&leaves[i]), b.Txs[i].Raw)
 		}
 	}
-	root, _ := reduce(leaves) // Parse has refused repeated transactions
-	if doubleSHA(slices.Concat(root[:], nonce)) != commitment {
+	b.hasher.Flush()
+	root, _ := b.reduce(leaves) // Parse has refused repeated transactions
+	if doubleSHA(root[:], nonce) != commitment {
 		return fmt.Errorf("%w: the witnesses do not match the coinbase's commitment", ErrMalformed)
 	}
 	return nil

@@ -46,7 +46,8 @@ type Words struct{ Hi, Lo uint64 }
 
 // ToWords converts an ID.
 func ToWords(id [Size]byte) Words {
-	return Words{binary.BigEndian.Uint64(id[:]), uint64(binary.BigEndian.Uint32(id[7:])) << 40} // the shift drops id[7], which Hi has
+	last := uint64(binary.BigEndian.Uint32(id[7:])) << 40 // the shift drops id[7], which Hi has
+	return Words{binary.BigEndian.Uint64(id[:]), last}
 }
 
 // Put writes the ID.
@@ -60,9 +61,26 @@ func (w Words) bytes() (id [Size]byte) {
 	return id
 }
 
-func (k *Key) sum(data []byte) Words {
-	first, second := siphash.Hash128(binary.LittleEndian.Uint64(k[:8]), binary.LittleEndian.Uint64(k[8:]), data)
+// cut takes an ID from the start of a SipHash, whose words are little-endian.
+func cut(first, second uint64) Words {
 	return Words{bits.ReverseBytes64(first), bits.ReverseBytes64(second) >> 40 << 40}
+}
+
+func (w Words) txPrefix() Words {
+	const unused = 64 - 8*TxPrefixSize
+	return Words{Hi: w.Hi >> unused << unused}
+}
+
+func (k *Key) sum(data []byte) Words {
+	return cut(siphash.Hash128(binary.LittleEndian.Uint64(k[:8]), binary.LittleEndian.Uint64(k[8:]), data))
+}
+
+// outPointBytes is what is hashed for a coin's ID.
+type outPointBytes [36]byte
+
+func (o *outPointBytes) set(id *chain.TxID, index chain.OutIndex) {
+	*(*chain.TxID)(o[:]) = *id
+	binary.LittleEndian.PutUint32(o[32:], uint32(index))
 }
 
 // ScriptWords shortens a script hash.
@@ -70,17 +88,13 @@ func (k *Key) ScriptWords(h *chain.ScriptHash) Words { return k.sum(h[:]) }
 
 // CoinWords shortens an outpoint.
 func (k *Key) CoinWords(id *chain.TxID, index chain.OutIndex) Words {
-	var data [36]byte
-	*(*chain.TxID)(data[:]) = *id
-	binary.LittleEndian.PutUint32(data[32:], uint32(index))
+	var data outPointBytes
+	data.set(id, index)
 	return k.sum(data[:])
 }
 
 // TxWords shortens a txid. The key stops anyone from grinding txids into one bucket.
-func (k *Key) TxWords(id *chain.TxID) Words {
-	const unused = 64 - 8*TxPrefixSize
-	return Words{Hi: k.sum(id[:]).Hi >> unused << unused}
-}
+func (k *Key) TxWords(id *chain.TxID) Words { return k.sum(id[:]).txPrefix() }
 
 // Script is ScriptWords in bytes.
 func (k *Key) Script(h chain.ScriptHash) ScriptID { return k.ScriptWords(&h).bytes() }

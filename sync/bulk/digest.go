@@ -18,6 +18,7 @@ type records struct {
 // that nothing is allocated per transaction.
 type digest struct {
 	records
+	ids   shortid.Batch
 	young [windowParts]struct {
 		outputs []coinRecord
 		spends  []keyRecord
@@ -40,31 +41,42 @@ func (d *digest) reset() {
 // not wait for earlier blocks.
 func (d *digest) read(block *chain.Block, key *shortid.Key) {
 	d.reset()
-	for i := range block.Txs {
-		tx := &block.Txs[i]
-		num := chain.TxNum(i)
-		d.txids = append(d.txids, keyRecord{Key: runs.NewKey(key.TxWords(&tx.ID), num, 0)})
+	const atOnce = 128 // whose hashes stay in the processor's cache
+	for first := 0; first < len(block.Txs); first += atOnce {
+		txs := block.Txs[first:min(first+atOnce, len(block.Txs))]
+		d.ids.Shorten(key, txs)
+		d.add(txs, chain.TxNum(first))
+	}
+}
 
-		for j := range tx.Inputs {
-			k := runs.NewKey(key.CoinWords(&tx.Inputs[j].TxID, tx.Inputs[j].Index), num, 0)
+// add makes the records of the transactions whose IDs are in d.ids.
+func (d *digest) add(txs []chain.Tx, first chain.TxNum) {
+	var spent, made int
+	for i := range txs {
+		tx := &txs[i]
+		num := first + chain.TxNum(i)
+		d.txids = append(d.txids, keyRecord{Key: runs.NewKey(d.ids.Tx(i), num, 0)})
+
+		for range tx.Inputs {
+			k := runs.NewKey(d.ids.Spent(spent), num, 0)
 			part := &d.young[partOf(k)]
 			part.spends = append(part.spends, keyRecord{Key: k})
+			spent++
 		}
 		for j := range tx.Outputs {
 			out := &tx.Outputs[j]
-			index := chain.OutIndex(j)
 			if out.Unspendable() {
 				continue
 			}
-			k := runs.NewKey(key.CoinWords(&tx.ID, index), num, 0)
+			k := runs.NewKey(d.ids.Made(made), num, 0)
 			// A coinbase bypasses the window. It may repeat an earlier one
 			// (BIP 30), and only the join sees both.
 			to := &d.outputs
-			if i > 0 {
+			if num > 0 {
 				to = &d.young[partOf(k)].outputs
 			}
-			script := chain.HashScript(out.Script)
-			*to = append(*to, coinRecord{Key: k, Payload: newPayload(key.ScriptWords(&script), index, out.Value)})
+			*to = append(*to, coinRecord{Key: k, Payload: newPayload(d.ids.Script(made), chain.OutIndex(j), out.Value)})
+			made++
 		}
 	}
 }

@@ -115,6 +115,7 @@ func printStatus(out io.Writer, s status.Status) error {
 	t.row("electrod\t%s on %s, %s", s.Version, s.Network, state)
 	t.row("Sync\t%s", describeSync(s.Sync))
 	t.row("Node\t%s; blocks over %s; ZMQ %s", s.Node.URL, s.Node.BlockSource, s.Node.ZMQ)
+	t.row("\tblock files %s", s.Node.BlockFiles)
 	t.row("Mempool\t%d transactions, %d vB", s.Mempool.Count, s.Mempool.VSize)
 	t.row("Clients\t%d", s.Clients.Count)
 	names := slices.Sorted(maps.Keys(s.Clients.Names))

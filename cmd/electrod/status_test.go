@@ -14,7 +14,7 @@ import (
 const servingStatus = `{
 	"version": "0.1.0", "network": "signet", "ready": true, "warnings": ["the machine is swapping"],
 	"sync": {"phase": "serving", "height": 120},
-	"node": {"url": "http://127.0.0.1:38332", "block_source": "REST", "zmq": "working"},
+	"node": {"url": "http://127.0.0.1:38332", "block_source": "REST", "block_files": "off", "zmq": "working"},
 	"mempool": {"count": 2, "vsize": 282},
 	"clients": {"count": 3, "names": {"Sparrow": 2, "two\nlines\u001b[2J": 1}},
 	"disk": {"families": {"history": 1048576, "coins": 2097152}, "free": 1073741824},
@@ -49,6 +49,7 @@ func TestStatusPrintsATableInWhichClientsNamesStayText(t *testing.T) {
 	const want = `electrod  0.1.0 on signet, ready
 Sync      serving, at block 120
 Node      http://127.0.0.1:38332; blocks over REST; ZMQ working
+          block files off
 Mempool   2 transactions, 282 vB
 Clients   3
           2 × "Sparrow"

@@ -41,6 +41,7 @@ type Node struct {
 	URL         string `json:"url"`
 	Reachable   bool   `json:"reachable"`
 	BlockSource string `json:"block_source"`
+	BlockFiles  string `json:"block_files"` // whether they are in use
 	ZMQ         string `json:"zmq"`
 }
 

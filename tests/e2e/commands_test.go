@@ -15,7 +15,7 @@ func TestStatusAndQuery(t *testing.T) {
 	payment := pay(coinbaseCoin(t, blocks, 20), 5000, 1000)
 	blocks = extend(blocks, 0, payment)
 	node := rigtest.Bitcoind(t, rig.NodeOptions{}, blocks)
-	s := newServer(t, &node.RPC, "--http.password", "secret")
+	s := newServer(t, &node.RPC, "--http.password", "secret", "--node.blocks-dir=")
 	address := addressOf(t, &node.RPC, 5000)
 	s.says(false, "status", "start `electrod serve`")
 	s.says(false, "query "+address, "start `electrod serve`")

@@ -170,7 +170,7 @@ func TestANodeRestartKeepsSessionsAndTheMempool(t *testing.T) {
 	node := rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true}, blocks)
 	payment := pay(coinbaseCoin(t, blocks, 20), 5000, 1000)
 	check(t, node.Send(t.Context(), payment))
-	s := serve(t, &node.RPC)
+	s := serve(t, &node.RPC, "--node.blocks-dir=")
 	l := s.subscribe(scriptOf(5000))
 	check(t, l.Call(nil, "mempool.get_info"))
 

@@ -9,6 +9,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 )
@@ -16,16 +17,20 @@ import (
 // Fault may answer a request to the node itself, or pass it on with node. text is its path and body.
 type Fault func(w http.ResponseWriter, r *http.Request, text string, node http.Handler)
 
-// Proxy stands in front of a node's RPC port, to make it misbehave.
+// Proxy stands in front of a node's RPC port, to make it misbehave. Its cookie has no block files beside it, so that
+// every block and transaction comes through it.
 type Proxy struct {
 	RPC
-	server *httptest.Server
-	fault  atomic.Pointer[Fault]
+	cookieDir string
+	server    *httptest.Server
+	fault     atomic.Pointer[Fault]
 }
 
 // StartProxy passes everything on until Set is called.
 func StartProxy(node *RPC) *Proxy {
 	p := &Proxy{RPC: *node}
+	p.CookieFile = linkFromElsewhere(node.CookieFile)
+	p.cookieDir = filepath.Dir(p.CookieFile)
 	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: node.Addr})
 	forward.ErrorLog = log.New(io.Discard, "", 0)
 	p.Set(nil)
@@ -43,6 +48,20 @@ func StartProxy(node *RPC) *Proxy {
 	return p
 }
 
+// linkFromElsewhere makes a link to a file in a new directory. It panics on failure, as httptest does.
+func linkFromElsewhere(path string) string {
+	dir, err := os.MkdirTemp("", "rig-proxy")
+	if err != nil {
+		panic(err)
+	}
+	target, _ := filepath.Abs(path)
+	link := filepath.Join(dir, filepath.Base(path))
+	if err := os.Symlink(target, link); err != nil {
+		panic(err)
+	}
+	return link
+}
+
 // Set changes the fault; nil is none.
 func (p *Proxy) Set(fault Fault) { p.fault.Store(&fault) }
 
@@ -50,6 +69,7 @@ func (p *Proxy) Set(fault Fault) { p.fault.Store(&fault) }
 func (p *Proxy) Close() {
 	p.server.CloseClientConnections()
 	p.server.Close()
+	_ = os.RemoveAll(p.cookieDir)
 }
 
 // Forward answers a request that was meant for another node.

@@ -93,7 +93,7 @@ function show(s) {
     const size = s.mempool.fee_histogram.filter(([rate]) => rate >= floor && rate < (FEE_BANDS[i - 1] ?? Infinity)).reduce((sum, bin) => sum + bin[1], 0);
     return [`${i ? `${floor}–${FEE_BANDS[i - 1]}` : `${floor}+`} sat/vB`, size, `${count(size)} vB`];
   }));
-  fill($("node"), [["Address", s.node.url], ["State", s.node.reachable ? "answering" : "not answering"], ["Blocks over", s.node.block_source], ["ZMQ", s.node.zmq]]);
+  fill($("node"), [["Address", s.node.url], ["State", s.node.reachable ? "answering" : "not answering"], ["Blocks over", s.node.block_source], ["Block files", s.node.block_files], ["ZMQ", s.node.zmq]]);
   fill($("clients"), [["Connected", count(s.clients.count)], ...Object.entries(s.clients.names).map(([name, n]) => [`${n} ×`, name])]);
 
   const families = Object.entries(s.disk.families).sort((a, b) => b[1] - a[1]);

@@ -27,6 +27,7 @@ type Config struct {
 		URL                          string
 		CookieFile                   string
 		User, Password, PasswordFile string
+		BlocksDir                    string // see BlocksDirs
 		ZMQ                          string
 		Timeout                      time.Duration
 	}
@@ -62,6 +63,8 @@ type Config struct {
 
 	// Warnings are about input that was ignored, or that looks like a slip.
 	Warnings []string
+
+	blocksDirGiven bool // if only as ""
 }
 
 // MinMemory is the least in which electrod can work.

@@ -118,6 +118,7 @@ func Load(flags *pflag.FlagSet, m Machine) (*Config, error) {
 		c.warn("%s is not a setting%s", name, Suggest(strings.TrimPrefix(name, envPrefix), Setting.Env))
 	}
 	slices.Sort(c.Warnings)
+	_, c.blocksDirGiven = values["node.blocks_dir"]
 	_, memoryChosen := values["memory"]
 	if err := c.fitMemory(m.MemoryLimit, memoryChosen); err != nil {
 		return nil, err

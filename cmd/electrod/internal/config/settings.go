@@ -54,6 +54,8 @@ func (c *Config) nodeSettings() []Setting {
 			Help: "RPC password"},
 		{Key: "node.password_file", parse: path(&c.Node.PasswordFile),
 			Help: "a file that holds the RPC password"},
+		{Key: "node.blocks_dir", parse: path(&c.Node.BlocksDir),
+			Help: `where the node's blk*.dat files are, to read them directly; "" never does (default: beside the cookie)`},
 		{Key: "node.zmq", parse: trimmed(into(&c.Node.ZMQ, zmqAddress)),
 			Help: "the node's ZMQ address (default: asked of the node)"},
 		{Key: "node.timeout", Default: "30s", parse: duration(&c.Node.Timeout),

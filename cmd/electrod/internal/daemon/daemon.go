@@ -16,6 +16,7 @@ import (
 	"electrod/cmd/electrod/internal/config"
 	"electrod/internal/progress"
 	"electrod/node"
+	"electrod/node/blockfiles"
 	"electrod/server"
 	"electrod/server/certs"
 	"electrod/store"
@@ -37,6 +38,8 @@ type Daemon struct {
 	node    *node.Client
 	txs     *node.TxFetcher
 	monitor *node.Monitor
+
+	blockFiles atomic.Pointer[blockfiles.Files] // nil until the index is open, or if they are not to be read
 
 	foldingToExit atomic.Bool // `index` has no other progress to show meanwhile
 	draining      atomic.Bool
@@ -108,6 +111,7 @@ func (d *Daemon) adviseOnDamage(err error) error {
 // close frees whatever has been opened. Nothing may still be using it.
 func (d *Daemon) close() {
 	d.feed.Publish(nil, nil)
+	d.closeBlockFiles()
 	if d.mempoolDB != nil {
 		d.mempoolDB.Close()
 	}

@@ -66,6 +66,7 @@ func (d *Daemon) Doctor(ctx context.Context, out io.Writer) error {
 		if d.examineVersion(ctx, c) == node.Btcd {
 			d.examineWebSocket(ctx, c)
 		} else {
+			d.examineBlockFiles(ctx, c)
 			d.examineREST(ctx, c)
 			d.examineZMQ(ctx, c)
 		}

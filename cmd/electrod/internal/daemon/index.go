@@ -26,6 +26,8 @@ func (d *Daemon) reachTip(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	stopScan := d.scanBlockFiles(ctx)
+	defer stopScan()
 	if err := d.retryWhenFull(ctx, follower.CatchUp); err != nil {
 		return err
 	}

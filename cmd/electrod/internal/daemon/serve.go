@@ -64,6 +64,8 @@ func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup) error {
 		return err
 	}
 	d.follower.Store(follower)
+	stopScan := d.scanBlockFiles(ctx)
+	defer stopScan()
 	d.attachFollower(ctx, tasks, services, follower)
 	tasks.Go(func() { d.store.RunFilters(ctx, d.log) })
 	tasks.Go(func() { d.serveCheckpoints(ctx) })

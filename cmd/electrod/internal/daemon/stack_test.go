@@ -55,6 +55,7 @@ var (
 // testFlags keep every limit and every fold out of the way until a test asks for one.
 var testFlags = []string{
 	"--listen.tcp=127.0.0.1:0", "--listen.ws=127.0.0.1:0", "--listen.tls=", "--listen.http=",
+	"--node.blocks-dir=", // so that blocks come from the node, unless a test names its files
 	"--node.timeout=1m", "--index.fold-share=1e9",
 	"--limits.trusted=127.0.0.1", "--limits.max-connections=1000", "--limits.max-connections-per-address=1000",
 	"--limits.work-share=1", "--limits.work-burst=1h",

@@ -44,6 +44,7 @@ var transportNames = map[node.Transport]string{
 	node.NoTransport: "REST if the node offers it; none has been fetched yet",
 	node.REST:        "REST",
 	node.RPC:         "RPC",
+	node.Files:       "the file system",
 }
 
 func (d *Daemon) status() status.Status {
@@ -88,6 +89,7 @@ func (d *Daemon) nodeStatus() status.Node {
 		URL:         d.node.URL(),
 		Reachable:   node.FaultOf(d.monitor.Problem()).Answers(),
 		BlockSource: transportNames[d.node.Transport()],
+		BlockFiles:  d.blockFilesStatus(),
 	}
 	follower := d.follower.Load()
 	switch {

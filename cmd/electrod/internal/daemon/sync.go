@@ -15,6 +15,7 @@ import (
 // firstSync finishes the first sync, if there is one to finish, and makes the follower that takes over.
 func (d *Daemon) firstSync(ctx context.Context) (*live.Follower, error) {
 	d.publishHeaders()
+	d.openBlockFiles()
 	d.store.SetCache(d.plan.syncCache)
 	debug.SetMemoryLimit(int64(d.plan.syncHeap))
 	bulkSync := &bulk.Sync{
@@ -67,9 +68,9 @@ func (d *Daemon) announceFirstSync(ctx context.Context) error {
 	if err := d.monitor.Retry(ctx, fetchGenesis); err != nil {
 		return err
 	}
-	source := "REST"
-	if d.node.Transport() != node.REST {
-		source = "RPC; a bitcoind with rest=1 is several times faster"
+	source := transportNames[d.node.Transport()]
+	if d.node.Transport() == node.RPC {
+		source += "; a bitcoind with rest=1 is several times faster"
 	}
 	height := snap.Tip().Height
 	d.log.Info("running the first sync", "from_height", height, "data_dir", d.config.DataDir, "blocks_over", source)

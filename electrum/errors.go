@@ -49,7 +49,7 @@ func (s *Session) wireError(err error) *jsonrpc2.Error {
 	}
 	failure := s.Query.Explain(err)
 	switch failure.Kind {
-	case query.NotFound:
+	case query.NotFound, query.Declined:
 		return newError(codeBadRequest, "%s", failure.Message)
 	case query.Rejected:
 		return newError(codeBadRequest, "%s", s.wordRejection(failure.Message))

@@ -13,6 +13,8 @@ import (
 
 // Features is what the node says that it offers. What it will not say is taken to be as on a default node.
 type Features struct {
+	Btcd bool // its calls take fewer arguments than Core's
+
 	REST         bool // /rest/block
 	BlockPart    bool // /rest/blockpart, since Core 31
 	SpentOutputs bool // /rest/spenttxouts, since Core 30 and Knots 29
@@ -112,6 +114,7 @@ func (c *Client) askGaps(ctx context.Context, f *Features) error {
 
 func (c *Client) askRelay(ctx context.Context, f *Features) error {
 	info, err := call[struct{ LocalRelay *bool }](ctx, c, "getnetworkinfo")
+	f.Btcd = hasCode(err, codeMisc) // "unimplemented", which Core never says
 	f.BlocksOnly = info.LocalRelay != nil && !*info.LocalRelay
 	return err
 }

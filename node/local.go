@@ -48,29 +48,17 @@ func (c *Client) localTxs(ctx context.Context, locations []chain.TxLocation) (Tx
 	if local == nil {
 		return nil, nil
 	}
-	return sideBySide(ctx, split(locations, localReaders), localReaders,
-		func(ctx context.Context, part []chain.TxLocation) (Txs, error) { return readParts(ctx, *local, part) })
+	return fromDisk(ctx, locations, func(at chain.TxLocation) *chain.Tx { return localTx(*local, at) })
 }
 
-// localReaders is as many reads as a slow disk does at once.
-const localReaders = 8
-
-func readParts(ctx context.Context, local LocalBlocks, locations []chain.TxLocation) (Txs, error) {
-	txs := make(Txs, len(locations))
-	for _, at := range locations {
-		if err := ctx.Err(); err != nil {
-			return txs, err
-		}
-		raw, found := local.ReadPart(at.Block, at.Offset, at.Size)
-		if !found {
-			continue
-		}
-		tx := txAt(at, raw)
-		if tx == nil {
-			local.Distrust(at.Block, fmt.Errorf("byte %d starts %w", at.Offset, errOtherTx))
-			continue
-		}
-		txs[at.ID] = tx
+func localTx(local LocalBlocks, at chain.TxLocation) *chain.Tx {
+	raw, found := local.ReadPart(at.Block, at.Offset, at.Size)
+	if !found {
+		return nil
 	}
-	return txs, nil
+	tx := txAt(at, raw)
+	if tx == nil {
+		local.Distrust(at.Block, fmt.Errorf("byte %d starts %w", at.Offset, errOtherTx))
+	}
+	return tx
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/hex"
 	"encoding/json"
+	"strings"
 
 	"electrod/internal/chain"
 )
@@ -11,8 +12,8 @@ import (
 // FeeRate is in BTC per 1,000 virtual bytes, as the node and the Electrum protocol give it.
 type FeeRate float64
 
-// EstimateFee asks what confirms within target blocks. mode may be empty. It
-// returns 0 if the node has no estimate.
+// EstimateFee asks what confirms within target blocks. With no mode the node chooses, as the Electrum protocol
+// asks. It returns 0 if the node has no estimate.
 func (c *Client) EstimateFee(ctx context.Context, target int, mode string) (FeeRate, error) {
 	params := []any{target}
 	if mode != "" {
@@ -49,9 +50,25 @@ func (c *Client) RelayFees(ctx context.Context) (RelayFees, error) {
 	return RelayFees{btcd.RelayFee, btcd.RelayFee, btcd.RelayFee}, err
 }
 
+// The node's own defaults for these would be electrod's policy, which no wallet can change.
+const (
+	// MaxFeeRate, 10,000 sat/vB, is Core's default. Only a wallet's mistake pays more.
+	MaxFeeRate FeeRate = 0.1
+	// maxBurn, in BTC, lifts Core's default of 0. Wallets put value on an OP_RETURN on purpose, and nodes relay it.
+	maxBurn = 21_000_000
+)
+
 // Broadcast hands the node a transaction. See Rejection for a refusal.
 func (c *Client) Broadcast(ctx context.Context, raw []byte) error {
-	_, err := call[chain.TxID](ctx, c, "sendrawtransaction", hex.EncodeToString(raw))
+	features, err := c.Features(ctx)
+	if err != nil {
+		return err
+	}
+	params := []any{hex.EncodeToString(raw), MaxFeeRate, maxBurn}
+	if features.Btcd { // which has neither limit
+		params = params[:1]
+	}
+	_, err = call[chain.TxID](ctx, c, "sendrawtransaction", params...)
 	return err
 }
 
@@ -61,10 +78,32 @@ func (c *Client) BroadcastPackage(ctx context.Context, raws [][]byte) (json.RawM
 	for i, raw := range raws {
 		texts[i] = hex.EncodeToString(raw)
 	}
-	return call[json.RawMessage](ctx, c, "submitpackage", texts)
+	return call[json.RawMessage](ctx, c, "submitpackage", texts, MaxFeeRate, maxBurn)
+}
+
+// ExceedsMaxFeeRate reports whether MaxFeeRate is the reason for which a transaction or a package's member was refused.
+func ExceedsMaxFeeRate(reason string) bool {
+	return strings.HasPrefix(reason, "Fee exceeds maximum") || strings.HasPrefix(reason, "max feerate exceeded")
+}
+
+// CannotRelay reports whether a Rejection is about the node and not the transaction: it has no submitpackage, or its
+// private broadcast has no Tor or a full queue.
+func CannotRelay(err error) bool {
+	reason, _ := Rejection(err)
+	return hasCode(err, codeMethodNotFound) || strings.HasPrefix(reason, "-privatebroadcast") ||
+		strings.HasPrefix(reason, "Private broadcast")
 }
 
 // Describe has the node lay a transaction out as its getrawtransaction would.
 func (c *Client) Describe(ctx context.Context, raw []byte) (map[string]json.RawMessage, error) {
-	return call[map[string]json.RawMessage](ctx, c, "decoderawtransaction", hex.EncodeToString(raw))
+	features, err := c.Features(ctx)
+	if err != nil {
+		return nil, err
+	}
+	const mayHaveWitness = true // left to guess, Core can take a transaction with odd scripts for one with no inputs
+	params := []any{hex.EncodeToString(raw), mayHaveWitness}
+	if features.Btcd {
+		params = params[:1]
+	}
+	return call[map[string]json.RawMessage](ctx, c, "decoderawtransaction", params...)
 }

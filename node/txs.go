@@ -6,11 +6,13 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
 	"electrod/internal/chain"
 	"electrod/internal/size"
+	"electrod/node/txcache"
 )
 
 // TxFetcher gets confirmed transactions for wallets, by the cheapest way that the node offers. Its calls to the node
@@ -18,6 +20,7 @@ import (
 type TxFetcher struct {
 	client *Client
 	blocks *blockCache
+	cache  atomic.Pointer[txcache.Cache]
 }
 
 // NewTxFetcher makes a fetcher that keeps whole blocks in up to cacheSize of memory.
@@ -37,7 +40,9 @@ type txSource func(context.Context, []chain.TxLocation) (Txs, error)
 
 // sources are in order of cost. The last one gets every transaction, or says why it cannot.
 func (f *TxFetcher) sources() []txSource {
-	return []txSource{f.fromCachedBlocks, f.client.localTxs, f.fromPieces, f.fromWholeBlocks}
+	return []txSource{
+		f.client.localTxs, f.fromCache, f.kept(f.fromCachedBlocks), f.kept(f.fromPieces), f.kept(f.fromWholeBlocks),
+	}
 }
 
 // Txs fetches transactions, also from stale blocks. It gives what it has got even if it fails.
@@ -56,12 +61,6 @@ func (f *TxFetcher) Txs(ctx context.Context, locations []chain.TxLocation) (Txs,
 		missing = slices.DeleteFunc(missing, func(at chain.TxLocation) bool { return txs[at.ID] != nil })
 	}
 	return txs, nil
-}
-
-// Tx fetches one transaction.
-func (f *TxFetcher) Tx(ctx context.Context, at chain.TxLocation) (*chain.Tx, error) {
-	txs, err := f.Txs(ctx, []chain.TxLocation{at})
-	return txs[at.ID], err
 }
 
 // txAt is nil unless raw is the transaction at a location. Another size means the witness of another branch.
@@ -105,4 +104,24 @@ func sideBySide(ctx context.Context, parts [][]chain.TxLocation, limit int, fetc
 	}
 	err := group.Wait()
 	return txs, err
+}
+
+// diskReaders is as many reads as a slow disk does at once.
+const diskReaders = 8
+
+// fromDisk reads transactions side by side. read gives nil for one that it does not have.
+func fromDisk(ctx context.Context, locations []chain.TxLocation, read func(chain.TxLocation) *chain.Tx) (Txs, error) {
+	readPart := func(ctx context.Context, part []chain.TxLocation) (Txs, error) {
+		txs := make(Txs, len(part))
+		for _, at := range part {
+			if err := ctx.Err(); err != nil {
+				return txs, err
+			}
+			if tx := read(at); tx != nil {
+				txs[at.ID] = tx
+			}
+		}
+		return txs, nil
+	}
+	return sideBySide(ctx, split(locations, diskReaders), diskReaders, readPart)
 }

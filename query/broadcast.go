@@ -11,7 +11,8 @@ import (
 
 // Broadcast hands the node a transaction, and waits until views acquired from then on hold it. The call and the
 // wait share one deadline. If that passes during the wait it still succeeds: the node has the transaction, and the
-// wallet must be told so.
+// wallet must be told so. A node with privatebroadcast keeps it out of its mempool until a peer sends it back, and that
+// is not waited for.
 func (v View) Broadcast(ctx context.Context, tx *chain.Tx) error {
 	s := v.service
 	v.meter.BeforeWait()
@@ -75,6 +76,11 @@ func readVerdict(verdict json.RawMessage, txs []*chain.Tx) (PackageResult, error
 	for _, tx := range txs {
 		outcome, judged := parsed.ByWitnessID[tx.WitnessID()]
 		switch {
+		case node.ExceedsMaxFeeRate(outcome.Error):
+			result.Refused = append(result.Refused, Refusal{tx.ID, errFeeTooHigh.Message})
+		// For a fault of the package as a whole, Knots judges no member, and Core gives each the same empty words.
+		case !judged && !result.Success, outcome.Error == "package-not-validated":
+			result.Refused = append(result.Refused, Refusal{tx.ID, parsed.Message})
 		case outcome.Error != "":
 			result.Refused = append(result.Refused, Refusal{tx.ID, outcome.Error})
 		case judged:
@@ -84,10 +90,20 @@ func readVerdict(verdict json.RawMessage, txs []*chain.Tx) (PackageResult, error
 	return result, nil
 }
 
+// errFeeTooHigh starts with the words for which Electrum has advice.
+var errFeeTooHigh = newError(Declined, "max-fee-exceeded: this server relays nothing that pays over %.0f sat/vB",
+	float64(node.MaxFeeRate)*1e5)
+
 // asRejection tells the node's refusal of a broadcast from its failure to answer.
 func asRejection(err error) error {
-	if reason, ok := node.Rejection(err); ok {
-		return &Error{Rejected, reason}
+	reason, refused := node.Rejection(err)
+	switch {
+	case !refused:
+		return err
+	case node.ExceedsMaxFeeRate(reason):
+		return errFeeTooHigh
+	case node.CannotRelay(err):
+		return newError(Declined, "the server's Bitcoin node cannot relay this: %s", reason)
 	}
-	return err
+	return &Error{Rejected, reason}
 }

@@ -19,6 +19,7 @@ const (
 	NotReady                    // the index has not caught up
 	NotFound                    // no such height, block or transaction
 	Rejected                    // the node refused a broadcast; the message is its reason
+	Declined                    // a broadcast was not relayed, though no rule of the network forbids it
 	TooCostly                   // the answer would take too much work or memory
 	NodeUnavailable             // the node failed, or did not answer in time
 	Damaged                     // the index fails a checksum or contradicts itself

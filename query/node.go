@@ -14,6 +14,9 @@ import (
 // of one client should have the same one.
 func WithClient(ctx context.Context, name string) context.Context { return node.WithClient(ctx, name) }
 
+// ForSubscriber marks a request of a wallet that has subscribed to its scripts. Its transactions are kept on disk.
+func ForSubscriber(ctx context.Context) context.Context { return node.ForSubscriber(ctx) }
+
 // askNode makes a call in its turn. The call may outlast the request, so it must not use the view.
 func askNode[T any](ctx context.Context, s *Service, call func(context.Context) (T, error)) (T, error) {
 	result, err := node.InTurn(ctx, s.node, call)

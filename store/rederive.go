@@ -15,7 +15,14 @@ type BlockSource interface {
 	Tx(chain.TxLocation) (*chain.Tx, error)
 }
 
-// derive works out a block's effect and history entries from the block and the transactions that it spends.
+// SpentSource is a BlockSource that can also tell what a whole block spends, which saves asking for each parent.
+type SpentSource interface {
+	BlockSource
+	// Spent may leave out any of the outputs, or hold others too.
+	Spent(*chain.Block) (map[chain.OutPoint]chain.Output, error)
+}
+
+// derive works out a block's effect and history entries from the block and the outputs that it spends.
 func (s *Snapshot) derive(height chain.Height, source BlockSource) (*Effect, blockPostings, *chain.Block, error) {
 	hash, err := s.BlockHash(height)
 	if err != nil {
@@ -25,34 +32,59 @@ func (s *Snapshot) derive(height chain.Height, source BlockSource) (*Effect, blo
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	// A coinbase that repeats an earlier one is taken to have replaced it
-	// unspent, as both of mainnet's did.
-	before := func(out chain.OutPoint, _ shortid.CoinID) (*Coin, error) {
-		return s.formerCoin(out, height, source)
+	past := pastCoins{index: s, height: height, source: source}
+	if source, ok := source.(SpentSource); ok {
+		past.told, err = source.Spent(block)
+		if err != nil {
+			return nil, nil, nil, err
+		}
 	}
-	effect, history, err := evaluate(block, s.blocks[height], s.Key(), before)
+	effect, history, err := evaluate(block, s.blocks[height], s.Key(), past.find)
+	// No txid covers what the source has told, so it counts only if the histories agree.
+	if err == nil && len(past.told) > 0 && s.checkHistories(height, history) != nil {
+		past.told = nil
+		effect, history, err = evaluate(block, s.blocks[height], s.Key(), past.find)
+	}
 	return effect, history, block, err
 }
 
-// formerCoin rebuilds the coin that the last block below height made at out.
-func (s *Snapshot) formerCoin(out chain.OutPoint, height chain.Height, source BlockSource) (*Coin, error) {
-	places, err := s.FindTx(out.TxID)
-	places = slices.DeleteFunc(places, func(tx TxPosition) bool { return tx.Height >= height })
-	if len(places) == 0 || err != nil {
+// pastCoins rebuilds coins as they were before the block at a height.
+type pastCoins struct {
+	index  *Snapshot
+	height chain.Height
+	source BlockSource
+	told   map[chain.OutPoint]chain.Output
+}
+
+// find takes a coinbase that repeats an earlier one to have replaced it unspent, as both of mainnet's did.
+func (p *pastCoins) find(out chain.OutPoint, id shortid.CoinID) (*Coin, error) {
+	positions, err := p.index.FindTx(out.TxID)
+	positions = slices.DeleteFunc(positions, func(tx TxPosition) bool { return tx.Height >= p.height })
+	if len(positions) == 0 || err != nil {
 		return nil, err
 	}
-	place := places[len(places)-1]
-	loc, err := s.Locate(place)
+	parent := positions[len(positions)-1]
+	output, err := p.output(out, parent)
+	if output == nil || err != nil {
+		return nil, err
+	}
+	script := p.index.Key().Script(chain.HashScript(output.Script))
+	return &Coin{id, script, parent.Num, out.Index, output.Value}, nil
+}
+
+func (p *pastCoins) output(out chain.OutPoint, parent TxPosition) (*chain.Output, error) {
+	if output, ok := p.told[out]; ok {
+		return &output, nil
+	}
+	location, err := p.index.Locate(parent)
 	if err != nil {
 		return nil, err
 	}
-	tx, err := source.Tx(loc)
+	tx, err := p.source.Tx(location)
 	if err != nil || int(out.Index) >= len(tx.Outputs) {
 		return nil, err
 	}
-	output := tx.Outputs[out.Index]
-	script := s.Key().Script(chain.HashScript(output.Script))
-	return &Coin{s.Key().Coin(out), script, place.Num, out.Index, output.Value}, nil
+	return &tx.Outputs[out.Index], nil
 }
 
 // CheckBlock works a block out afresh from the node's data, and compares the index with that.
@@ -64,6 +96,13 @@ func (s *Snapshot) CheckBlock(height chain.Height, source BlockSource) error {
 	if err := s.checkLocations(height, block); err != nil {
 		return err
 	}
+	if err := s.checkHistories(height, history); err != nil {
+		return err
+	}
+	return s.checkCoinsOf(height, effect)
+}
+
+func (s *Snapshot) checkHistories(height chain.Height, history blockPostings) error {
 	for id, want := range history {
 		got, err := s.entriesIn(id, height)
 		if err != nil {
@@ -73,7 +112,7 @@ func (s *Snapshot) CheckBlock(height chain.Height, source BlockSource) error {
 			return damaged("a history has the wrong entries for block %d", height)
 		}
 	}
-	return s.checkCoinsOf(height, effect)
+	return nil
 }
 
 func (s *Snapshot) checkLocations(height chain.Height, block *chain.Block) error {

@@ -166,10 +166,13 @@ func (f *Follower) reorganise(ctx context.Context, from chain.Height) error {
 	if depth > 0 && !f.holding {
 		f.Log.Info("the chain has reorganised", "fork_height", fork, "blocks_to_undo", depth)
 	}
+	source := &reorgSource{BlockSource: BlockSource{ctx, f.Node, f.Txs}, index: f.Store.Snapshot(), fork: fork}
+	defer source.index.Release()
 	for f.Store.Tip().Height > fork && ctx.Err() == nil {
 		f.holding = true
 		f.lister.needed = true
-		effect, err := f.Store.Rollback(BlockSource{ctx, f.Node, f.Txs})
+		source.height = f.Store.Tip().Height
+		effect, err := f.Store.Rollback(source)
 		if err != nil {
 			return err
 		}
@@ -204,21 +207,5 @@ func (f *Follower) findFork(ctx context.Context, from chain.Height) (fork chain.
 		from = first - 1
 		count = min(4*count, 1000)
 	}
-	return 0, false, node.NewError(node.BadReply, "the node is now on another network than the index; check node.url")
+	return 0, false, node.NewError(node.WrongChain, "the node is now on another network than the index; check node.url")
 }
-
-// BlockSource lets the store ask the node for old blocks and transactions during one call.
-type BlockSource struct {
-	Ctx  context.Context
-	Node Node
-	Txs  Txs
-}
-
-// Block implements store.BlockSource.
-func (s BlockSource) Block(hash chain.BlockHash) (*chain.Block, error) {
-	block := new(chain.Block)
-	return block, s.Node.Block(s.Ctx, hash, block)
-}
-
-// Tx implements store.BlockSource.
-func (s BlockSource) Tx(loc chain.TxLocation) (*chain.Tx, error) { return s.Txs.Tx(s.Ctx, loc) }

@@ -26,12 +26,14 @@ type Node interface {
 	BlockHashes(ctx context.Context, from chain.Height, count int) ([]chain.BlockHash, error)
 	Knows(context.Context, chain.BlockHash) (bool, error)
 	Block(ctx context.Context, hash chain.BlockHash, into *chain.Block) error
+	Spent(context.Context, *chain.Block) (node.Spent, error)
+	Features(context.Context) (node.Features, error)
 	Mempool(context.Context) (node.Listing, error)
 }
 
 // Txs fetches confirmed transactions.
 type Txs interface {
-	Tx(context.Context, chain.TxLocation) (*chain.Tx, error)
+	Txs(context.Context, []chain.TxLocation) (node.Txs, error)
 }
 
 // Config is what a Follower works with.

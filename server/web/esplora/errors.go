@@ -39,7 +39,7 @@ func (a *API) httpError(err error) *httpError {
 		return &httpError{http.StatusNotFound, failure.Message}
 	case query.Rejected:
 		return &httpError{http.StatusBadRequest, "sendrawtransaction RPC error: " + failure.Message}
-	case query.TooCostly:
+	case query.TooCostly, query.Declined:
 		return &httpError{http.StatusBadRequest, failure.Message}
 	case query.NotReady, query.NodeUnavailable, query.Canceled:
 		return &httpError{http.StatusServiceUnavailable, failure.Message}

@@ -1,0 +1,117 @@
+package node
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"electrod/internal/chain"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/rig"
+	"electrod/internal/testkit/rigtest"
+)
+
+func restart(t *testing.T, bitcoind *rig.Node, args ...string) {
+	t.Helper()
+	bitcoind.Stop()
+	check(t, bitcoind.Start(rigtest.Context(t), args...))
+}
+
+func TestANodeIsAskedAgainWhenItComesBack(t *testing.T) {
+	t.Parallel()
+	blocks := busyChain()
+	bitcoind := rigtest.Bitcoind(t, rig.NodeOptions{Args: []string{"-fastprune"}}, blocks)
+	c := clientOf(t, &bitcoind.RPC)
+	var returns atomic.Int32
+	c.OnReturn(func() { returns.Add(1) })
+	wantFeatures := func(want Features) {
+		t.Helper()
+		got, err := c.Features(t.Context())
+		check(t, err)
+		if got != want {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	}
+	wantFeatures(Features{})
+
+	restart(t, bitcoind, "-rest", "-prune=1", "-blocksonly")
+	_, err := c.BestHash(t.Context()) // meets the new cookie, and no gap
+	check(t, err)
+	wantFeatures(Features{REST: true, SpentOutputs: true, PruneMode: true, BlocksOnly: true})
+	check(t, c.Check(t.Context(), nil)) // nothing is lost yet
+	if returns.Load() != 1 {
+		t.Errorf("%d returns were announced", returns.Load())
+	}
+
+	check(t, bitcoind.Call(t.Context(), nil, "generatetodescriptor", 300, "raw(51)"))
+	check(t, bitcoind.Call(t.Context(), nil, "pruneblockchain", 110))
+	wantFault(t, c.Check(t.Context(), nil), Pruned, "-reindex")
+	err = txsOf(t, blocks[6]).fetch(t.Context(), NewTxFetcher(c, 0))
+	wantFault(t, err, Pruned, "has pruned block "+blocks[6].BlockHash().String())
+}
+
+func TestANodeThatComesBackOnAnotherChainIsNotUsed(t *testing.T) {
+	t.Parallel()
+	genesis := busyChain()[:1]
+	ours := extend(genesis, 1)
+	proxy := startProxy(t, rigtest.Bitcoind(t, rig.NodeOptions{}, ours))
+	other := startProxy(t, rigtest.Bitcoind(t, rig.NodeOptions{}, extend(extend(genesis, 2), 2)))
+	c := clientOf(t, &proxy.RPC)
+	c.Expect(new(chain.BlockHash(ours[1].BlockHash())))
+	calls := []func(context.Context) error{
+		func(ctx context.Context) error { _, err := c.BestHash(ctx); return err },
+		func(ctx context.Context) error { _, err := c.Status(ctx); return err },
+		func(ctx context.Context) error { _, err := InTurn(ctx, c, c.RelayFees); return err },
+	}
+	for _, call := range calls {
+		proxy.Set(nil)
+		check(t, call(t.Context()))
+		proxy.Set(func(w http.ResponseWriter, _ *http.Request, _ string, _ http.Handler) {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		})
+		wantFault(t, call(t.Context()), ShuttingDown, "is shutting down")
+		proxy.Set(func(w http.ResponseWriter, r *http.Request, _ string, _ http.Handler) { other.Forward(w, r) })
+		for range 2 {
+			wantFault(t, call(t.Context()), WrongChain, "an index of another regtest chain")
+		}
+	}
+}
+
+func TestADamagedBlockFileIsNamed(t *testing.T) {
+	t.Parallel()
+	blocks := busyChain()
+	bitcoind := rigtest.Bitcoind(t, rig.NodeOptions{Args: []string{"-blocksxor=0"}}, blocks)
+	bitcoind.Stop()
+	path := filepath.Join(filepath.Dir(bitcoind.CookieFile), "blocks", "blk00000.dat")
+	file, err := os.ReadFile(path)
+	check(t, err)
+	coinbase := blocks[6].Transactions[0]
+	start := bytes.Index(file, chaingen.Bytes(coinbase))
+	file[start+bytes.Index(file[start:], coinbase.TxOut[0].PkScript)+5] ^= 1
+	check(t, os.WriteFile(path, file, 0o600))
+	check(t, bitcoind.Start(rigtest.Context(t)))
+
+	err = txsOf(t, blocks[6]).fetch(t.Context(), uncached(t, &bitcoind.RPC))
+	wantFault(t, err, DamagedBlock, "damaged copy of block "+blocks[6].BlockHash().String())
+	wantFault(t, err, DamagedBlock, "-reindex")
+}
+
+func TestAForbiddenMethodIsNamed(t *testing.T) {
+	t.Parallel()
+	allowed := []string{"getblockcount", "getblockchaininfo", "getrawtransaction", "getmempoolinfo"}
+	args := []string{"-txindex", "-rpcwhitelist=__cookie__:" + strings.Join(allowed, ",")}
+	c := clientOf(t, &rigtest.Bitcoind(t, rig.NodeOptions{Args: args}, nil).RPC)
+	wantFault(t, c.Broadcast(t.Context(), []byte{1}), Forbidden, "forbids sendrawtransaction")
+	_, err := c.Mempool(t.Context())
+	wantFault(t, err, Forbidden, "forbids getrawmempool")
+	features, err := c.Features(t.Context())
+	check(t, err)
+	if !features.TxIndex {
+		t.Error("without getindexinfo, the txindex went unnoticed")
+	}
+}

@@ -1,0 +1,235 @@
+package node
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/btcsuite/btcd/wire/v2"
+
+	"electrod/internal/chain"
+	"electrod/internal/size"
+	"electrod/internal/testkit/chaingen"
+	"electrod/internal/testkit/rig"
+	"electrod/internal/testkit/rigtest"
+	"electrod/node/txcache"
+)
+
+func busyChain() []*wire.MsgBlock {
+	return rigtest.Chain(chaingen.Shape{Seed: 1, Txs: 100, TxsPerBlock: 20})
+}
+
+// wanted is transactions to fetch, and their bytes as btcd writes them.
+type wanted struct {
+	locations []chain.TxLocation
+	raw       map[chain.TxID][]byte
+}
+
+func txsOf(t *testing.T, blocks ...*wire.MsgBlock) wanted {
+	w := wanted{raw: map[chain.TxID][]byte{}}
+	for _, block := range blocks {
+		var parsed wire.MsgBlock
+		places, err := parsed.DeserializeTxLoc(bytes.NewBuffer(chaingen.Bytes(block)))
+		check(t, err)
+		for i, tx := range block.Transactions {
+			at := chain.TxLocation{
+				ID: chain.TxID(tx.TxHash()), Block: chain.BlockHash(block.BlockHash()),
+				Offset: places[i].TxStart, Size: places[i].TxLen,
+			}
+			w.locations = append(w.locations, at)
+			w.raw[at.ID] = chaingen.Bytes(tx)
+		}
+	}
+	return w
+}
+
+func (w wanted) fetch(ctx context.Context, f *TxFetcher) error {
+	txs, err := f.Txs(ctx, w.locations)
+	for id, raw := range w.raw {
+		if err == nil && (txs[id] == nil || !bytes.Equal(txs[id].Raw, raw)) {
+			return fmt.Errorf("wrong bytes for %s", id)
+		}
+	}
+	return err
+}
+
+// spy counts the requests for whole blocks but the first, and may have a fault strike.
+type spy struct {
+	*rig.Proxy
+	blocks atomic.Int32
+}
+
+func spyOn(t *testing.T, node *rig.Node) *spy {
+	s := &spy{Proxy: startProxy(t, node)}
+	s.strike(nil)
+	return s
+}
+
+func (s *spy) strike(fault rig.Fault) {
+	s.Set(func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
+		isBlock := strings.Contains(text, "/rest/block/") || strings.Contains(text, `"getblock"`)
+		if isBlock && !strings.Contains(text, chain.Regtest.GenesisHash().String()) {
+			s.blocks.Add(1)
+		}
+		if fault == nil {
+			node.ServeHTTP(w, r)
+		} else {
+			fault(w, r, text, node)
+		}
+	})
+}
+
+func (s *spy) wantBlocks(t *testing.T, want int32) {
+	t.Helper()
+	if got := s.blocks.Swap(0); got != want {
+		t.Errorf("%d whole blocks were fetched, want %d", got, want)
+	}
+}
+
+// uncached has room for one block.
+func uncached(t *testing.T, node *rig.RPC) *TxFetcher { return NewTxFetcher(clientOf(t, node), 0) }
+
+func TestOneFailedCallDoesNotTurnTheTxindexOff(t *testing.T) {
+	t.Parallel()
+	blocks := busyChain()
+	bitcoind := rigtest.Bitcoind(t, rig.NodeOptions{Args: []string{"-txindex"}}, blocks)
+	rigtest.Eventually(t, func() error {
+		return bitcoind.Call(t.Context(), nil, "getrawtransaction", blocks[105].Transactions[0].TxHash().String())
+	})
+	proxy := spyOn(t, bitcoind)
+	f := uncached(t, &proxy.RPC)
+	wallet := txsOf(t, blocks[101:]...)
+
+	check(t, txsOf(t, blocks[0]).fetch(t.Context(), f)) // which no txindex has
+	check(t, wallet.fetch(t.Context(), f))
+	proxy.wantBlocks(t, 0)
+
+	proxy.strike(func(w http.ResponseWriter, _ *http.Request, text string, _ http.Handler) {
+		const member = `{"result":null,"error":{"code":-28,"message":"Loading block index…"},"id":0}`
+		members := strings.Count(text, "getrawtransaction")
+		if members == 0 {
+			_, _ = io.WriteString(w, member)
+			return
+		}
+		_, _ = io.WriteString(w, "["+strings.Repeat(member+",", members-1)+member+"]")
+	})
+	wantFault(t, wallet.fetch(t.Context(), f), WarmingUp, "is starting")
+	proxy.strike(nil)
+	check(t, wallet.fetch(t.Context(), f))
+	proxy.wantBlocks(t, 0)
+}
+
+// blockPart plays Core 31's route from a node that lacks it.
+func blockPart(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
+	var hash string
+	var offset, length int
+	parsed, _ := fmt.Sscanf(text, "/rest/blockpart/%64s.bin?offset=%d&size=%d", &hash, &offset, &length)
+	if parsed < 3 {
+		node.ServeHTTP(w, r)
+		return
+	}
+	whole := httptest.NewRecorder()
+	node.ServeHTTP(whole, httptest.NewRequest(http.MethodGet, "/rest/block/"+hash+".bin", nil))
+	_, _ = w.Write(whole.Body.Bytes()[offset:][:length])
+}
+
+// alterWitness changes the last byte of a block's last witness.
+func alterWitness(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
+	reply := httptest.NewRecorder()
+	node.ServeHTTP(reply, r)
+	body := reply.Body.Bytes()
+	if strings.HasPrefix(text, "/rest/block/") {
+		const lockTime = 4
+		body[len(body)-lockTime-1] ^= 1
+	}
+	w.WriteHeader(reply.Code)
+	_, _ = w.Write(body)
+}
+
+func TestFetchingWithoutATxindex(t *testing.T) {
+	t.Parallel()
+	blocks := busyChain()
+	proxy := spyOn(t, rigtest.Bitcoind(t, rig.NodeOptions{REST: true}, blocks))
+	wallet := txsOf(t, blocks[101:]...)
+	run := func(name string, test func(t *testing.T, f *TxFetcher)) {
+		proxy.strike(nil)
+		proxy.blocks.Store(0)
+		t.Run(name, func(t *testing.T) { test(t, uncached(t, &proxy.RPC)) })
+	}
+
+	run("each block is fetched once", func(t *testing.T, f *TxFetcher) {
+		check(t, wallet.fetch(t.Context(), f))
+		proxy.wantBlocks(t, 5)
+	})
+	run("one failed blockpart costs one block", func(t *testing.T, f *TxFetcher) {
+		proxy.strike(func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
+			if strings.Contains(text, "/rest/blockpart/"+blocks[5].BlockHash().String()) {
+				http.Error(w, "I/O error reading", http.StatusInternalServerError)
+				return
+			}
+			blockPart(w, r, text, node)
+		})
+		check(t, txsOf(t, blocks[5]).fetch(t.Context(), f))
+		check(t, wallet.fetch(t.Context(), f))
+		proxy.wantBlocks(t, 1)
+	})
+	run("an altered witness is neither served nor kept", func(t *testing.T, f *TxFetcher) {
+		last := txsOf(t, blocks[105])
+		proxy.strike(alterWitness)
+		wantFault(t, last.fetch(t.Context(), f), DamagedBlock, blocks[105].BlockHash().String())
+		proxy.strike(nil)
+		check(t, last.fetch(t.Context(), f))
+	})
+	run("a subscriber's second load needs no node", func(t *testing.T, f *TxFetcher) {
+		cache, err := txcache.Open(t.TempDir(), size.MiB, slog.Default())
+		check(t, err)
+		defer cache.Close()
+		f.UseCache(cache)
+		browsed := txsOf(t, blocks[5])
+		check(t, browsed.fetch(t.Context(), f))
+		check(t, wallet.fetch(ForSubscriber(t.Context()), f))
+		proxy.Set(func(w http.ResponseWriter, _ *http.Request, _ string, _ http.Handler) {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		})
+		check(t, wallet.fetch(t.Context(), f))
+		wantFault(t, browsed.fetch(t.Context(), f), ShuttingDown, "shutting down")
+	})
+	run("local bytes are checked, and the node has the last word", func(t *testing.T, f *TxFetcher) {
+		local := &memoryBlocks{blocks: map[chain.BlockHash][]byte{}}
+		for _, block := range blocks[102:] {
+			local.blocks[chain.BlockHash(block.BlockHash())] = chaingen.Bytes(block)
+		}
+		local.blocks[chain.BlockHash(blocks[102].BlockHash())][100] ^= 1 // in the coinbase
+		f.client.UseLocalBlocks(local)
+		check(t, wallet.fetch(t.Context(), f))
+		proxy.wantBlocks(t, 2)
+		if local.distrusted.Load() == 0 {
+			t.Error("the damage was not reported")
+		}
+	})
+}
+
+type memoryBlocks struct {
+	blocks     map[chain.BlockHash][]byte
+	distrusted atomic.Int32
+}
+
+func (m *memoryBlocks) ReadBlock(hash chain.BlockHash, dst []byte) ([]byte, bool) {
+	return append(dst, m.blocks[hash]...), m.blocks[hash] != nil
+}
+
+func (m *memoryBlocks) ReadPart(hash chain.BlockHash, offset, size int) ([]byte, bool) {
+	if m.blocks[hash] == nil {
+		return nil, false
+	}
+	return bytes.Clone(m.blocks[hash][offset:][:size]), true
+}
+
+func (m *memoryBlocks) Distrust(chain.BlockHash, error) { m.distrusted.Add(1) }

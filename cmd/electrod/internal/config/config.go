@@ -45,6 +45,7 @@ type Config struct {
 		UndoBlocks, BackgroundJobs int
 		FilterPolicy               string
 		FilterMemory, FoldRate     size.Bytes
+		TxCache                    size.Bytes // 0 if it is off
 		FoldShare                  float64
 	}
 	Limits struct {

@@ -5,6 +5,7 @@ import (
 
 	"electrod/internal/chain"
 	"electrod/internal/size"
+	"electrod/node/txcache"
 )
 
 // Setting is one key.
@@ -116,6 +117,8 @@ func (c *Config) indexSettings() []Setting {
 			Help: "fold new blocks into the packed index once they hold this share of its transactions"},
 		{Key: "index.fold_rate", Default: "8MiB", parse: sizeValue(&c.Index.FoldRate, size.KiB),
 			Help: "what a fold may read and write each second while serving"},
+		{Key: "index.tx_cache", Default: "128MiB", parse: sizeOrOff(&c.Index.TxCache, txcache.MinSize),
+			Help: "disk for the transactions that subscribed wallets have fetched, which shows whose they are; off deletes it"},
 	}
 }
 

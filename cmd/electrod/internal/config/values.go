@@ -114,6 +114,18 @@ func sizeValue(field *size.Bytes, least size.Bytes) parser {
 	}))
 }
 
+// sizeOrOff gives 0 for "off", and for the other ways in which people write that.
+func sizeOrOff(field *size.Bytes, least size.Bytes) parser {
+	parseSize := sizeValue(field, least)
+	return trimmed(func(v value) error {
+		if slices.Contains([]string{"off", "0", "false", "no", "none"}, strings.ToLower(v.text)) {
+			*field = 0
+			return nil
+		}
+		return parseSize(v)
+	})
+}
+
 func count(field *int, least int) parser {
 	return trimmed(into(field, func(text string) (int, error) {
 		n, err := strconv.ParseInt(text, 10, 32)

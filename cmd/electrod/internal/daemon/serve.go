@@ -55,6 +55,9 @@ func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup) error {
 	if err := d.open(ctx); err != nil {
 		return err
 	}
+	if err := d.openTxCache(ctx, tasks); err != nil {
+		return err
+	}
 	d.metrics.MustRegister(filterMetrics{d.store})
 	if err := d.loadSelfSignedCertificate(ctx); err != nil {
 		return err

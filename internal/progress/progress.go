@@ -15,6 +15,7 @@ type Phase string
 // The phases, in order.
 const (
 	Connecting Phase = "connecting to the node"
+	Copying    Phase = "copying the index"
 	Migrating  Phase = "upgrading the index"
 	Collecting Phase = "collecting"
 	Indexing   Phase = "indexing"

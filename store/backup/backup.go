@@ -2,20 +2,18 @@
 package backup
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"electrod/internal/chain"
 	"electrod/internal/disk"
+	"electrod/internal/progress"
 	"electrod/internal/size"
 	"electrod/store"
 )
@@ -39,36 +37,27 @@ type File struct {
 	SHA256 string     `json:"sha256"`
 }
 
-func (m *Manifest) size() (total size.Bytes) {
-	for _, f := range m.Files {
+func totalSize(files []File) (total size.Bytes) {
+	for _, f := range files {
 		total += f.Size
 	}
 	return total
 }
 
-// Write copies the index in the data directory from, which nothing may be writing, into to.
-func Write(ctx context.Context, from, to string) (m Manifest, err error) {
-	found, err := store.Inspect(ctx, from)
+// Write copies the index in the data directory from, which nothing may be writing, into to. If that
+// holds an unfinished snapshot, it keeps the tables that the index still has.
+func Write(ctx context.Context, from, to string, tracker *progress.Tracker) (m Manifest, err error) {
+	m, err = describe(ctx, from)
 	if err != nil {
 		return m, err
 	}
-	entries, err := os.ReadDir(store.Dir(from))
+	release, err := claim(to)
 	if err != nil {
 		return m, err
 	}
-	present, _ := os.ReadDir(to) // it need not exist
-	if slices.ContainsFunc(present, func(e os.DirEntry) bool { return e.Name() != "lost+found" }) {
-		return m, fmt.Errorf("%s is not empty; name a new or empty directory", to)
-	}
-	m = Manifest{Format: found.Format, Genesis: found.Genesis, Height: found.Tip.Height, Tip: found.Tip.Hash}
-	for _, entry := range entries {
-		info, err := entry.Info()
-		if err != nil {
-			return m, err
-		}
-		m.Files = append(m.Files, File{Name: entry.Name(), Size: size.Bytes(info.Size())})
-	}
-	m.Files, err = m.copyIndex(ctx, from, to)
+	defer release()
+	c := copier{manifest: &m, from: from, to: to, tracker: tracker}
+	m.Files, err = c.run(ctx)
 	if err != nil {
 		return m, err
 	}
@@ -76,7 +65,68 @@ func Write(ctx context.Context, from, to string) (m Manifest, err error) {
 	if err != nil {
 		return m, err
 	}
-	return m, disk.WriteFile(filepath.Join(to, manifestName), text, 0o600)
+	if err := disk.WriteFile(filepath.Join(to, manifestName), text, 0o600); err != nil {
+		return m, err
+	}
+	return m, removeJournal(to)
+}
+
+// describe makes the manifest of an index, without the checksums.
+func describe(ctx context.Context, dataDir string) (m Manifest, err error) {
+	found, err := store.Inspect(ctx, dataDir)
+	if err != nil {
+		return m, err
+	}
+	entries, err := os.ReadDir(store.Dir(dataDir))
+	if err != nil {
+		return m, err
+	}
+	m = Manifest{Format: found.Format, Genesis: found.Genesis, Height: found.Tip.Height, Tip: found.Tip.Hash}
+	for _, entry := range entries {
+		name := entry.Name()
+		if name == "LOCK" || strings.HasPrefix(name, "LOG") || entry.IsDir() { // no part of the data
+			continue
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return m, err
+		}
+		m.Files = append(m.Files, File{Name: name, Size: size.Bytes(info.Size())})
+	}
+	return m, nil
+}
+
+// claim takes a directory that is new, empty, or holds an unfinished snapshot.
+func claim(dir string) (release func(), err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	lock, err := disk.Lock(dir)
+	if errors.Is(err, disk.ErrLocked) { // a network file system may have no such locks, which is no reason to refuse it
+		return nil, fmt.Errorf("%s is %w; name another directory", dir, disk.ErrLocked)
+	}
+	release = func() { _ = lock.Close() }
+	if err := checkUnused(dir); err != nil {
+		release()
+		return nil, err
+	}
+	return release, nil
+}
+
+func checkUnused(dir string) error {
+	present, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	isJournal := func(e os.DirEntry) bool { return strings.HasPrefix(e.Name(), journalName) }
+	isFile := func(e os.DirEntry) bool { return e.Name() != "lost+found" }
+	switch {
+	case slices.ContainsFunc(present, isJournal):
+		return os.RemoveAll(filepath.Join(dir, manifestName)) // there if only the journal was left to remove
+	case slices.ContainsFunc(present, isFile):
+		return fmt.Errorf("%s is not empty; name a new or empty directory", dir)
+	}
+	return nil
 }
 
 // Read loads a snapshot's manifest, and checks that every file is there at its size.
@@ -112,69 +162,26 @@ func readManifest(dir string) (m Manifest, err error) {
 	return m, nil
 }
 
+// ErrAltered marks a snapshot that does not match its manifest.
+var ErrAltered = errors.New("copy or take the snapshot again")
+
 func altered(dir string, f File) error {
-	return fmt.Errorf("%q in %s is missing or altered; copy or take the snapshot again", f.Name, store.Dir(dir))
+	return fmt.Errorf("%q in %s is missing or altered; %w", f.Name, store.Dir(dir), ErrAltered)
 }
 
 // Extract copies the snapshot in from into the data directory to, checking every file.
-func (m *Manifest) Extract(ctx context.Context, from, to string) error {
-	copied, err := m.copyIndex(ctx, from, to)
-	if err != nil {
+// It keeps the files that an unfinished call has left there.
+func (m *Manifest) Extract(ctx context.Context, from, to string, tracker *progress.Tracker) error {
+	c := copier{manifest: m, checked: true, from: from, to: to, tracker: tracker}
+	if _, err := c.run(ctx); err != nil {
 		return err
-	}
-	for i, f := range m.Files {
-		if copied[i] != f {
-			return altered(from, f)
-		}
 	}
 	found, err := store.Inspect(ctx, to)
 	if err != nil {
 		return err
 	}
 	if found.Genesis != m.Genesis || found.Tip.Hash != m.Tip {
-		return fmt.Errorf("the manifest in %s is not that of its index; copy or take the snapshot again", from)
+		return fmt.Errorf("the manifest in %s is not that of its index; %w", from, ErrAltered)
 	}
 	return nil
-}
-
-// copyIndex copies m's files durably, and describes what it copied. If it fails it leaves no index in to.
-func (m *Manifest) copyIndex(ctx context.Context, from, to string) ([]File, error) {
-	if err := os.MkdirAll(store.Dir(to), 0o700); err != nil {
-		return nil, err
-	}
-	copied, err := m.copyFiles(ctx, from, to)
-	if err != nil {
-		return nil, errors.Join(err, os.RemoveAll(store.Dir(to)))
-	}
-	return copied, nil
-}
-
-func (m *Manifest) copyFiles(ctx context.Context, from, to string) (copied []File, err error) {
-	if err := disk.Need(to, m.size()); err != nil {
-		return nil, err
-	}
-	for _, listed := range m.Files {
-		f, err := copyFile(store.Dir(from), store.Dir(to), listed.Name)
-		if err := cmp.Or(err, ctx.Err()); err != nil {
-			return nil, err
-		}
-		copied = append(copied, f)
-	}
-	return copied, disk.Sync(store.Dir(to))
-}
-
-func copyFile(from, to, name string) (File, error) {
-	in, err := os.Open(filepath.Join(from, name))
-	if err != nil {
-		return File{}, err
-	}
-	defer in.Close()
-	out, err := os.OpenFile(filepath.Join(to, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return File{}, err
-	}
-	sum := sha256.New()
-	written, err := io.Copy(io.MultiWriter(out, sum), in)
-	err = errors.Join(err, out.Sync(), out.Close())
-	return File{name, size.Bytes(written), hex.EncodeToString(sum.Sum(nil))}, err
 }

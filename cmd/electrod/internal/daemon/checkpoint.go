@@ -89,7 +89,8 @@ func (d *Daemon) lendCheckpoint(ctx context.Context, conn net.Conn, dir string) 
 	_ = os.RemoveAll(dir)
 }
 
-// checkpoint gets one from the running server, or makes it if there is none.
+// checkpoint gets one from the running server. If there is none, the locked data directory
+// itself will do, and needs no hard links.
 func (d *Daemon) checkpoint(ctx context.Context) (dir string, release func(), err error) {
 	err = d.lockIfPresent()
 	if errors.Is(err, disk.ErrLocked) {
@@ -102,12 +103,22 @@ func (d *Daemon) checkpoint(ctx context.Context) (dir string, release func(), er
 	if _, err := store.Inspect(ctx, d.config.DataDir); err != nil {
 		return "", nil, err
 	}
-	d.store, err = store.Open(d.config.DataDir, nil, d.plan.store)
+	return d.config.DataDir, func() {}, d.settleIndex()
+}
+
+// settleIndex opens and closes the index, which moves what its log holds into tables.
+func (d *Daemon) settleIndex() error {
+	index, err := store.Open(d.config.DataDir, nil, d.plan.store)
 	if err != nil {
-		return "", nil, err
+		return err
 	}
-	dir, err = d.store.Checkpoint()
-	return dir, func() { _ = os.RemoveAll(dir) }, err
+	defer index.Close()
+	snap := index.Snapshot()
+	defer snap.Release()
+	if snap.ResumeState() != nil {
+		return errors.New("the first sync has not finished; run electrod index")
+	}
+	return nil
 }
 
 func (d *Daemon) borrowCheckpoint(ctx context.Context) (dir string, release func(), err error) {

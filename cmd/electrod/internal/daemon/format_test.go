@@ -63,7 +63,7 @@ func TestWriteThisFormatsFixture(t *testing.T) {
 	grow(2, 1)
 	checkpoint, err := st.store.Checkpoint()
 	check(t, err)
-	_, err = backup.Write(t.Context(), checkpoint, filepath.Join(out, "snapshot"))
+	_, err = backup.Write(t.Context(), checkpoint, filepath.Join(out, "snapshot"), &st.progress)
 	check(t, errors.Join(err, os.RemoveAll(checkpoint)))
 	grow(1, 0)
 	st.stop()

@@ -20,7 +20,7 @@ func (d *Daemon) Restore(ctx context.Context, dir string) error {
 		err := d.installSnapshot(ctx, dir)
 		switch {
 		case errors.Is(err, context.Canceled):
-			return errors.New("stopped before the snapshot was in place; run electrod restore again")
+			return errors.New("stopped before the snapshot was in place; run electrod restore again to resume")
 		case errors.Is(err, store.ErrDamaged):
 			return fmt.Errorf("the snapshot in %s cannot be used (%w); take it again, from an index that verifies", dir, err)
 		case err != nil:
@@ -55,14 +55,17 @@ func (d *Daemon) installSnapshot(ctx context.Context, dir string) error {
 	}
 
 	draft := filepath.Join(d.config.DataDir, "restoring")
-	if err := os.RemoveAll(draft); err != nil { // left by a kill
+	err = manifest.Extract(ctx, dir, draft, &d.progress)
+	if errors.Is(err, backup.ErrAltered) || errors.Is(err, store.ErrDamaged) {
+		return errors.Join(err, os.RemoveAll(draft))
+	}
+	if err != nil {
+		return err // the next try goes on from the draft
+	}
+	if err := disk.Rename(store.Dir(draft), store.Dir(d.config.DataDir)); err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(draft) }()
-	if err := manifest.Extract(ctx, dir, draft); err != nil {
-		return err
-	}
-	return disk.Rename(store.Dir(draft), store.Dir(d.config.DataDir))
+	return os.RemoveAll(draft)
 }
 
 func (d *Daemon) checkNodeHasTip(ctx context.Context, manifest *backup.Manifest) error {

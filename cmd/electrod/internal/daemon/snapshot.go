@@ -2,6 +2,8 @@ package daemon
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"sync"
 
 	"electrod/store/backup"
@@ -18,7 +20,10 @@ func (d *Daemon) Snapshot(ctx context.Context, dir string) error {
 			return err
 		}
 		defer release()
-		manifest, err := backup.Write(ctx, checkpoint, dir)
+		manifest, err := backup.Write(ctx, checkpoint, dir, &d.progress)
+		if errors.Is(err, context.Canceled) {
+			return fmt.Errorf("stopped before the snapshot was whole; run electrod snapshot %s again to resume", dir)
+		}
 		if err != nil {
 			return err
 		}

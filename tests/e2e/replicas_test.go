@@ -75,7 +75,7 @@ func TestASnapshotTakenWhileBlocksArriveRestoresElsewhere(t *testing.T) {
 		return content
 	}
 	raiseFormat := func(content []byte) []byte {
-		return []byte(strings.Replace(string(content), `"format": 1`, `"format": 99`, 1))
+		return []byte(strings.Replace(string(content), `"format": `, `"format": 99`, 1))
 	}
 	for _, c := range []struct {
 		want   string

@@ -143,7 +143,7 @@ func (w *watcher) reportSubscription() {
 	case w.source.address != "":
 		w.log.Info("following the node's ZMQ", "address", w.source.address, "topic", w.source.topic)
 	default:
-		w.log.Info("the node publishes no ZMQ, so it is polled; for instant updates add " + ZMQSetting + " to bitcoin.conf")
+		w.log.Info("the node publishes no ZMQ, so it is polled; electrod doctor gives the line for instant updates")
 	}
 }
 

@@ -15,9 +15,6 @@ import (
 	"electrod/internal/chain"
 )
 
-// ZMQSetting is the line of bitcoin.conf that makes the node announce every change.
-const ZMQSetting = "zmqpubsequence=tcp://127.0.0.1:28332"
-
 const (
 	sequenceTopic  = "sequence"
 	hashBlockTopic = "hashblock"

@@ -57,7 +57,6 @@ func (s *Service) Explain(err error) *Error {
 	if fault, ok := errors.AsType[*node.Error](err); ok {
 		return explainNodeFault(fault)
 	}
-	logIt := func() { s.log.Error("a request failed", "reason", err) }
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return &Error{NotFound, err.Error()}
@@ -65,11 +64,13 @@ func (s *Service) Explain(err error) *Error {
 		return &Error{Canceled, "the connection is closing"}
 	case errors.Is(err, context.DeadlineExceeded):
 		return errNodeAway
-	case errors.Is(err, store.ErrDamaged):
-		s.logDamage.Do(logIt)
+	case errors.Is(err, store.ErrDamaged), errors.Is(err, store.ErrMempoolDamaged):
+		if s.onDamage != nil {
+			s.onDamage(err)
+		}
 		return &Error{Damaged, "the server's index is damaged; its log says what was found"}
 	}
-	s.logFailure.Do(logIt)
+	s.logFailure.Do(func() { s.log.Error("a request failed", "reason", err) })
 	return &Error{Internal, "internal error; the server's log has the cause"}
 }
 

@@ -29,6 +29,8 @@ type Config struct {
 	Log      *slog.Logger
 	// OnNodeFault, if set, hears of each Lasting fault that a request meets. It must be quick and safe for concurrent use.
 	OnNodeFault func(*node.Error)
+	// OnDamage, if set, likewise hears of damage to the index or to the mempool's database.
+	OnDamage func(error)
 }
 
 // Follower is whatever keeps the views current.
@@ -45,6 +47,7 @@ type Service struct {
 	progress    *progress.Tracker
 	live        atomic.Pointer[liveParts]
 	onNodeFault func(*node.Error)
+	onDamage    func(error)
 
 	trees      *lru.Cache[chain.BlockHash, chain.MerkleTree]
 	chunkRoots chunkRoots
@@ -53,7 +56,6 @@ type Service struct {
 	relayFees  atomic.Pointer[cached[RelayFees]]
 
 	log        *slog.Logger
-	logDamage  rate.Sometimes
 	logFailure rate.Sometimes
 }
 
@@ -72,8 +74,8 @@ func New(c Config) *Service {
 		txs:         c.Txs,
 		progress:    c.Progress,
 		onNodeFault: c.OnNodeFault,
+		onDamage:    c.OnDamage,
 		log:         c.Log,
-		logDamage:   rate.Sometimes{Interval: time.Minute},
 		logFailure:  rate.Sometimes{Interval: time.Minute},
 	}
 	// New fails only for a size of 0.

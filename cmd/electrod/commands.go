@@ -1,13 +1,13 @@
 package main
 
 import (
-	"os/signal"
-	"syscall"
+	"context"
 
 	"github.com/spf13/cobra"
 
 	"electrod/cmd/electrod/internal/config"
 	"electrod/cmd/electrod/internal/daemon"
+	"electrod/internal/status"
 )
 
 // The commands in this file are the daemon's work. The others talk to a running server, or only print.
@@ -26,8 +26,6 @@ func serveCommand() *cobra.Command {
 			"  electrod serve --network signet --listen.tls 0.0.0.0:50002",
 	}
 	return configured(cmd, func(cmd *cobra.Command, c *config.Config, _ []string) error {
-		// systemd takes death by SIGHUP for a clean exit, and would leave the server down.
-		signal.Ignore(syscall.SIGHUP)
 		return newDaemon(cmd, c).Serve(cmd.Context())
 	})
 }
@@ -52,7 +50,8 @@ func doctorCommand() *cobra.Command {
 		Example: "  electrod doctor --config /etc/electrod/config.toml",
 	}
 	return configured(cmd, func(cmd *cobra.Command, c *config.Config, _ []string) error {
-		return newDaemon(cmd, c).Doctor(cmd.Context(), cmd.OutOrStdout())
+		askServer := func(ctx context.Context) (status.Status, error) { return fetchStatus(ctx, c) }
+		return newDaemon(cmd, c).Doctor(cmd.Context(), cmd.OutOrStdout(), askServer)
 	})
 }
 

@@ -23,6 +23,8 @@ Every flag is also a key in the --config file (node.url) and a variable (ELECTRO
 A flag beats a variable, which beats the file.`
 
 func main() {
+	// A closed terminal must not end a sync. And systemd takes death by SIGHUP for a clean exit, and would not restart.
+	signal.Ignore(syscall.SIGHUP)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills, which the index survives
 	if err := run(ctx, os.Args[1:], os.Stdout, os.Stderr); err != nil {

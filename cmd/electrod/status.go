@@ -40,7 +40,7 @@ func statusCommand() *cobra.Command {
 			err = printStatus(cmd.OutOrStdout(), s)
 		}
 		if err == nil && !s.Ready {
-			err = errors.New("not ready: " + s.Problem)
+			err = errors.New("not ready: " + status.Printable(s.Problem))
 		}
 		return err
 	})
@@ -101,6 +101,12 @@ func describeSync(s status.Sync) string {
 	if s.Phase == progress.Serving {
 		return fmt.Sprintf("serving, at block %d", s.Height)
 	}
+	if s.Phase == progress.Connecting && s.Height == 0 {
+		return string(s.Phase)
+	}
+	if s.Unit == "" { // nothing is being counted yet
+		return fmt.Sprintf("%s, with the index at block %d", s.Phase, s.Height)
+	}
 	place := fmt.Sprintf("block %d of %d, %.1f%%", s.Height, s.Target, s.Percent)
 	left := time.Duration(s.SecondsLeft) * time.Second
 	return fmt.Sprintf("%s: %s, %.0f %s/s, %s left", s.Phase, place, s.Rate, s.Unit, left)
@@ -134,8 +140,11 @@ func printStatus(out io.Writer, s status.Status) error {
 			t.row("\t%s", name)
 		}
 	}
+	for _, fault := range s.Faults {
+		t.row("Fault\t%s", status.Printable(fault))
+	}
 	for _, warning := range s.Warnings {
-		t.row("Warning\t%s", warning)
+		t.row("Warning\t%s", status.Printable(warning))
 	}
 	return t.Flush()
 }

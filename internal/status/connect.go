@@ -29,7 +29,7 @@ func (l Listen) ConnectFor(asker Asker, ownAddress func() string) string {
 	if host == "" || net.ParseIP(host).IsUnspecified() {
 		host = asker.Host
 		// A loopback name that is used from elsewhere is a forwarded port, such as a container's, and is the right one.
-		if asker.SameMachine && isLoopback(host) {
+		if asker.SameMachine && IsLoopback(host) {
 			host = cmp.Or(ownAddress(), host)
 		}
 	}
@@ -40,7 +40,7 @@ func (l Listen) ConnectFor(asker Asker, ownAddress func() string) string {
 func (l Listen) widest() (address, kind string) {
 	isOpen := func(address string) bool {
 		host, _, err := net.SplitHostPort(address)
-		return err == nil && !isLoopback(host)
+		return err == nil && !IsLoopback(host)
 	}
 	if l.TLS == "" || (isOpen(l.TCP) && !isOpen(l.TLS)) {
 		return l.TCP, ":t"
@@ -48,7 +48,8 @@ func (l Listen) widest() (address, kind string) {
 	return l.TLS, ":s"
 }
 
-func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
+// IsLoopback reports whether a host's name or address means this machine alone.
+func IsLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
 // OwnAddress is this machine's first IPv4 address that another machine could use, or "".
 // The system lists its real interfaces before the bridges and tunnels that programs add.

@@ -13,6 +13,7 @@ type Status struct {
 	Network  string   `json:"network"`
 	Ready    bool     `json:"ready"`
 	Problem  string   `json:"problem,omitempty"` // why it is not ready
+	Faults   []string `json:"faults"`            // that keep it from being ready until somebody mends them
 	Warnings []string `json:"warnings"`
 
 	Sync    Sync    `json:"sync"`

@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"os"
 	"strings"
 	"testing"
 
@@ -38,30 +37,5 @@ func TestStatusAndQuery(t *testing.T) {
 	status, body := s.get("/readyz")
 	if status != 503 || body != "not ready\n" {
 		t.Errorf("/readyz without the password: %d %s", status, body)
-	}
-}
-
-func TestDoctorGivesTheLinesToAdd(t *testing.T) {
-	skipIfShort(t, nothingToRace)
-	t.Parallel()
-	bare := rigtest.Bitcoind(t, rig.NodeOptions{Args: []string{"-prune=550"}}, nil)
-	s := newServer(t, &rigtest.Bitcoind(t, rig.NodeOptions{REST: true, ZMQ: true}, nil).RPC)
-	passes := []string{
-		"ok config", "ok node", "ok credentials", "ok network", "ok pruning", "ok REST", "ok ZMQ",
-		"disk space", "file limit", "ok certificate",
-	}
-	s.says(true, "doctor", passes...)
-	advice := []string{
-		"FAIL pruning", "prune=0", "rest=1", "zmqpubsequence=tcp://127.0.0.1:28332", "1 of the checks failed",
-	}
-	s.says(false, "doctor "+strings.Join(bare.Flags(), " "), advice...)
-	s.says(false, "doctor --node.url "+rig.FreeAddr(), "FAIL node", "server=1")
-	s.says(false, "doctor --node.user a --node.password b", "FAIL credentials")
-	s.says(false, "doctor --network signet", "FAIL network", "is on regtest")
-	s.says(false, "doctor --tls.cert-file /no/cert --tls.key-file /no/key", "FAIL certificate")
-	s.says(true, "doctor --node.zmq "+rig.FreeAddr(), "warn ZMQ", "cannot be reached")
-	_, err := os.Stat(s.DataDir)
-	if err == nil {
-		t.Error("doctor made the data directory")
 	}
 }

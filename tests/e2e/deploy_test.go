@@ -70,7 +70,7 @@ func TestComposesNodeLacksNothing(t *testing.T) {
 		}
 	}
 	node := rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true, Args: features}, nil)
-	out, err := newServer(t, &node.RPC).command("doctor")
+	out, err := newServer(t, &node.RPC).command("doctor", "--node.blocks-dir=") // they are in another container
 	if err != nil || strings.Contains(out, "In bitcoin.conf") {
 		t.Errorf("with %q: %v\n%s", features, err, out)
 	}

@@ -125,6 +125,13 @@ func TestDamageIsAnErrorThatNamesTheFile(t *testing.T) {
 				}
 			}
 		}
+		if outcome == "failed a request" {
+			check(t, lacks("the faults", fmt.Sprint(s.status().Faults), []string{name, "check the disk"}))
+			code, _ := s.get("/readyz")
+			if code != http.StatusServiceUnavailable {
+				t.Errorf("with %s damaged, /readyz gives %d", name, code)
+			}
+		}
 		s.Stop()
 		if outcome != "never read it" && !strings.Contains(s.Log(), name) {
 			t.Errorf("%s, and the log does not name %s", outcome, name)

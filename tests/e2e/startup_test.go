@@ -73,14 +73,16 @@ func (s server) refuses(want []string, command string, args ...string) {
 
 func TestBadInputChangesNothing(t *testing.T) {
 	skipIfShort(t, nothingToRace)
+	t.Parallel()
 	blocks := smallChain()
 	node := rigtest.Bitcoind(t, rig.NodeOptions{}, blocks)
-	pruned := rigtest.Bitcoind(t, rig.NodeOptions{Args: []string{"-prune=550"}}, blocks)
 	signet := rigtest.Bitcoind(t, rig.NodeOptions{Network: chain.Signet}, nil)
 	otherRegtest := rigtest.Bitcoind(t, rig.NodeOptions{}, extend(blocks[:1], 99))
 	busy, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
-	defer busy.Close()
+	t.Cleanup(func() { _ = busy.Close() })
+	original := serve(t, &node.RPC)
+	original.stop()
 
 	for _, indexed := range []bool{false, true} {
 		for _, c := range []struct {
@@ -100,8 +102,8 @@ func TestBadInputChangesNothing(t *testing.T) {
 			},
 			{
 				name: "another node's cookie",
-				args: []string{"--node.cookie-file", pruned.CookieFile},
-				want: []string{pruned.CookieFile, "node.cookie_file"},
+				args: []string{"--node.cookie-file", otherRegtest.CookieFile},
+				want: []string{otherRegtest.CookieFile, "node.cookie_file"},
 			},
 			{
 				name: "no cookie",
@@ -112,11 +114,6 @@ func TestBadInputChangesNothing(t *testing.T) {
 				name: "wrong network",
 				args: append(signet.Flags(), "--network", "regtest"),
 				want: []string{"is on signet, but network is regtest"},
-			},
-			{
-				name: "pruned node",
-				args: pruned.Flags(),
-				want: []string{"is pruned", "remove prune"},
 			},
 			{
 				name: "busy port",
@@ -145,10 +142,10 @@ func TestBadInputChangesNothing(t *testing.T) {
 				continue
 			}
 			t.Run(fmt.Sprintf("%s, indexed=%v", c.name, indexed), func(t *testing.T) {
+				t.Parallel()
 				s := newServer(t, &node.RPC)
 				if indexed {
-					s.serve()
-					s.stop()
+					check(t, os.CopyFS(s.DataDir, os.DirFS(original.DataDir)))
 				}
 				s.refuses(c.want, "serve", c.args...)
 			})

@@ -38,7 +38,7 @@ func StartProxy(node *RPC) *Proxy {
 		body, _ := io.ReadAll(r.Body) // a short one fails at the node
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		fault := *p.fault.Load()
-		if fault != nil {
+		if fault != nil && !isProbe(body) {
 			fault(w, r, r.URL.RequestURI()+" "+string(body), forward)
 		} else {
 			forward.ServeHTTP(w, r)
@@ -61,6 +61,10 @@ func linkFromElsewhere(path string) string {
 	}
 	return link
 }
+
+// isProbe tells a call by which electrod only asks whether a method is allowed. Tests that count or hold up a
+// method mean its real calls.
+func isProbe(body []byte) bool { return bytes.Contains(body, []byte(`"params":[null,null,`)) }
 
 // Set changes the fault; nil is none.
 func (p *Proxy) Set(fault Fault) { p.fault.Store(&fault) }

@@ -15,6 +15,7 @@ import (
 
 	"electrod/cmd/electrod/internal/config"
 	"electrod/internal/progress"
+	"electrod/internal/status"
 	"electrod/node"
 	"electrod/node/blockfiles"
 	"electrod/server"
@@ -34,10 +35,12 @@ type Daemon struct {
 	display  *progress.Display
 	progress progress.Tracker
 	metrics  *prometheus.Registry
+	troubles *status.Troubles
 
-	node    *node.Client
-	txs     *node.TxFetcher
-	monitor *node.Monitor
+	node     *node.Client
+	txs      *node.TxFetcher
+	monitor  *node.Monitor
+	rechecks rechecks
 
 	blockFiles atomic.Pointer[blockfiles.Files] // nil until the index is open, or if they are not to be read
 
@@ -65,6 +68,8 @@ func New(c *config.Config, version string, stderr io.Writer) *Daemon {
 		metrics: prometheus.NewRegistry(),
 	}
 	d.log = newLogger(c, d.display)
+	d.troubles = status.NewTroubles(d.log)
+	d.rechecks.wake = make(chan struct{}, 1)
 	for _, warning := range c.Warnings {
 		d.log.Warn(warning)
 	}

@@ -17,10 +17,15 @@ import (
 // makeDataDir is where a directory that cannot be written to is found out.
 func (d *Daemon) makeDataDir() error {
 	dir := d.config.DataDir
-	err := os.MkdirAll(dir, 0o700)
-	if err == nil {
-		err = unix.Access(dir, unix.W_OK)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return explainDataDir(dir, err)
 	}
+	return checkWritable(dir)
+}
+
+func checkWritable(dir string) error { return explainDataDir(dir, unix.Access(dir, unix.W_OK)) }
+
+func explainDataDir(dir string, err error) error {
 	switch {
 	case errors.Is(err, unix.EROFS):
 		const cure = "set another data_dir, or under systemd add it to ReadWritePaths"

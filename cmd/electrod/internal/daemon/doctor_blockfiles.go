@@ -11,16 +11,18 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"electrod/internal/status"
 	"electrod/node/blockfiles"
 )
 
-// examineBlockFiles only warns, as electrod works without them.
-func (d *Daemon) examineBlockFiles(ctx context.Context, c *checkup) {
-	const subject, slower = "block files", "so the node is asked for every block and transaction, which is slower"
+const aboutBlockFiles subject = "block files"
+
+// examineBlockFiles only advises, as electrod works without them.
+func (d *Daemon) examineBlockFiles(ctx context.Context) (finding status.Finding, usable bool) {
+	const slower = "so the node is asked for every block and transaction, which is slower"
 	dirs := d.config.BlocksDirs()
 	if len(dirs) == 0 {
-		c.ok(subject, "not read, as node.blocks_dir is empty")
-		return
+		return aboutBlockFiles.fine("not read, as node.blocks_dir is empty"), false
 	}
 	dir, err := blockfiles.Find(dirs, d.config.Network)
 	count := 0
@@ -31,49 +33,45 @@ func (d *Daemon) examineBlockFiles(ctx context.Context, c *checkup) {
 	switch {
 	case errors.Is(err, blockfiles.ErrNoFiles):
 		const cure = `set node.blocks_dir to where blk*.dat are, or to the node's blocksdir; for a node elsewhere, to ""`
-		c.warn(subject, "%v, %s; %s", err, slower, cure)
+		finding = aboutBlockFiles.advise("%v, %s; %s", err, slower, cure)
 	case isUnreadable && errors.Is(err, fs.ErrPermission):
-		c.warn(subject, "%v, %s", err, slower)
-		c.grantBlockFiles(unreadable.Dir)
+		finding = aboutBlockFiles.advise("%v, %s", err, slower)
+		finding.PasteWhere = "To let this user read the blocks, but not the wallets (setfacl is in the package acl)"
+		finding.Paste = grantBlockFiles(unreadable.Dir)
 	case err != nil:
-		c.warn(subject, "%v; check node.blocks_dir", err)
+		finding = aboutBlockFiles.advise("%v; check node.blocks_dir", err)
 	case d.lacksTip(ctx, dir):
 		const cure = "set node.blocks_dir to the directory that this node writes to"
-		c.warn(subject, "%s can be read, but lacks the node's last block; %s", dir.Path, cure)
+		finding = aboutBlockFiles.advise("%s can be read, but lacks the node's last block; %s", dir.Path, cure)
 	case os.Geteuid() == 0:
-		c.ok(subject, "%d in %s can be read by root; if electrod runs as another user, run doctor as that one",
-			count, dir.Path)
+		const caveat = "if electrod runs as another user, run doctor as that one"
+		finding = aboutBlockFiles.fine("%d in %s can be read by root; "+caveat, count, dir.Path)
 	default:
-		c.ok(subject, "%d in %s can be read", count, dir.Path)
+		finding = aboutBlockFiles.fine("%d in %s can be read", count, dir.Path)
 	}
+	return finding, finding.Severity == status.Fine
 }
 
 // lacksTip says no in doubt. The tip of a node that is reindexing can be in any file.
 func (d *Daemon) lacksTip(ctx context.Context, dir *blockfiles.Dir) bool {
-	status, err := d.node.Status(ctx)
-	return err == nil && !status.Syncing && !dir.HasLately(status.Best)
+	at, err := d.node.Status(ctx)
+	return err == nil && !at.Syncing && !dir.HasLately(at.Best)
 }
 
-// grantBlockFiles prints the commands that let this user read the block files, and no other file of the node.
+// grantBlockFiles gives the commands that let this user read the block files, and no other file of the node.
 //
 // The node sets its umask to 077, so a group or a chmod would not reach the files that it has yet to make. A default
 // ACL does, since it takes the umask's place.
-func (c *checkup) grantBlockFiles(dir string) {
+func grantBlockFiles(dir string) (commands []string) {
 	dir = followLink(dir)
 	user := fmt.Sprint("u:", os.Geteuid())
-	var commands []string
 	if closed := closedAbove(dir); len(closed) > 0 {
 		commands = append(commands, fmt.Sprintf("sudo setfacl -m %s:x %s", user, strings.Join(closed, " ")))
 	}
 	const blockFiles = `-maxdepth 1 -type f \( -name 'blk*.dat' -o -name xor.dat \)`
-	commands = append(commands,
+	return append(commands,
 		fmt.Sprintf("sudo setfacl -m %s:rx,d:%s:r %s", user, user, shellQuote(dir)),
 		fmt.Sprintf("sudo find %s %s -exec setfacl -m %s:r {} +", shellQuote(dir+"/"), blockFiles, user))
-
-	_, _ = fmt.Fprintf(c.out, "%19sTo let this user read the blocks, but not the wallets (setfacl is in the package acl):\n", "")
-	for _, command := range commands {
-		_, _ = fmt.Fprintf(c.out, "%21s%s\n", "", strings.Map(printable, command))
-	}
 }
 
 // followLink gives an absolute path. If path is a link, as to another disk, it is that of the link's target.

@@ -10,7 +10,7 @@ import (
 func (d *Daemon) Index(ctx context.Context) error { return d.run(ctx, d.index) }
 
 func (d *Daemon) index(ctx context.Context, tasks *sync.WaitGroup) error {
-	tasks.Go(func() { d.watchdog.run(ctx, d.vitals, d.log) })
+	tasks.Go(func() { d.watchdog.run(ctx, d.vitals, d.troubles) })
 	err := d.reachTip(ctx)
 	if errors.Is(err, context.Canceled) {
 		return errors.New("stopped before the tip; run electrod index to resume")

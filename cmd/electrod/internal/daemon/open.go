@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,13 +17,18 @@ import (
 // open checks the data directory and the node against the configuration and
 // each other. Only when all agree does it write anything.
 func (d *Daemon) open(ctx context.Context) error {
-	c := d.config
 	if err := d.lockIfPresent(); err != nil {
 		return err
 	}
 	if err := d.checkChain(ctx); err != nil {
 		return err
 	}
+	return d.openIndex(ctx)
+}
+
+// openIndex makes one if there is none.
+func (d *Daemon) openIndex(ctx context.Context) error {
+	c := d.config
 	genesis, err := c.Network.Genesis()
 	if err != nil {
 		return err
@@ -66,81 +72,72 @@ func (d *Daemon) inspect(ctx context.Context) (*chain.BlockHash, error) {
 	return found.FirstBlock, nil
 }
 
-// nodeFacts is what decides whether a node will do.
-type nodeFacts struct {
-	node.Status
-	genesis    chain.BlockHash
-	otherChain bool // than the index's, from the same genesis block
+// nodeIsAway reports whether the node is down, starting or busy, which is to be waited out.
+func (d *Daemon) nodeIsAway(ctx context.Context) bool {
+	_, err := d.node.BestHash(ctx)
+	return isPassing(err)
 }
 
-func (d *Daemon) lookAtNode(ctx context.Context, firstBlock *chain.BlockHash) (found nodeFacts, err error) {
-	found.Status, err = d.node.Status(ctx)
-	if err != nil {
-		return found, err
-	}
-	hashes, err := d.node.BlockHashes(ctx, 0, 2)
-	if err != nil {
-		return found, err
-	}
-	if len(hashes) == 0 {
-		return found, node.NewError(node.WarmingUp, "the node at %s has no blocks yet", d.node.URL())
-	}
-	found.genesis = hashes[0]
-	if firstBlock != nil && len(hashes) > 1 {
-		known, err := d.node.Knows(ctx, *firstBlock)
-		found.otherChain = !known
-		return found, err
-	}
-	return found, nil
+func isPassing(err error) bool {
+	fault := node.FaultOf(err)
+	return !fault.Answers() && !fault.Lasting()
 }
 
-func (d *Daemon) wrongChain(found nodeFacts) error {
-	c := d.config
-	if found.genesis != c.Network.GenesisHash() {
-		const text = "the node at %s is on %s, but network is %s; correct network or node.url"
-		return fmt.Errorf(text, d.node.URL(), chain.DescribeGenesis(found.genesis), c.Network.Name)
-	}
-	if found.otherChain { // signets, and regtest chains, share a genesis block
-		const text = "%s holds an index of another %s chain than the node at %s has; %s"
-		const cure = "correct node.url, or set another data_dir"
-		return fmt.Errorf(text, c.DataDir, c.Network.Name, d.node.URL(), cure)
-	}
-	return nil
-}
-
-func (d *Daemon) prunedError() error {
-	const cure = "remove prune from bitcoin.conf and restart the node with -reindex"
-	return fmt.Errorf("the node at %s is pruned, and electrod needs every block; %s", d.node.URL(), cure)
-}
-
-// checkNode waits for the node, and refuses one that can never do.
+// checkNode waits for the node, and refuses one that will not do until somebody mends it.
 func (d *Daemon) checkNode(ctx context.Context, firstBlock *chain.BlockHash) error {
-	var found nodeFacts
+	var at node.Status
+	var refusal error
 	look := func() (err error) {
-		found, err = d.lookAtNode(ctx, firstBlock)
-		if !node.FaultOf(err).Lasting() {
-			return err
+		at, err = d.lookAtNode(ctx, firstBlock)
+		if node.FaultOf(err) == node.Unauthorized {
+			// A node that is starting listens a moment before it writes its cookie.
+			_ = wait.Sleep(ctx, 500*time.Millisecond) // if ctx ends, so does the next look
+			at, err = d.lookAtNode(ctx, firstBlock)
 		}
-		// A node that is starting listens a moment before it writes its cookie.
-		if err := wait.Sleep(ctx, 500*time.Millisecond); err != nil {
-			return err
-		}
-		found, err = d.lookAtNode(ctx, firstBlock)
 		if node.FaultOf(err).Lasting() {
-			return errors.New(err.Error()) // no longer a fault to wait out
+			refusal = err
+			return errRefused
 		}
 		return err
 	}
-	if err := d.monitor.Retry(ctx, look); err != nil {
-		return err
-	}
-	if err := d.wrongChain(found); err != nil {
-		return err
-	}
-	if found.Pruned {
-		return d.prunedError()
+	err := d.monitor.Retry(ctx, look)
+	if err != nil {
+		return d.hintAtCredentials(cmp.Or(refusal, err))
 	}
 	d.node.Expect(firstBlock)
-	d.log.Info("connected to the node", "url", d.node.URL(), "network", d.config.Network.Name, "height", found.Height)
+	d.log.Info("connected to the node", "url", d.node.URL(), "network", d.config.Network.Name, "height", at.Height)
 	return nil
+}
+
+// errRefused ends the monitor's waiting, which any fault of the node's would prolong.
+var errRefused = errors.New("the node will not do")
+
+func (d *Daemon) lookAtNode(ctx context.Context, firstBlock *chain.BlockHash) (node.Status, error) {
+	at, err := d.node.Status(ctx)
+	if err != nil {
+		return at, err
+	}
+	return at, d.node.Check(ctx, firstBlock)
+}
+
+// hintAtCredentials adds what looks wrong with credentials that the node has refused.
+func (d *Daemon) hintAtCredentials(err error) error {
+	hint := d.config.CredentialsHint()
+	if hint == "" || node.FaultOf(err) != node.Unauthorized {
+		return err
+	}
+	return fmt.Errorf("%w (%s)", err, hint)
+}
+
+// patiently repeats a job for as long as the node is away.
+func (d *Daemon) patiently(ctx context.Context, job func() error) error {
+	var outcome error
+	err := d.monitor.Retry(ctx, func() error {
+		outcome = job()
+		if isPassing(outcome) {
+			return outcome
+		}
+		return nil
+	})
+	return cmp.Or(err, outcome)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync"
 
+	"electrod/internal/progress"
 	"electrod/internal/wait"
 )
 
@@ -49,23 +50,21 @@ func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup) error {
 	if err := d.listen(ctx, tasks, services); err != nil {
 		return err
 	}
-	tasks.Go(func() { d.watchdog.run(ctx, d.vitals, d.log) })
+	tasks.Go(func() { d.watchdog.run(ctx, d.vitals, d.troubles) })
 	tasks.Go(func() { d.notifySystemd(ctx) })
 
-	if err := d.open(ctx); err != nil {
+	if err := d.openToServe(ctx, tasks); err != nil {
 		return err
 	}
 	if err := d.openTxCache(ctx, tasks); err != nil {
 		return err
 	}
-	d.metrics.MustRegister(filterMetrics{d.store})
-	if err := d.loadSelfSignedCertificate(ctx); err != nil {
-		return err
-	}
+	tasks.Go(func() { d.watchNode(ctx) })
 	follower, err := d.firstSync(ctx)
 	if err != nil {
 		return err
 	}
+	d.expectIndexedChain()
 	d.follower.Store(follower)
 	stopScan := d.scanBlockFiles(ctx)
 	defer stopScan()
@@ -75,4 +74,40 @@ func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup) error {
 	tasks.Go(func() { d.keepFolding(ctx) })
 	tasks.Go(func() { d.node.Watch(ctx, d.config.Node.ZMQ, d.log, follower.Deliver) })
 	return d.retryWhenFull(ctx, follower.Run)
+}
+
+// openToServe is open, except that an index that is there does not wait for a node that is away.
+//
+// Wallets then get headers and nothing more. The index may be weeks behind and the mempool is unknown, so a balance
+// or a history could lack payments, and the protocol has no way to say so.
+func (d *Daemon) openToServe(ctx context.Context, tasks *sync.WaitGroup) error {
+	firstBlock, err := d.inspect(ctx)
+	if err != nil {
+		return err
+	}
+	if firstBlock != nil && d.nodeIsAway(ctx) {
+		if err := d.serveHeaders(ctx, tasks); err != nil {
+			return err
+		}
+		return d.checkNode(ctx, firstBlock)
+	}
+	if err := d.checkNode(ctx, firstBlock); err != nil {
+		return err
+	}
+	return d.serveHeaders(ctx, tasks)
+}
+
+func (d *Daemon) serveHeaders(ctx context.Context, tasks *sync.WaitGroup) error {
+	if err := d.openIndex(ctx); err != nil {
+		return err
+	}
+	d.metrics.MustRegister(filterMetrics{d.store})
+	if err := d.loadSelfSignedCertificate(ctx); err != nil {
+		return err
+	}
+	tasks.Go(func() { d.watchCertificate(ctx) })
+	height := d.store.Tip().Height
+	d.progress.Set(progress.Work{Phase: progress.Connecting, Height: height, Target: height})
+	d.publishHeaders()
+	return nil
 }

@@ -28,6 +28,9 @@ func (d *Daemon) newServices() *services {
 		Progress: &d.progress,
 		Cache:    d.plan.answerCache - statusCache,
 		Log:      d.log,
+
+		OnNodeFault: d.noteNodeFault,
+		OnDamage:    d.reportDamage,
 	})
 	protocol := electrum.NewService(electrum.Config{
 		Network: c.Network,

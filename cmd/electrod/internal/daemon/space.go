@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -52,14 +53,20 @@ func (d *Daemon) waitForSpace(ctx context.Context, want size.Bytes, timeout time
 	return false, nil
 }
 
-// freeSpace looks at the nearest directory that exists, as a full disk may have no room for data_dir itself.
+// freeSpace does not need data_dir itself, for which a full disk may have no room.
 func (d *Daemon) freeSpace() size.Bytes {
+	free, _ := disk.Free(d.nearestDir()) // none, if the disk cannot even say
+	return free
+}
+
+// nearestDir is data_dir, or else the directory in which it would be made.
+func (d *Daemon) nearestDir() string {
 	dir := d.config.DataDir
 	for {
-		free, err := disk.Free(dir)
+		_, err := os.Stat(dir)
 		parent := filepath.Dir(dir)
 		if err == nil || parent == dir {
-			return free
+			return dir
 		}
 		dir = parent
 	}

@@ -24,8 +24,8 @@ func (d *Daemon) ready() error {
 	if err := d.monitor.Problem(); err != nil {
 		return err
 	}
-	if err := d.watchdog.stall(); err != nil {
-		return err
+	if failures := d.troubles.Texts(status.Failure); len(failures) > 0 {
+		return errors.New(failures[0])
 	}
 	if follower := d.follower.Load(); follower != nil {
 		if lag := follower.Health().Lag; lag != nil {
@@ -38,6 +38,19 @@ func (d *Daemon) ready() error {
 		return errors.New(d.progress.Report().String())
 	}
 	return nil
+}
+
+// faults lists the reasons for not being ready that waiting does not cure.
+func (d *Daemon) faults() []string {
+	faults := d.troubles.Texts(status.Failure)
+	problem := d.monitor.Problem()
+	if node.FaultOf(problem).Lasting() {
+		faults = append(faults, problem.Error())
+	}
+	if err := d.diskError.Load(); err != nil {
+		faults = append(faults, (*err).Error())
+	}
+	return faults
 }
 
 var transportNames = map[node.Transport]string{
@@ -53,7 +66,8 @@ func (d *Daemon) status() status.Status {
 		Version:  d.version,
 		Network:  c.Network.Name,
 		Ready:    true,
-		Warnings: d.watchdog.warnings(),
+		Faults:   d.faults(),
+		Warnings: d.troubles.Texts(status.Warning),
 		Sync:     syncStatus(d.progress.Report()),
 		Node:     d.nodeStatus(),
 		Mempool:  status.Mempool{Histogram: [][2]float64{}},

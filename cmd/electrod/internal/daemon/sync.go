@@ -5,6 +5,7 @@ import (
 	"runtime/debug"
 
 	"electrod/internal/chain"
+	"electrod/internal/progress"
 	"electrod/node"
 	"electrod/sync/bulk"
 	"electrod/sync/live"
@@ -73,6 +74,7 @@ func (d *Daemon) announceFirstSync(ctx context.Context) error {
 		source += "; a bitcoind with rest=1 is several times faster"
 	}
 	height := snap.Tip().Height
+	d.progress.Set(progress.Work{Phase: progress.Collecting, Height: height}) // the node may lack the next block
 	d.log.Info("running the first sync", "from_height", height, "data_dir", d.config.DataDir, "blocks_over", source)
 	return nil
 }

@@ -28,7 +28,11 @@ func (d *Daemon) Verify(ctx context.Context, sample int, out io.Writer) error {
 		}
 		// The node goes first, so that a running server has its block by the time the index is opened.
 		d.log.Info("asking the node to count its coins, which takes minutes on mainnet")
-		stats, err := d.node.CoinStats(ctx)
+		var stats *node.CoinStats
+		err := d.patiently(ctx, func() (err error) {
+			stats, err = d.node.CoinStats(ctx)
+			return err
+		})
 		if err != nil {
 			return err
 		}
@@ -39,6 +43,7 @@ func (d *Daemon) Verify(ctx context.Context, sample int, out io.Writer) error {
 		defer snap.Release()
 		v := verifier{snap: snap, node: d.node, log: d.log, out: out}
 		v.source = live.BlockSource{Ctx: ctx, Node: d.node, Txs: d.txs}
+		v.patiently = func(job func() error) error { return d.patiently(ctx, job) }
 		if err := v.checkCoins(ctx, stats); err != nil {
 			return err
 		}
@@ -67,6 +72,8 @@ type verifier struct {
 	source store.BlockSource
 	log    *slog.Logger
 	out    io.Writer
+	// patiently repeats a job while the node is away, so that a full work queue does not undo hours of checking.
+	patiently func(job func() error) error
 }
 
 func (v *verifier) say(format string, args ...any) { _, _ = fmt.Fprintf(v.out, format+"\n", args...) }
@@ -75,7 +82,10 @@ func (v *verifier) say(format string, args ...any) { _, _ = fmt.Fprintf(v.out, f
 func (v *verifier) checkCoins(ctx context.Context, stats *node.CoinStats) (err error) {
 	var change store.Totals
 	if stats != nil { // first, since it refuses an index that is far from the node's tip
-		change, err = v.changeTo(ctx, stats)
+		err = v.patiently(func() (err error) {
+			change, err = v.changeTo(ctx, stats)
+			return err
+		})
 		if err != nil {
 			return err
 		}
@@ -108,7 +118,8 @@ func (v *verifier) checkBlocks(sample int) error {
 	sample = min(sample, blocks)
 	shuffled := rand.Perm(blocks)
 	for _, i := range shuffled[:sample] {
-		if err := v.snap.CheckBlock(chain.Height(i+1), v.source); err != nil {
+		checkBlock := func() error { return v.snap.CheckBlock(chain.Height(i+1), v.source) }
+		if err := v.patiently(checkBlock); err != nil {
 			return err
 		}
 	}

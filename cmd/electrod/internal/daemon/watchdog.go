@@ -3,16 +3,16 @@ package daemon
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"os"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/procfs"
 
 	"electrod/internal/progress"
 	"electrod/internal/size"
+	"electrod/internal/status"
 	"electrod/internal/wait"
 )
 
@@ -63,88 +63,64 @@ func (d *Daemon) vitals() vitals {
 	return v
 }
 
-// watchdog tells slow from stuck, and says what to do about either.
+const (
+	aboutProgress subject = "progress"
+	aboutSwap     subject = "swap"
+	aboutDiskWait subject = "disk speed"
+	aboutMemory   subject = "memory"
+)
+
+// watchdog tells slow from stuck, and says what to do about either. Only stalled is for other goroutines.
 type watchdog struct {
-	mu      sync.Mutex
 	last    vitals
 	movedAt time.Time
-	stalled error
-	current []string
-	said    map[string]time.Time
+	stalled atomic.Bool
 }
 
-func (w *watchdog) run(ctx context.Context, sample func() vitals, log *slog.Logger) {
+func (w *watchdog) run(ctx context.Context, sample func() vitals, troubles *status.Troubles) {
 	for {
-		w.observe(sample(), log)
+		troubles.Report(w.observe(sample())...)
 		if err := wait.Sleep(ctx, sampleEvery); err != nil {
 			return
 		}
 	}
 }
 
-func (w *watchdog) observe(now vitals, log *slog.Logger) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+func (w *watchdog) observe(now vitals) []status.Finding {
+	const swappingPagesPerSecond = 250
 	before := w.last
 	w.last = now
 	if before.at.IsZero() {
 		w.movedAt = now.at
-		w.said = map[string]time.Time{}
-		return
+		return nil
 	}
-	w.checkProgressLocked(before, now, log)
-
-	w.current = warningsBetween(before, now)
-	for _, text := range w.current {
-		if now.at.Sub(w.said[text]) >= time.Hour {
-			w.said[text] = now.at
-			log.Warn(text)
-		}
+	seconds := now.at.Sub(before.at).Seconds()
+	swapping := now.swapPages-before.swapPages > swappingPagesPerSecond*seconds
+	mostlyWaiting := now.ioWait-before.ioWait > (now.cpu-before.cpu)/2
+	return []status.Finding{
+		w.checkProgress(before, now),
+		aboutSwap.warnIf(swapping, swappingWarning),
+		aboutDiskWait.warnIf(mostlyWaiting && now.work.Phase != progress.Serving, slowDiskWarning),
+		aboutMemory.warnIf(now.overLimit, memoryWarning),
 	}
 }
 
-func (w *watchdog) checkProgressLocked(before, now vitals, log *slog.Logger) {
+func (s subject) warnIf(condition bool, text string) status.Finding {
+	if condition {
+		return s.warn("%s", text)
+	}
+	return s.fine("")
+}
+
+func (w *watchdog) checkProgress(before, now vitals) status.Finding {
 	if now.work != before.work || now.steps != before.steps || now.excused {
 		w.movedAt = now.at
-		w.stalled = nil
-		return
 	}
 	idle := now.at.Sub(w.movedAt)
+	w.stalled.Store(idle >= stallAfter)
 	if idle < stallAfter {
-		return
+		return aboutProgress.fine("")
 	}
-	const cure = "check that the node is advancing and that the disk works"
-	stalled := fmt.Errorf("stalled: no progress for %s while %s; %s", idle.Round(time.Minute), now.work.Phase, cure)
-	if w.stalled == nil {
-		log.Error(stalled.Error())
-	}
-	w.stalled = stalled
-}
-
-func warningsBetween(before, now vitals) (warnings []string) {
-	const swappingPagesPerSecond = 250
-	seconds := now.at.Sub(before.at).Seconds()
-	if now.swapPages-before.swapPages > swappingPagesPerSecond*seconds {
-		warnings = append(warnings, swappingWarning)
-	}
-	mostlyWaiting := now.ioWait-before.ioWait > (now.cpu-before.cpu)/2
-	if mostlyWaiting && now.work.Phase != progress.Serving {
-		warnings = append(warnings, slowDiskWarning)
-	}
-	if now.overLimit {
-		warnings = append(warnings, memoryWarning)
-	}
-	return warnings
-}
-
-func (w *watchdog) stall() error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.stalled
-}
-
-func (w *watchdog) warnings() []string {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return append([]string{}, w.current...)
+	const text = "stalled: no progress for %s while %s; check that the node is advancing and that the disk works"
+	return aboutProgress.fail(fmt.Errorf(text, idle.Round(time.Minute), now.work.Phase))
 }

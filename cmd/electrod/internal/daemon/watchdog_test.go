@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"electrod/internal/progress"
+	"electrod/internal/status"
 	"electrod/internal/testkit/rigtest"
 )
 
@@ -27,10 +28,10 @@ func TestWatchdogTellsSlowFromStuck(t *testing.T) {
 	for _, c := range cases {
 		var w watchdog
 		log := new(rigtest.Log)
-		logger := slog.New(slog.NewTextHandler(log, nil))
+		troubles := status.NewTroubles(slog.New(slog.NewTextHandler(log, nil)))
 		v := vitals{at: time.Unix(1e9, 0), work: progress.Work{Phase: progress.Indexing}, excused: c.excused}
 		for range 60 {
-			w.observe(v, logger)
+			troubles.Report(w.observe(v)...)
 			v.at = v.at.Add(sampleEvery)
 			v.cpu += 60
 			v.work.Done += c.done
@@ -39,10 +40,7 @@ func TestWatchdogTellsSlowFromStuck(t *testing.T) {
 			v.ioWait += c.ioWait
 		}
 
-		shown := strings.Join(w.warnings(), "")
-		if err := w.stall(); err != nil {
-			shown += err.Error()
-		}
+		shown := strings.Join(append(troubles.Texts(status.Warning), troubles.Texts(status.Failure)...), "")
 		if !strings.Contains(shown, c.want) || (c.want == "" && shown != "") {
 			t.Errorf("%s: shows %q, want %q", c.name, shown, c.want)
 		}
@@ -55,8 +53,8 @@ func TestWatchdogTellsSlowFromStuck(t *testing.T) {
 		}
 
 		v.work.Done++
-		w.observe(v, logger)
-		if w.stall() != nil {
+		troubles.Report(w.observe(v)...)
+		if w.stalled.Load() || len(troubles.Texts(status.Failure)) > 0 {
 			t.Errorf("%s: still stalled after progress", c.name)
 		}
 	}

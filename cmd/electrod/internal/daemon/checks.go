@@ -1,0 +1,143 @@
+package daemon
+
+// The checks in this file are those that doctor makes once, and a server again and again.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"electrod/internal/chain"
+	"electrod/internal/status"
+	"electrod/node"
+	"electrod/server/certs"
+	"electrod/store"
+)
+
+// subject is what a check is about. A later finding on a subject replaces an earlier one.
+type subject string
+
+const (
+	aboutCalls       subject = "calls"
+	aboutPruning     subject = "pruning"
+	aboutOldBlocks   subject = "old blocks"
+	aboutRelay       subject = "relay"
+	aboutBlocks      subject = "blocks"
+	aboutCertificate subject = "certificate"
+	aboutIndex       subject = "index"
+	aboutFold        subject = "fold"
+)
+
+func (s subject) found(severity status.Severity, format string, args ...any) status.Finding {
+	return status.Finding{Subject: string(s), Severity: severity, Text: fmt.Sprintf(format, args...)}
+}
+
+func (s subject) fine(format string, args ...any) status.Finding {
+	return s.found(status.Fine, format, args...)
+}
+
+func (s subject) advise(format string, args ...any) status.Finding {
+	return s.found(status.Advice, format, args...)
+}
+
+func (s subject) warn(format string, args ...any) status.Finding {
+	return s.found(status.Warning, format, args...)
+}
+
+func (s subject) fail(err error) status.Finding { return s.found(status.Failure, "%v", err) }
+
+// withLines adds what to put in bitcoin.conf.
+func withLines(f status.Finding, lines ...string) status.Finding {
+	f.PasteWhere = "In bitcoin.conf, and then restart the node"
+	f.Paste = lines
+	return f
+}
+
+// whitelistCure offers no line to paste: the node allows only what all of a user's rpcwhitelist lines share.
+const whitelistCure = "add that to the rpcwhitelist line that bitcoin.conf already has, and restart the node"
+
+// checkCalls tries every method that serving needs.
+func (d *Daemon) checkCalls(ctx context.Context) (status.Finding, error) {
+	forbidden, err := d.node.ForbiddenAmong(ctx, node.NeededMethods)
+	if len(forbidden) > 0 {
+		list := strings.Join(forbidden, ",")
+		return aboutCalls.fail(fmt.Errorf("the node at %s forbids %s; %s", d.node.URL(), list, whitelistCure)), nil
+	}
+	return aboutCalls.fine("the node allows every method that serving needs"), err
+}
+
+// checkSettings judges how the node is set up. It fails if the node is away, or on the wrong chain.
+func (d *Daemon) checkSettings(ctx context.Context, firstBlock *chain.BlockHash) ([]status.Finding, error) {
+	refusal := d.node.Check(ctx, firstBlock)
+	if refusal != nil && node.FaultOf(refusal) != node.Pruned {
+		return nil, refusal
+	}
+	features, err := d.node.Features(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return []status.Finding{judgePruning(features, refusal), judgeOldBlocks(features), judgeRelay(features)}, nil
+}
+
+func judgePruning(features node.Features, refusal error) status.Finding {
+	switch {
+	case refusal != nil:
+		return aboutPruning.fail(refusal)
+	case features.PruneMode:
+		return aboutPruning.warn("the node is set to prune, and electrod needs every block; " +
+			"none is gone yet, so just remove prune from bitcoin.conf and restart the node")
+	}
+	return aboutPruning.fine("the node deletes no blocks")
+}
+
+func judgeOldBlocks(features node.Features) status.Finding {
+	if features.Gaps {
+		return aboutOldBlocks.warn("the node started from an assumeutxo snapshot, and still lacks old blocks; " +
+			"electrod needs them, and goes on as the node downloads them")
+	}
+	return aboutOldBlocks.fine("none are still to be downloaded")
+}
+
+func judgeRelay(features node.Features) status.Finding {
+	if features.BlocksOnly {
+		return aboutRelay.warn("the node takes only blocks from its peers, so wallets see no incoming payment until " +
+			"it is mined, and get no fee estimate; remove blocksonly from bitcoin.conf and restart the node")
+	}
+	return aboutRelay.fine("the node takes unconfirmed transactions")
+}
+
+// checkBlock fetches a block as for a wallet. It fails if the node is away.
+func (d *Daemon) checkBlock(ctx context.Context, hash chain.BlockHash) (status.Finding, error) {
+	err := d.node.CheckedBlock(ctx, hash, new(chain.Block))
+	if node.FaultOf(err).Lasting() {
+		return aboutBlocks.fail(err), nil
+	}
+	return aboutBlocks.fine("the node sends a sound one"), err
+}
+
+// checkCertificate judges the one that is loaded. A flaw is only a warning, as the plain port and some wallets
+// still work.
+func (d *Daemon) checkCertificate() (f status.Finding, expired bool) {
+	if flaw := d.certificate.Flaw(); flaw != nil {
+		return aboutCertificate.warn("%v", flaw), errors.Is(flaw, certs.ErrExpired)
+	}
+	return aboutCertificate.fine("SHA-256 %s, valid until %s",
+		d.certificate.Fingerprint(), d.certificate.Expiry().Format(time.DateOnly)), false
+}
+
+// reportDamage keeps electrod unready until it is restarted, since damage does not heal.
+func (d *Daemon) reportDamage(err error) { d.troubles.Report(aboutIndex.fail(d.adviseOnDamage(err))) }
+
+// reportFold takes the outcome of a fold.
+func (d *Daemon) reportFold(err error) {
+	switch {
+	case err == nil:
+		d.troubles.Report(aboutFold.fine("done"))
+	case errors.Is(err, store.ErrDamaged):
+		d.reportDamage(err)
+	default:
+		d.troubles.Report(aboutFold.warn("the fold has stopped, and will be tried again in an hour: %v", err))
+	}
+}

@@ -1,0 +1,130 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"electrod/internal/chain"
+	"electrod/internal/wait"
+	"electrod/node"
+	"electrod/store"
+)
+
+const (
+	// recheckEvery is for what changes unannounced: a running node can prune, and a certificate runs out.
+	recheckEvery = time.Minute
+	// recheckAtMostEvery keeps requests that fail again and again from multiplying the checks.
+	recheckAtMostEvery = time.Second
+)
+
+// rechecks is what a server knows about when to check the node again, and for what.
+type rechecks struct {
+	wake     chan struct{}
+	calls    atomic.Bool                     // the node's whitelist may have changed
+	badBlock atomic.Pointer[chain.BlockHash] // that the node could not give a wallet
+}
+
+// suspectNode has the node checked soon. It never blocks.
+func (d *Daemon) suspectNode() {
+	d.rechecks.calls.Store(true)
+	select {
+	case d.rechecks.wake <- struct{}{}:
+	default:
+	}
+}
+
+// noteNodeFault takes a lasting fault that a wallet's request has met. The checks find any that is not of one block.
+func (d *Daemon) noteNodeFault(fault *node.Error) {
+	ofOneBlock := fault.Fault == node.DamagedBlock || fault.Fault == node.MissingBlock
+	if ofOneBlock && d.rechecks.badBlock.CompareAndSwap(nil, &fault.Block) {
+		d.troubles.Report(aboutBlocks.fail(fault))
+	}
+	if !ofOneBlock {
+		d.suspectNode()
+	}
+}
+
+// watchNode checks the node until ctx ends. The index must be open.
+func (d *Daemon) watchNode(ctx context.Context) {
+	d.node.OnReturn(d.suspectNode)
+	d.rechecks.calls.Store(true)
+	for {
+		d.recheckNode(ctx)
+		if err := wait.Sleep(ctx, recheckAtMostEvery); err != nil {
+			return
+		}
+		select {
+		case <-d.rechecks.wake:
+		case <-time.After(recheckEvery):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// recheckNode leaves a finding as it was if the node cannot be asked. The monitor tells of that.
+func (d *Daemon) recheckNode(ctx context.Context) {
+	d.recheckCalls(ctx)
+	findings, _ := d.checkSettings(ctx, d.expectIndexedChain())
+	d.troubles.Report(findings...)
+	d.recheckBadBlock(ctx)
+}
+
+func (d *Daemon) recheckCalls(ctx context.Context) {
+	if !d.rechecks.calls.Swap(false) {
+		return
+	}
+	finding, err := d.checkCalls(ctx)
+	if err != nil {
+		d.rechecks.calls.Store(true)
+		return
+	}
+	d.troubles.Report(finding)
+}
+
+// expectIndexedChain holds the node to the index's block 1, which a new index lacks at the start. It returns its hash.
+func (d *Daemon) expectIndexedChain() *chain.BlockHash {
+	snap := d.store.Snapshot()
+	defer snap.Release()
+	firstBlock, err := snap.BlockHash(1)
+	if err != nil {
+		return nil
+	}
+	d.node.Expect(&firstBlock)
+	return &firstBlock
+}
+
+func (d *Daemon) recheckBadBlock(ctx context.Context) {
+	hash := d.rechecks.badBlock.Load()
+	if hash == nil {
+		return
+	}
+	if !d.hasLeftChain(*hash) {
+		err := d.node.CheckedBlock(ctx, *hash, new(chain.Block))
+		if err != nil {
+			return
+		}
+	}
+	d.troubles.Report(aboutBlocks.fine("mended"))
+	d.rechecks.badBlock.Store(nil)
+}
+
+func (d *Daemon) hasLeftChain(hash chain.BlockHash) bool {
+	snap := d.store.Snapshot()
+	defer snap.Release()
+	_, err := snap.BlockHeight(hash)
+	return errors.Is(err, store.ErrNotFound)
+}
+
+// watchCertificate does nothing unless a port needs one.
+func (d *Daemon) watchCertificate(ctx context.Context) {
+	for d.usesTLS() {
+		finding, _ := d.checkCertificate()
+		d.troubles.Report(finding)
+		if err := wait.Sleep(ctx, recheckEvery); err != nil {
+			return
+		}
+	}
+}

@@ -71,6 +71,9 @@ func (n *Node) call(method string, params gjson.Result) (any, *btcjson.RPCError)
 		if method == "getblockheader" {
 			return hex.EncodeToString(chaingen.Bytes(&b.Header)), nil
 		}
+		if params.Get("1").Int() != 0 {
+			return nil, btcjson.NewRPCError(-8, "this node gives blocks only in hex")
+		}
 		return hex.EncodeToString(chaingen.Bytes(b)), nil
 	case "getmempoolinfo":
 		return map[string]any{"loaded": true, "mempoolminfee": 1e-5, "minrelaytxfee": 1e-5, "incrementalrelayfee": 1e-5}, nil

@@ -95,7 +95,7 @@ func (b *Block) readTxs() {
 	p := &b.parser
 	count := p.count()
 	if count > len(p.data)/minTxSize {
-		p.fail("cut short")
+		p.runOut()
 		count = 0
 	}
 	b.Txs = slices.Grow(b.Txs[:0], count)[:count] // at once, since the hasher points into it
@@ -104,7 +104,7 @@ func (b *Block) readTxs() {
 	for i := range b.Txs {
 		tx := &b.Txs[i]
 		p.tx(tx)
-		if p.err != nil {
+		if !p.ok() {
 			b.Txs = b.Txs[:i]
 			return
 		}

@@ -5,11 +5,11 @@ import (
 	"fmt"
 )
 
-// parser is a cursor that remembers its first error; after one, reads give zeros.
+// parser is a cursor that has failed once it is beyond the end of its data. From then on, reads give zeros.
 type parser struct {
 	data []byte
 	pos  int
-	err  error
+	err  error // why it failed, unless it simply ran out
 
 	// Transactions slice these. Growth leaves earlier slices on the old array, still valid.
 	inputs  []OutPoint
@@ -20,44 +20,61 @@ func (p *parser) reset(data []byte) {
 	*p = parser{data: data, inputs: p.inputs[:0], outputs: p.outputs[:0]}
 }
 
+func (p *parser) ok() bool { return p.pos <= len(p.data) }
+
 func (p *parser) fail(why string) {
-	if p.err == nil {
+	if p.ok() {
 		p.err = fmt.Errorf("%w: %s at byte %d of %d", ErrMalformed, why, p.pos, len(p.data))
+		p.runOut()
 	}
-	p.pos = len(p.data)
 }
+
+func (p *parser) runOut() { p.pos = len(p.data) + 1 }
 
 func (p *parser) finish() error {
 	if p.pos < len(p.data) {
 		p.fail("extra bytes")
+	}
+	if !p.ok() && p.err == nil {
+		return fmt.Errorf("%w: cut short after %d bytes", ErrMalformed, len(p.data))
 	}
 	return p.err
 }
 
 var zeros [HeaderSize]byte
 
+func (p *parser) skip(n int) { p.pos += n }
+
 func (p *parser) take(n int) []byte {
-	if n > len(p.data)-p.pos {
-		p.fail("cut short")
+	p.skip(n)
+	if !p.ok() {
 		return zeros[:]
 	}
-	p.pos += n
 	return p.data[p.pos-n : p.pos : p.pos]
 }
 
 // count reads a CompactSize that counts bytes or items still to come.
 func (p *parser) count() int {
+	if uint(p.pos) >= uint(len(p.data)) || p.data[p.pos] >= 0xfd {
+		return p.longCount()
+	}
+	n := p.data[p.pos]
+	p.pos++
+	return int(n)
+}
+
+func (p *parser) longCount() int {
 	first := p.take(1)[0]
-	if first < 0xfd {
-		return int(first)
+	if !p.ok() {
+		return 0
 	}
 	width := 2 << (first - 0xfd)
 	var word [8]byte
 	copy(word[:], p.take(width))
 	n := binary.LittleEndian.Uint64(word[:])
 	switch {
-	case n > uint64(len(p.data)-p.pos):
-		p.fail("cut short")
+	case !p.ok() || n > uint64(len(p.data)-p.pos):
+		p.runOut()
 		return 0
 	case countSize(n) != 1+width:
 		p.fail("a padded length")
@@ -68,43 +85,62 @@ func (p *parser) count() int {
 
 // tx reads all of a transaction but its ID.
 func (p *parser) tx(tx *Tx) {
+	const versionSize, lockTimeSize = 4, 4
 	start := p.pos
-	p.take(4)
+	p.skip(versionSize)
 	segwit := p.pos < len(p.data) && p.data[p.pos] == 0
 	if segwit && p.take(2)[1] != 1 {
 		p.fail("an unknown transaction flag")
 	}
 	bodyStart := p.pos
-
-	first := len(p.inputs)
-	for n := p.count(); n > 0 && p.err == nil; n-- {
-		out := p.take(36)
-		p.inputs = append(p.inputs, OutPoint{TxID(out[:32]), OutIndex(binary.LittleEndian.Uint32(out[32:]))})
-		p.take(p.count() + 4) // script and sequence
-	}
-	tx.Inputs = p.inputs[first:]
-
-	first = len(p.outputs)
-	for n := p.count(); n > 0 && p.err == nil; n-- {
-		value := Amount(binary.LittleEndian.Uint64(p.take(8)))
-		p.outputs = append(p.outputs, Output{value, p.take(p.count())})
-	}
-	tx.Outputs = p.outputs[first:]
-	bodyEnd := p.pos
-
+	tx.Inputs = p.readInputs()
+	tx.Outputs = p.readOutputs()
+	tx.BaseSize = versionSize + p.pos - bodyStart + lockTimeSize
 	if segwit {
 		p.skipWitnesses(len(tx.Inputs))
 	}
-	p.take(4) // the lock time
-	tx.Raw = p.data[start:p.pos:p.pos]
-	tx.BaseSize = 4 + bodyEnd - bodyStart + 4
+	p.skip(lockTimeSize)
+	if p.ok() {
+		tx.Raw = p.data[start:p.pos:p.pos]
+	}
+}
+
+func (p *parser) readInputs() []OutPoint {
+	const sequenceSize = 4
+	inputs := p.inputs
+	first := len(inputs)
+	for n := p.count(); n > 0 && p.ok(); n-- {
+		raw := (*[36]byte)(p.take(36))
+		// Filled in place: a struct that is built first is copied twice.
+		inputs = append(inputs, OutPoint{})
+		in := &inputs[len(inputs)-1]
+		in.TxID = TxID(raw[:32])
+		in.Index = OutIndex(binary.LittleEndian.Uint32(raw[32:]))
+		scriptSize := p.count()
+		p.skip(scriptSize + sequenceSize)
+	}
+	p.inputs = inputs
+	return inputs[first:]
+}
+
+func (p *parser) readOutputs() []Output {
+	outputs := p.outputs
+	first := len(outputs)
+	for n := p.count(); n > 0 && p.ok(); n-- {
+		value := Amount(binary.LittleEndian.Uint64(p.take(8)))
+		script := p.take(p.count())
+		outputs = append(outputs, Output{value, script})
+	}
+	p.outputs = outputs
+	return outputs[first:]
 }
 
 func (p *parser) skipWitnesses(inputs int) {
 	found := false
 	for range inputs {
-		for n := p.count(); n > 0 && p.err == nil; n-- {
-			p.take(p.count())
+		for n := p.count(); n > 0 && p.ok(); n-- {
+			itemSize := p.count()
+			p.skip(itemSize)
 			found = true
 		}
 	}

@@ -22,19 +22,26 @@ type Batch struct {
 	// Twice hashes each digest again, as Bitcoin does. It may change only after a Flush.
 	Twice bool
 
-	path *path
-	// short holds, for each number of blocks, the messages that have yet to fill the lanes.
-	short [shortBlocks]queue
-	long  queue
+	path  *path
+	short [shortBlocks]shortQueue // for each number of blocks
+	long  longQueue
 
 	job   job
 	inner [maxLanes][blockSize]byte // padded digests, to be hashed again
 	spare [sha256.Size]byte         // what idle lanes write
 }
 
-// queue is padded copies of messages, end to end.
-type queue struct {
-	data     []byte
+// shortQueue is messages of one padded length that have yet to fill the widest lanes.
+type shortQueue struct {
+	data    []byte // padded copies, end to end
+	count   int
+	sizes   [maxLanes]int
+	digests [maxLanes]*[sha256.Size]byte
+}
+
+// longQueue is messages of any lengths.
+type longQueue struct {
+	data     []byte // padded copies. Growth leaves earlier ones on the old array, still valid.
 	messages []message
 }
 
@@ -55,12 +62,11 @@ func (b *Batch) Add(digest *[sha256.Size]byte, parts ...[]byte) {
 		b.hashAlone(digest, parts...)
 		return
 	}
-	q, padded := b.reserve(digest, size)
+	padded := b.reserve(digest, size)
 	for _, part := range parts {
 		copy(padded, part)
 		padded = padded[len(part):]
 	}
-	b.hashIfDue(q)
 }
 
 // AddPair is a quicker Add for a node of a merkle tree.
@@ -69,52 +75,82 @@ func (b *Batch) AddPair(digest, left, right *[sha256.Size]byte) {
 		b.hashAlone(digest, left[:], right[:])
 		return
 	}
-	q, padded := b.reserve(digest, 2*sha256.Size)
+	padded := b.reserve(digest, 2*sha256.Size)
 	*(*[sha256.Size]byte)(padded) = *left
 	*(*[sha256.Size]byte)(padded[sha256.Size:]) = *right
-	b.hashIfDue(q)
+}
+
+func (b *Batch) start(p *path) {
+	b.path = p
+	for i := range b.inner {
+		pad(b.inner[i][:], sha256.Size)
+	}
 }
 
 func (b *Batch) portable() bool {
 	if b.path == nil {
-		b.path = chosen()
+		b.start(chosen())
 	}
 	return b.path.kernel == nil
 }
 
-// reserve queues a message whose own bytes the caller has yet to write.
-func (b *Batch) reserve(digest *[sha256.Size]byte, size int) (q *queue, padded []byte) {
-	blocks := (size + paddingOverhead + blockSize - 1) / blockSize
-	q = &b.long
-	if blocks <= shortBlocks {
-		q = &b.short[blocks-1]
+// reserve queues a message whose own bytes the caller has yet to write. A full queue is hashed first.
+func (b *Batch) reserve(digest *[sha256.Size]byte, size int) (padded []byte) {
+	length := (size + paddingOverhead + blockSize - 1) &^ (blockSize - 1)
+	if length > shortBlocks*blockSize {
+		return b.reserveLong(digest, size, length)
 	}
-	padded = q.extend(blocks * blockSize)
+	q := &b.short[length/blockSize-1]
+	if q.data == nil {
+		q.data = make([]byte, maxLanes*length)
+	}
+	if q.count == maxLanes {
+		b.hashShort(q, length)
+	}
+	padded = q.data[q.count*length:][:length]
+	q.sizes[q.count] = size
+	q.digests[q.count] = digest
+	q.count++
 	pad(padded, size)
-	q.messages = append(q.messages, message{padded, size, digest})
-	return q, padded
+	return padded
 }
 
-func (b *Batch) hashIfDue(q *queue) {
-	switch {
-	case len(b.long.data) > longRoom:
+func (b *Batch) reserveLong(digest *[sha256.Size]byte, size, length int) (padded []byte) {
+	q := &b.long
+	if len(q.data) > longRoom {
 		b.Flush()
-	case len(q.messages) == b.path.lanes && q != &b.long:
-		b.hashTogether(q.messages)
-		q.reset()
 	}
-}
-
-// extend makes room. Growth leaves earlier messages on the old array, still valid.
-func (q *queue) extend(size int) []byte {
 	start := len(q.data)
-	q.data = slices.Grow(q.data, size)[:start+size]
-	return q.data[start:]
+	q.data = slices.Grow(q.data, length)[:start+length]
+	padded = q.data[start:]
+	q.messages = append(q.messages, message{padded, size, digest})
+	pad(padded, size)
+	return padded
 }
 
-func (q *queue) reset() {
-	q.data = q.data[:0]
-	q.messages = q.messages[:0]
+// hashShort empties a full queue.
+func (b *Batch) hashShort(q *shortQueue, length int) {
+	j := &b.job
+	lanes := b.path.lanes
+	for first := 0; first < maxLanes; first += lanes {
+		for lane := range lanes {
+			j.messages[lane] = &q.data[(first+lane)*length]
+			j.digests[lane] = b.firstDigest(first+lane, q.digests[first+lane])
+		}
+		b.path.kernel(j, 0, length)
+	}
+	if b.Twice {
+		b.hashAgain(q.digests[:])
+	}
+	q.count = 0
+}
+
+// firstDigest is where the first hash of a group's nth message goes.
+func (b *Batch) firstDigest(n int, digest *[sha256.Size]byte) *[sha256.Size]byte {
+	if b.Twice {
+		return (*[sha256.Size]byte)(b.inner[n][:])
+	}
+	return digest
 }
 
 // pad writes what follows a message of size bytes, and spoils up to a block of the message itself.
@@ -130,8 +166,12 @@ func (b *Batch) Flush() {
 	// In order of length, neighbours keep each other's lanes busy.
 	slices.SortFunc(b.long.messages, func(x, y message) int { return cmp.Compare(y.size, x.size) })
 	for i := range slices.Backward(b.short[:]) {
-		b.long.messages = append(b.long.messages, b.short[i].messages...)
-		b.short[i].reset()
+		q := &b.short[i]
+		length := (i + 1) * blockSize
+		for n := range q.count {
+			b.long.messages = append(b.long.messages, message{q.data[n*length:][:length], q.sizes[n], q.digests[n]})
+		}
+		q.count = 0
 	}
 	waiting := b.long.messages
 	for len(waiting) > 0 {
@@ -144,7 +184,8 @@ func (b *Batch) Flush() {
 			waiting = waiting[1:]
 		}
 	}
-	b.long.reset()
+	b.long.data = b.long.data[:0]
+	b.long.messages = b.long.messages[:0]
 }
 
 // busyLanes is the average while a group is hashed. Its longest message comes first.
@@ -170,12 +211,11 @@ func (b *Batch) hashAlone(digest *[sha256.Size]byte, parts ...[]byte) {
 // hashTogether takes a message for each lane, or fewer, longest first.
 func (b *Batch) hashTogether(group []message) {
 	j := &b.job
+	var digests [maxLanes]*[sha256.Size]byte
 	for lane := range group {
 		j.messages[lane] = &group[lane].padded[0]
-		j.digests[lane] = group[lane].digest
-		if b.Twice {
-			j.digests[lane] = (*[sha256.Size]byte)(b.inner[lane][:])
-		}
+		j.digests[lane] = b.firstDigest(lane, group[lane].digest)
+		digests[lane] = group[lane].digest
 	}
 	// The kernel stops wherever a message ends, and that lane then idles on the longest message.
 	var done int
@@ -189,18 +229,22 @@ func (b *Batch) hashTogether(group []message) {
 		j.digests[lane] = &b.spare
 	}
 	if b.Twice {
-		b.hashAgain(group)
+		b.hashAgain(digests[:len(group)])
 	}
 }
 
-func (b *Batch) hashAgain(group []message) {
+// hashAgain hashes what is in b.inner.
+func (b *Batch) hashAgain(digests []*[sha256.Size]byte) {
 	j := &b.job
-	for lane := range group {
-		inner := &b.inner[lane]
-		inner[sha256.Size] = 0x80
-		binary.BigEndian.PutUint64(inner[blockSize-8:], sha256.Size*8)
-		j.messages[lane] = &inner[0]
-		j.digests[lane] = group[lane].digest
+	lanes := b.path.lanes
+	for first := 0; first < len(digests); first += lanes {
+		for lane := range lanes {
+			j.messages[lane] = &b.inner[first+lane][0]
+			j.digests[lane] = &b.spare
+			if first+lane < len(digests) {
+				j.digests[lane] = digests[first+lane]
+			}
+		}
+		b.path.kernel(j, 0, blockSize)
 	}
-	b.path.kernel(j, 0, blockSize)
 }

@@ -30,6 +30,12 @@ func everyPath() []path {
 	return paths
 }
 
+func newBatch(p *path, twice bool) *Batch {
+	b := &Batch{Twice: twice}
+	b.start(p)
+	return b
+}
+
 // expectDigests hashes messages of the given sizes in one go, each in up to three parts.
 func expectDigests(t *testing.T, b *Batch, r *rand.Rand, source []byte, sizes []int) {
 	t.Helper()
@@ -59,10 +65,10 @@ func TestEveryLengthHashesAsInTheStandardLibrary(t *testing.T) {
 	for _, p := range everyPath() {
 		t.Run(p.name, func(t *testing.T) {
 			r := rand.New(rand.NewPCG(1, 0))
-			b := Batch{path: &p}
+			b := newBatch(&p, false)
 			for size := range (shortBlocks + 3) * blockSize {
 				for _, b.Twice = range []bool{false, true} {
-					expectDigests(t, &b, r, source, slices.Repeat([]int{size}, p.lanes+1))
+					expectDigests(t, b, r, source, slices.Repeat([]int{size}, maxLanes+p.lanes))
 				}
 			}
 		})
@@ -74,16 +80,16 @@ func TestMixedLengthsHashAsInTheStandardLibrary(t *testing.T) {
 	for _, p := range everyPath() {
 		t.Run(p.name, func(t *testing.T) {
 			r := rand.New(rand.NewPCG(2, 0))
-			b := Batch{path: &p}
+			b := newBatch(&p, false)
 			for count := range 100 {
 				sizes := make([]int, count)
 				for i := range sizes {
 					sizes[i] = r.IntN(32 << r.IntN(9))
 				}
 				b.Twice = r.IntN(2) == 0
-				expectDigests(t, &b, r, source, sizes)
+				expectDigests(t, b, r, source, sizes)
 			}
-			expectDigests(t, &b, r, source, []int{0, longRoom, 300, longRoom + 1, longRoom - 9, 1 << 17})
+			expectDigests(t, b, r, source, []int{0, longRoom, 300, longRoom + 1, longRoom - 9, 1 << 17})
 		})
 	}
 }
@@ -91,7 +97,7 @@ func TestMixedLengthsHashAsInTheStandardLibrary(t *testing.T) {
 func TestPairsHashAsInTheStandardLibrary(t *testing.T) {
 	source := randomBytes(1 << 10)
 	for _, p := range everyPath() {
-		b := Batch{path: &p, Twice: true}
+		b := newBatch(&p, true)
 		for count := range 2*maxLanes + 2 {
 			got := make([][sha256.Size]byte, count)
 			want := make([][sha256.Size]byte, count)
@@ -174,7 +180,7 @@ func BenchmarkSHA256(b *testing.B) {
 	for _, p := range append(paths, portable) {
 		for _, kind := range kinds {
 			b.Run(p.name+"/"+kind.name, func(b *testing.B) {
-				batch := Batch{path: &p, Twice: kind.twice}
+				batch := newBatch(&p, kind.twice)
 				for b.Loop() {
 					for i := range digests {
 						batch.Add(&digests[i], source[:kind.size])

@@ -26,7 +26,7 @@ type job struct {
 // path is one way to compute SHA-256.
 type path struct {
 	name  string
-	lanes int
+	lanes int // divides maxLanes
 	// kernel hashes the blocks between two offsets of each message, and writes the digests so far.
 	// It starts afresh from offset 0, and otherwise goes on from its last call. The portable path has none.
 	kernel func(j *job, from, to int)

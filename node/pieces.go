@@ -17,7 +17,8 @@ import (
 	"electrod/internal/chain"
 )
 
-// fromPieces asks for the transactions alone, if the node offers a way.
+// fromPieces asks for the transactions alone, if the node offers a way. blockpart saves the cold reads of a txindex.
+// Of the ways to use a txindex, a batch costs the node about half of what REST does, and a third of single calls.
 func (f *TxFetcher) fromPieces(ctx context.Context, locations []chain.TxLocation) (Txs, error) {
 	c := f.client
 	features, err := c.featuresInTurn(ctx)
@@ -26,7 +27,8 @@ func (f *TxFetcher) fromPieces(ctx context.Context, locations []chain.TxLocation
 	}
 	switch {
 	case features.BlockPart:
-		return sideBySide(ctx, split(locations, callsPerClient), callsPerClient, c.inTurn(c.blockPart))
+		oneByOne := slices.Collect(slices.Chunk(locations, 1))
+		return sideBySide(ctx, oneByOne, callsPerClient, c.inTurn(c.blockPart))
 	case features.TxIndex:
 		// The node reads a batch on one thread, so several batches are done sooner.
 		return sideBySide(ctx, split(locations, callsPerClient), callsPerClient, c.inTurn(c.indexedTxs))

@@ -88,11 +88,7 @@ func TestABudgetStaysWithinItsHeap(t *testing.T) {
 
 func TestTheWindowStaysWithinItsMemory(t *testing.T) {
 	const memory = size.MiB
-	var used size.Bytes
-	w := newWindow(memory)
-	for i := range w {
-		used += size.Bytes(len(w[i].ring)*int(unsafe.Sizeof(coinRecord{})) + len(w[i].table)*4)
-	}
+	used := size.Bytes(len(newWindow(memory).memory) * int(unsafe.Sizeof(bucket{})))
 	if used > memory || used < memory*9/10 {
 		t.Errorf("a window of %s takes %s", memory, used)
 	}
@@ -121,7 +117,7 @@ func drained(t *testing.T, part *windowPart) (outputs []coinRecord) {
 	return outputs
 }
 
-// Each coin must leave the window once: as two history entries, or as its output and any spend.
+// Each coin must leave the window once: as a record of two history entries, or as its output and any spend.
 func TestTheWindowLosesNothing(t *testing.T) {
 	const coins, perBlock = 1000, 50
 	cases := []struct {
@@ -130,14 +126,14 @@ func TestTheWindowLosesNothing(t *testing.T) {
 	}{{1, 0, 20}, {16 * size.KiB, 50, 450}, {16 * size.MiB, 490, 500}}
 	for _, c := range cases {
 		r := rand.New(rand.NewPCG(1, 0))
-		part := &newWindow(c.memory)[0]
+		part := &newWindow(c.memory).parts[0]
 		outputs := make([]coinRecord, coins)
 		spends := make([]keyRecord, coins/2) // of every second output
 		for i := range outputs {
-			outputs[i].Key = runs.NewKey(randomID(r), chain.TxNum(i), 0)
+			outputs[i].Key = runs.NewKey(randomID(r), chain.TxNum(i+1), 0)
 			outputs[i].Payload = newPayload(randomID(r), chain.OutIndex(i%3), chain.Amount(i))
 			if i%2 == 0 {
-				spends[i/2].Key = runs.NewKey(outputs[i].ID(), chain.TxNum(i+1), 0)
+				spends[i/2].Key = runs.NewKey(outputs[i].ID(), chain.TxNum(i+2), 0)
 			}
 		}
 		var out records
@@ -149,17 +145,19 @@ func TestTheWindowLosesNothing(t *testing.T) {
 
 		var paired int
 		for i, output := range outputs {
-			funding := keyRecord{Key: runs.NewKey(output.Payload.other(), chain.TxNum(i), uint8(store.Funds))}
-			spending := keyRecord{Key: runs.NewKey(output.Payload.other(), chain.TxNum(i+1), uint8(store.Spends))}
+			entries := historyRecord{
+				Key:     runs.NewKey(output.Payload.other(), chain.TxNum(i+1), uint8(store.Funds)),
+				Payload: runs.NewTwin(chain.TxNum(i+2), uint8(store.Spends)),
+			}
 			spent := i%2 == 0
 			switch {
-			case spent && slices.Contains(out.history, funding) && slices.Contains(out.history, spending):
+			case spent && slices.Contains(out.history, entries):
 				paired++
 			case !slices.Contains(out.outputs, output), spent && !slices.Contains(out.spends, spends[i/2]):
 				t.Fatalf("in %s, coin %d or its spend is lost", c.memory, i)
 			}
 		}
-		if len(out.history) != 2*paired || len(out.outputs) != coins-paired || len(out.spends) != coins/2-paired {
+		if len(out.history) != paired || len(out.outputs) != coins-paired || len(out.spends) != coins/2-paired {
 			t.Errorf("in %s, something left the window twice", c.memory)
 		}
 		if paired < c.leastPaired || paired > c.mostPaired {

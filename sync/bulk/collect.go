@@ -21,7 +21,8 @@ type collector struct {
 	*workspace
 	window                         *window
 	toOutputs                      *runs.Writer[coinPayload]
-	toSpends, toHistory, toTxids   *runs.Writer[runs.None]
+	toSpends, toTxids              *runs.Writer[runs.None]
+	toHistory                      *runs.Writer[runs.Twin]
 	warnedOfSpace, warnedOfSyncing bool
 }
 
@@ -39,11 +40,16 @@ func (w *workspace) collect(ctx context.Context) error {
 	c := &collector{
 		workspace: w,
 		window:    newWindow(memory * 35 / 100),
-		toHistory: runs.NewWriter(w.history, memory*30/100, workers),
+		toHistory: runs.NewTwinWriter(w.history, memory*30/100, workers),
 		toOutputs: runs.NewWriter(w.outputs, memory*20/100, workers),
 		toSpends:  runs.NewWriter(w.spends, memory*8/100, workers),
 		toTxids:   runs.NewWriter(w.txids, memory*7/100, workers),
 	}
+	defer c.window.release()
+	defer c.toHistory.Release()
+	defer c.toOutputs.Release()
+	defer c.toSpends.Release()
+	defer c.toTxids.Release()
 	for c.Stage == collecting {
 		if err := c.untilCommit(ctx); err != nil {
 			return err
@@ -219,8 +225,8 @@ func (c *collector) report(work progress.Work, txs chain.TxNum) {
 func (c *collector) commit(ctx context.Context, loader *store.ChainLoader) error {
 	var group errgroup.Group
 	group.SetLimit(c.Budget.Fetchers)
-	for i := range c.window {
-		group.Go(func() error { return errors.Join(ctx.Err(), c.window[i].drain(c.toOutputs)) })
+	for i := range c.window.parts {
+		group.Go(func() error { return errors.Join(ctx.Err(), c.window.parts[i].drain(c.toOutputs)) })
 	}
 	if err := group.Wait(); err != nil {
 		return err

@@ -8,10 +8,10 @@ import (
 
 // records are on their way to the runs.
 type records struct {
-	outputs                []coinRecord
-	spends, history, txids []keyRecord
-	places                 []uint32 // the window's scratch space
-	touched                uint64   // keeps the window's early reads from being optimised away
+	outputs       []coinRecord
+	spends, txids []keyRecord
+	history       []historyRecord
+	touched       uint64 // keeps the window's early reads from being optimised away
 }
 
 // digest is a block reduced to records. One is reused from block to block, so
@@ -89,7 +89,7 @@ func (d *digest) pair(first chain.TxNum, w *window) {
 		part := &d.young[i]
 		advance(part.outputs, first)
 		advance(part.spends, first)
-		w[i].pair(part.outputs, part.spends, &d.records)
+		w.parts[i].pair(part.outputs, part.spends, &d.records)
 	}
 }
 

@@ -13,16 +13,18 @@ import (
 // output left over becomes a coin.
 type joiner struct {
 	*workspace
-	toHistory *runs.Writer[runs.None]
+	toHistory *runs.Writer[runs.Twin]
 	toCoins   *runs.Writer[coinPayload]
 }
 
 func (w *workspace) join(ctx context.Context) error {
 	j := &joiner{
 		workspace: w,
-		toHistory: runs.NewWriter(w.history, w.Budget.Memory*30/100, w.Budget.Mergers),
+		toHistory: runs.NewTwinWriter(w.history, w.Budget.Memory*30/100, w.Budget.Mergers),
 		toCoins:   runs.NewWriter(w.coins, w.Budget.Memory*20/100, w.Budget.Mergers),
 	}
+	defer j.toHistory.Release()
+	defer j.toCoins.Release()
 	return w.run(ctx, pass{
 		inputs: []input{{&w.Outputs, w.outputs.Remove}, {&w.Spends, w.spends.Remove}},
 		tasks:  []func(context.Context, int) error{j.shard},
@@ -53,7 +55,7 @@ func (j *joiner) shard(ctx context.Context, shard int) error {
 // merge stops taking spends at the first that matches no output.
 func (j *joiner) merge(outputs *runs.Merger[coinPayload], spends *runs.Merger[runs.None]) error {
 	const batch = 4096
-	var history []keyRecord
+	var history []historyRecord
 	var coins []coinRecord
 	for outputs.Valid() {
 		out := *outputs.Record()
@@ -61,14 +63,15 @@ func (j *joiner) merge(outputs *runs.Merger[coinPayload], spends *runs.Merger[ru
 		repeated := outputs.Valid() && outputs.Record().SameID(out.Key) // BIP 30
 		spent := spends.Valid() && spends.Record().SameID(out.Key)
 
-		history = append(history, historyRecord(&out, out.Key, store.Funds))
+		entries := fundedRecord(&out)
 		switch {
 		case spent && (!repeated || spends.Record().Less(outputs.Record().Key)):
-			history = append(history, historyRecord(&out, spends.Record().Key, store.Spends))
+			entries = spentRecord(&out, spends.Record().Key)
 			spends.Next()
 		case !repeated:
 			coins = append(coins, out, keyedByScript(&out))
 		}
+		history = append(history, entries)
 
 		if len(history) >= batch || !outputs.Valid() {
 			if err := errors.Join(j.toHistory.Add(history), j.toCoins.Add(coins)); err != nil {

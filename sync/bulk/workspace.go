@@ -32,8 +32,9 @@ func (p *coinPayload) other() shortid.Words {
 }
 
 type (
-	keyRecord  = runs.Record[runs.None]
-	coinRecord = runs.Record[coinPayload]
+	keyRecord     = runs.Record[runs.None]
+	historyRecord = runs.Record[runs.Twin]
+	coinRecord    = runs.Record[coinPayload]
 )
 
 // The flags of a record in the coins stream say which ID is its key.

@@ -44,10 +44,9 @@ func BenchmarkMerge(b *testing.B) {
 	for _, count := range []int{2, 40, 1700} {
 		b.Run(fmt.Sprint(count, " runs"), func(b *testing.B) {
 			stream := must(Open(b.TempDir(), "history", &Format[None]{IDSize: shortid.Size}, &Lengths{}))
-			writer := &Writer[None]{stream: stream, perRun: len(records) / count, workers: 1}
-			if err := writer.Add(records); err != nil {
-				b.Fatal(err)
-			}
+			writer := NewWriter(stream, size.Bytes(len(records)/count*16*(Shards+2)), 1)
+			rigtest.Check(b, writer.Add(records))
+			writer.Release()
 			timeRecords(b, len(records), func() {
 				var merged int
 				merger := stream.Merge(b.Context(), 0, 64*size.MiB)

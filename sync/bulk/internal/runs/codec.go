@@ -81,33 +81,35 @@ func newEncoder[P any](format *Format[P], file *os.File, at int64, base uint64, 
 }
 
 func (e *encoder[P]) put(r *Record[P]) {
+	e.putKey(r.Key)
+	if e.format.Put != nil {
+		e.used += e.format.Put(e.buf[e.used:], &r.Payload)
+	}
+}
+
+// putKey leaves room for a payload.
+func (e *encoder[P]) putKey(k Key) {
 	if len(e.buf)-e.used < maxRecord {
 		e.flush()
 	}
-	out := e.buf[e.used : e.used+maxRecord]
-	shared := e.format.IDSize
-	tail := r.Lo - e.prev.Lo
-	n := 1
-	if !r.SameID(e.prev) {
-		shared = bits.LeadingZeros64(r.Hi^e.prev.Hi) / 8
-		if shared == 8 {
-			shared = 7 // all but impossible, and one word then holds every shared byte
-		}
-		skip := uint(shared) * 8
-		binary.BigEndian.PutUint64(out[1:], r.Hi<<skip|r.Lo>>(64-skip))
-		binary.BigEndian.PutUint64(out[9:], r.Lo<<skip)
-		tail = r.Lo&tailMask - e.base
-		n += e.format.IDSize - shared
+	out := (*[maxRecord]byte)(e.buf[e.used:])
+	// To share eight bytes is all but impossible, and with seven at most, one word holds them.
+	shared := bits.LeadingZeros64(k.Hi^e.prev.Hi|1) / 8
+	skip := uint(shared) * 8 & 63
+	binary.BigEndian.PutUint64(out[1:], k.Hi<<skip|k.Lo>>1>>(63-skip))
+	binary.BigEndian.PutUint64(out[9:], k.Lo<<skip)
+	from := e.base
+	if k.SameID(e.prev) {
+		shared = e.format.IDSize
+		from = e.prev.Lo & tailMask
 	}
+	tail := k.Lo&tailMask - from
+	tailAt := 1 + e.format.IDSize - shared
 	tailSize := (bits.Len64(tail) + 7) / 8
 	out[0] = byte(shared<<4 | tailSize)
-	binary.LittleEndian.PutUint64(out[n:], tail)
-	n += tailSize
-	if e.format.Put != nil {
-		n += e.format.Put(out[n:], &r.Payload)
-	}
-	e.used += n
-	e.prev = r.Key
+	binary.LittleEndian.PutUint64(out[tailAt&15:], tail)
+	e.used += tailAt + tailSize
+	e.prev = k
 }
 
 func (e *encoder[P]) flush() {

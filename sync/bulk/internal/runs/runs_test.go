@@ -14,6 +14,7 @@ import (
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
 	"electrod/internal/size"
+	"electrod/internal/testkit/rigtest"
 	"electrod/store"
 )
 
@@ -25,6 +26,12 @@ type plain struct {
 
 func (p plain) record() Record[uint16] {
 	return Record[uint16]{uint16(p.num), NewKey(shortid.ToWords(p.id), p.num, p.flags)}
+}
+
+func toPlain(k Key) plain {
+	p := plain{num: k.Num(), flags: k.Flags()}
+	k.ID().Put(&p.id)
+	return p
 }
 
 func comparePlain(a, b plain) int {
@@ -65,6 +72,7 @@ func must[T any](value T, err error) T {
 
 func write(t *testing.T, s *Stream[uint16], memory size.Bytes, records []plain) Lengths {
 	w := NewWriter(s, memory, 3)
+	defer w.Release()
 	var writers sync.WaitGroup
 	for part := range slices.Chunk(records, len(records)/3+1) {
 		writers.Go(func() {
@@ -86,9 +94,7 @@ func read(t *testing.T, s *Stream[uint16], memory size.Bytes) (records []plain, 
 		fanIn = max(fanIn, len(m.decoders))
 		for m.Valid() {
 			r := m.Record()
-			p := plain{num: r.Num(), flags: r.Flags()}
-			r.ID().Put(&p.id)
-			records = append(records, p)
+			records = append(records, toPlain(r.Key))
 			if r.Payload != uint16(r.Num()) {
 				err = errors.New("wrong payload")
 			}
@@ -145,5 +151,41 @@ func TestDamageIsNoticed(t *testing.T) {
 	_, err := Open(dir, "test", format(11), &committed)
 	if !errors.Is(err, store.ErrDamaged) {
 		t.Errorf("a short file gave %v", err)
+	}
+}
+
+func TestTwinsComeBackAsKeysOfTheirOwn(t *testing.T) {
+	for seed, memory := range []size.Bytes{1, 64 * size.KiB, 32 * size.MiB} {
+		r := rand.New(rand.NewPCG(uint64(seed), 0))
+		want := randomRecords(r, shortid.Size, []int{300, 5000, 40_000}[seed])
+		var records []Record[Twin]
+		for _, p := range want {
+			record := Record[Twin]{Key: p.record().Key}
+			if r.IntN(4) > 0 {
+				twin := plain{p.id, chain.TxNum(r.Uint64N(1 << r.IntN(39))), uint8(1 + r.IntN(3))}
+				record.Payload = NewTwin(twin.num, twin.flags)
+				want = append(want, twin)
+			}
+			records = append(records, record)
+		}
+		s := must(Open(t.TempDir(), "test", &Format[None]{IDSize: shortid.Size}, &Lengths{}))
+		w := NewTwinWriter(s, memory, 2)
+		rigtest.Check(t, w.Add(records))
+		must(w.Commit())
+		w.Release()
+
+		var got []plain
+		for shard := range Shards {
+			m := s.Merge(t.Context(), shard, 16*size.MiB)
+			for m.Valid() {
+				got = append(got, toPlain(m.Record().Key))
+				m.Next()
+			}
+			rigtest.Check(t, m.Close())
+		}
+		slices.SortFunc(want, comparePlain)
+		if !slices.Equal(got, want) {
+			t.Errorf("in %s, %d keys came back of %d, or out of order", memory, len(got), len(want))
+		}
 	}
 }

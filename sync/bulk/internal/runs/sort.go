@@ -14,11 +14,39 @@ type sorter[P any] struct {
 	counts []uint32 // a stack, one frame for each level of recursion
 }
 
-func (s *sorter[P]) sort(records []Record[P]) {
+// sort returns the records in order, either in their own memory or in the sorter's.
+func (s *sorter[P]) sort(records []Record[P]) (sorted []Record[P]) {
+	if len(records) <= smallBucket {
+		insertionSort(records)
+		return records
+	}
 	if len(s.spare) < len(records) {
 		s.spare = make([]Record[P], len(records))
 	}
-	s.partition(records)
+	sorted = s.spare[:len(records)]
+	s.sortInto(sorted, records)
+	return sorted
+}
+
+// sortInto spoils records, whose memory the next level uses.
+func (s *sorter[P]) sortInto(sorted, records []Record[P]) {
+	frame := len(s.counts)
+	var start, unsorted uint32
+	for _, end := range s.scatter(sorted, records) {
+		if end-start > smallBucket {
+			insertionSort(sorted[unsorted:start])
+			bucket := records[:end-start]
+			copy(bucket, sorted[start:end])
+			s.sortInto(sorted[start:end], bucket)
+			unsorted = end
+		}
+		start = end
+	}
+	insertionSort(sorted[unsorted:start])
+	s.counts = s.counts[:frame]
+}
+
+func insertionSort[P any](records []Record[P]) {
 	for i := 1; i < len(records); i++ {
 		if !records[i].Less(records[i-1].Key) {
 			continue
@@ -33,11 +61,9 @@ func (s *sorter[P]) sort(records []Record[P]) {
 	}
 }
 
-// partition orders records up to buckets of at most smallBucket.
-func (s *sorter[P]) partition(records []Record[P]) {
-	if len(records) <= smallBucket {
-		return
-	}
+// scatter copies records into buckets by their leading digit. It pushes the buckets' ends on the stack,
+// and returns them. If all keys are equal there are none.
+func (s *sorter[P]) scatter(buckets, records []Record[P]) (ends []uint32) {
 	var differ Key
 	first := records[0].Key
 	for i := range records {
@@ -45,7 +71,8 @@ func (s *sorter[P]) partition(records []Record[P]) {
 		differ.Lo |= records[i].Lo ^ first.Lo
 	}
 	if differ == (Key{}) {
-		return
+		copy(buckets, records)
+		return nil
 	}
 	width := min(maxDigitBits, bits.Len(uint(len(records))))
 	mask := uint64(1)<<width - 1
@@ -63,7 +90,7 @@ func (s *sorter[P]) partition(records []Record[P]) {
 
 	frame := len(s.counts)
 	s.counts = append(s.counts, make([]uint32, 1<<width)...)
-	ends := s.counts[frame:]
+	ends = s.counts[frame:]
 	for i := range records {
 		ends[records[i].Hi>>shift&hiMask|records[i].Lo>>shift&loMask]++
 	}
@@ -74,17 +101,8 @@ func (s *sorter[P]) partition(records []Record[P]) {
 	}
 	for i := range records {
 		digit := records[i].Hi>>shift&hiMask | records[i].Lo>>shift&loMask
-		s.spare[ends[digit]] = records[i]
+		buckets[ends[digit]] = records[i]
 		ends[digit]++
 	}
-	copy(records, s.spare)
-
-	var start uint32
-	for _, end := range ends {
-		if end-start > smallBucket {
-			s.partition(records[start:end])
-		}
-		start = end
-	}
-	s.counts = s.counts[:frame]
+	return ends
 }

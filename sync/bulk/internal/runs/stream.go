@@ -68,12 +68,25 @@ func (s *Stream[P]) Remove(shard int) error {
 	return os.RemoveAll(s.path(shard))
 }
 
-// appendRun writes sorted records as one run.
-func (s *Stream[P]) appendRun(shard int, records []Record[P], buf []byte) error {
-	base := uint64(tailMask)
+// writeRun writes sorted records as one run.
+func (s *Stream[P]) writeRun(shard int, sorted []Record[P], buf []byte) error {
+	return s.appendRun(shard, lowestTail(sorted), buf, func(e *encoder[P]) {
+		for i := range sorted {
+			e.put(&sorted[i])
+		}
+	})
+}
+
+func lowestTail[P any](records []Record[P]) uint64 {
+	lowest := uint64(tailMask)
 	for i := range records {
-		base = min(base, records[i].Lo&tailMask)
+		lowest = min(lowest, records[i].Lo&tailMask)
 	}
+	return lowest
+}
+
+// appendRun adds a run of whatever fill puts in it.
+func (s *Stream[P]) appendRun(shard int, base uint64, buf []byte, fill func(*encoder[P])) error {
 	state := &s.shards[shard]
 	state.Lock()
 	defer state.Unlock()
@@ -82,9 +95,7 @@ func (s *Stream[P]) appendRun(shard int, records []Record[P], buf []byte) error 
 		return err
 	}
 	e := newEncoder(s.format, file, state.length, base, buf)
-	for i := range records {
-		e.put(&records[i])
-	}
+	fill(e)
 	end, err := e.finish()
 	disk.StartWriteback(file, state.length, end-state.length)
 	state.length = end

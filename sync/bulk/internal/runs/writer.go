@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"electrod/internal/size"
+	"electrod/sync/bulk/internal/hugepages"
 )
 
 const ioBufferSize = 128 << 10
@@ -14,27 +15,58 @@ const ioBufferSize = 128 << 10
 // Writer keeps a buffer for each shard of a Stream. Whoever fills one sorts it
 // and writes it as a run, while others go on adding. It is safe for concurrent use.
 type Writer[P any] struct {
-	stream  *Stream[P]
-	perRun  int
-	workers int
+	sync   func() (Lengths, error)
+	memory []Record[P]
+	// idle has a flusher for each worker that is not writing a run.
+	idle chan *flusher[P]
 
 	mu      sync.Mutex
 	buffers [Shards][]Record[P]
-	idle    []*flusher[P]
 }
+
+// runWriter writes sorted records as one run, by way of buf.
+type runWriter[P any] func(shard int, sorted []Record[P], buf []byte) error
 
 // flusher is the memory that writing one run takes.
 type flusher[P any] struct {
 	sorter[P]
 	records []Record[P]
+	write   runWriter[P]
 	io      []byte
 }
 
-// NewWriter makes a Writer that stays within memory when used by so many goroutines.
+// NewWriter makes a Writer that stays within memory, and that so many goroutines can use without
+// waiting. The caller must release it.
 func NewWriter[P any](s *Stream[P], memory size.Bytes, workers int) *Writer[P] {
-	perRun := int(memory) / int(unsafe.Sizeof(Record[P]{})) / (Shards + 2*workers)
-	return &Writer[P]{stream: s, perRun: max(perRun, 2), workers: workers}
+	return newWriter(func() runWriter[P] { return s.writeRun }, s.sync, memory, workers, 0)
 }
+
+func newWriter[P any](
+	newRunWriter func() runWriter[P], sync func() (Lengths, error), memory size.Bytes, workers, spareBuffers int,
+) *Writer[P] {
+	buffers := Shards + 2*workers
+	perRun := max(2, int(memory)/int(unsafe.Sizeof(Record[P]{}))/(buffers+spareBuffers*workers))
+	w := &Writer[P]{sync: sync, memory: hugepages.Make[Record[P]](buffers * perRun)}
+	unused := w.memory
+	nextBuffer := func() []Record[P] {
+		buffer := unused[:perRun:perRun]
+		unused = unused[perRun:]
+		return buffer
+	}
+	for shard := range w.buffers {
+		w.buffers[shard] = nextBuffer()[:0]
+	}
+	w.idle = make(chan *flusher[P], workers)
+	for range workers {
+		f := &flusher[P]{records: nextBuffer(), write: newRunWriter(), io: make([]byte, ioBufferSize)}
+		f.spare = nextBuffer()
+		w.idle <- f
+	}
+	return w
+}
+
+// Release gives up the Writer's memory, and whatever was not committed.
+func (w *Writer[P]) Release() { hugepages.Release(w.memory) }
 
 // Add takes records in any order.
 func (w *Writer[P]) Add(records []Record[P]) error {
@@ -43,11 +75,10 @@ func (w *Writer[P]) Add(records []Record[P]) error {
 	for i := range records {
 		shard := records[i].shard()
 		buffer := &w.buffers[shard]
-		if *buffer == nil {
-			*buffer = make([]Record[P], 0, w.perRun)
-		}
-		*buffer = append(*buffer, records[i])
-		if len(*buffer) == w.perRun {
+		used := len(*buffer)
+		*buffer = (*buffer)[:used+1]
+		(*buffer)[used] = records[i]
+		if used+1 == cap(*buffer) {
 			if err := w.spillLocked(int(shard)); err != nil {
 				return err
 			}
@@ -58,20 +89,12 @@ func (w *Writer[P]) Add(records []Record[P]) error {
 
 // spillLocked swaps a shard's buffer for an empty one, and drops the lock while it writes the run.
 func (w *Writer[P]) spillLocked(shard int) error {
-	var f *flusher[P]
-	if len(w.idle) > 0 {
-		last := len(w.idle) - 1
-		f = w.idle[last]
-		w.idle = w.idle[:last]
-	} else {
-		f = &flusher[P]{io: make([]byte, ioBufferSize)}
-	}
+	f := <-w.idle
 	f.records, w.buffers[shard] = w.buffers[shard], f.records[:0]
 	w.mu.Unlock()
-	f.sort(f.records)
-	err := w.stream.appendRun(shard, f.records, f.io)
+	err := f.write(shard, f.sort(f.records), f.io)
+	w.idle <- f
 	w.mu.Lock()
-	w.idle = append(w.idle, f)
 	return err
 }
 
@@ -79,7 +102,7 @@ func (w *Writer[P]) spillLocked(shard int) error {
 // record. Nothing may be adding.
 func (w *Writer[P]) Commit() (Lengths, error) {
 	var group errgroup.Group
-	group.SetLimit(w.workers)
+	group.SetLimit(cap(w.idle))
 	for shard := range Shards {
 		group.Go(func() error {
 			w.mu.Lock()
@@ -93,5 +116,5 @@ func (w *Writer[P]) Commit() (Lengths, error) {
 	if err := group.Wait(); err != nil {
 		return Lengths{}, err
 	}
-	return w.stream.sync()
+	return w.sync()
 }

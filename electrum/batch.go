@@ -1,26 +1,30 @@
 package electrum
 
 import (
-	"bytes"
+	"errors"
 	"strings"
 
 	"github.com/sourcegraph/jsonrpc2"
 	"github.com/tidwall/gjson"
 
-	"electrod/internal/chain"
 	"electrod/internal/size"
 	"electrod/query"
 )
 
-// answerBatch writes one array with a reply for every id, all from one view.
+// mostRefusals is how many of a batch's members are worked out only to be refused for their size.
+const mostRefusals = 3
+
+// answerBatch writes one array with a reply for every id, all from one view and under one deadline.
 //
 // Its broadcasts are sent first, and that view is one that holds them. A notification cannot go inside the array,
 // so this is the only order in which a member can show a broadcast and yet nothing that was not announced.
 func (r *Responder) answerBatch(batch gjson.Result) {
-	if refusal := r.admitBatch(batch); refusal != nil {
-		r.out.failure("null", refusal)
+	members := int(batch.Get("#").Num)
+	if err := r.admitBatch(members); err != nil {
+		r.out.failure("null", r.wireError(err))
 		return
 	}
+	defer r.beginJob()()
 	sent := r.sendBroadcasts(batch)
 	if len(sent) > 0 {
 		if err := r.advance(); err != nil {
@@ -29,43 +33,59 @@ func (r *Responder) answerBatch(batch gjson.Result) {
 		}
 	}
 	replies := r.out.list()
-	group := make([]call, 0, 8)
+	answer := func(c *call) bool {
+		if c.id != "" {
+			replies.next()
+		}
+		r.answer(c)
+		return true
+	}
+	group := make([]call, 0, min(members, GroupSize))
 	position := 0
 	batch.ForEach(func(_, member gjson.Result) bool {
 		c := decodeCall(member)
 		c.done = sent[position]
 		position++
 		group = append(group, c)
-		if len(group) == query.PrefetchCount {
-			r.answerGroup(group, &replies)
-			group = group[:0]
+		if len(group) < GroupSize && position < members {
+			return true
 		}
-		return true
+		r.answerGroup(group, answer)
+		group = group[:0]
+		return r.conn.Context().Err() == nil
 	})
-	r.answerGroup(group, &replies)
 	replies.end()
 	if !replies.started {
 		r.out.truncate(r.start)
 	}
 }
 
-func (r *Responder) admitBatch(batch gjson.Result) *jsonrpc2.Error {
-	// Even the shortest member gets a reply, which is never refused, so room for those is found first.
-	const leastReply = 256
-	members := int(batch.Get("#").Num)
+func (r *Responder) admitBatch(members int) error {
 	if members == 0 {
 		return newError(jsonrpc2.CodeInvalidRequest, "an empty batch")
 	}
-	if members > r.Limits.Batch || !r.conn.Reserve(r.out.Len()+size.Bytes(members)*leastReply) {
+	if members > r.Limits.Batch {
 		return errBatchTooLarge
 	}
-	return nil
+	// Even the shortest member gets a reply, which is never refused, so room for those is found first.
+	const leastReply = 192
+	err := r.conn.Reserve(size.Bytes(members) * leastReply)
+	if errors.Is(err, size.ErrNeverFits) {
+		return errBatchTooLarge
+	}
+	return err
 }
 
-// outcome is what a call wrote, or how it failed.
-type outcome struct {
-	result []byte
-	err    error
+// checkBatch fails a member that is not worth beginning.
+func (r *Responder) checkBatch(c *call) error {
+	if query.OutOfTime(r.ctx) {
+		return query.ErrTooSlow
+	}
+	mayBeLong := c.reads() == readsIndex || c.reads() == readsTx
+	if mayBeLong && r.refusals >= mostRefusals {
+		return r.refusal
+	}
+	return nil
 }
 
 // sendBroadcasts runs the members that broadcast, and gives their outcomes by position.
@@ -78,8 +98,8 @@ func (r *Responder) sendBroadcasts(batch gjson.Result) map[int]*outcome {
 	position := 0
 	batch.ForEach(func(_, member gjson.Result) bool {
 		c := decodeCall(member)
-		if m := methods[c.method]; m != nil && m.broadcasts {
-			sent[position] = r.runAside(c)
+		if c.method != nil && c.method.broadcasts {
+			sent[position] = r.sendBroadcast(&c)
 		}
 		position++
 		return true
@@ -87,45 +107,22 @@ func (r *Responder) sendBroadcasts(batch gjson.Result) map[int]*outcome {
 	return sent
 }
 
-// runAside runs a call without writing to the client's output.
-func (r *Responder) runAside(c call) *outcome {
-	aside := *r
-	aside.out = new(Output)
-	err := aside.writeResult(c)
-	return &outcome{bytes.Join(aside.out.Take(), nil), err}
+func (r *Responder) sendBroadcast(c *call) *outcome {
+	if err := r.awaitTurn(c); err != nil {
+		return &outcome{err: err}
+	}
+	return r.on(r.view).outcomeOf(c)
 }
 
 // advance moves to the current view, and announces what is new in it ahead of the line that is yet to be written.
-func (r *Responder) advance() error {
+func (r *Responder) advance() (err error) {
 	current, changed := r.view.Advance()
 	r.view = current
-	err := r.Notify(changed)
-	r.start = r.out.Len()
-	return err
-}
-
-func (r *Responder) answerGroup(group []call, replies *list) {
-	r.prefetch(group)
-	for _, c := range group {
-		if c.id != "" {
-			replies.next()
+	for {
+		changed, err = r.Notify(changed)
+		if err != nil || len(changed) == 0 {
+			r.beginLine()
+			return err
 		}
-		r.answer(c)
-	}
-	r.prefetched = query.Prefetched{}
-}
-
-// prefetch gets the transactions that calls will ask for.
-func (r *Responder) prefetch(calls []call) {
-	const name = "blockchain.transaction.get"
-	var ids []chain.TxID
-	for i := range calls {
-		if calls[i].method == name {
-			r.params.bind(methods[name], calls[i].params)
-			ids = append(ids, hashParam[chain.TxID](&r.params, 0))
-		}
-	}
-	if len(ids) > 0 && r.view.NeedIndex() == nil {
-		r.prefetched = r.view.Prefetch(r.ctx, ids)
 	}
 }

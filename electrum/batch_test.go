@@ -14,7 +14,9 @@ import (
 	"electrod/query/querytest"
 )
 
-func batchOf(calls ...string) Message { return Decode([]byte("[" + strings.Join(calls, ",") + "]")) }
+func batchOf(calls ...string) *Message {
+	return new(Decode([]byte("[" + strings.Join(calls, ",") + "]")))
+}
 
 func TestABatchShowsOnlyWhatWasAnnounced(t *testing.T) {
 	for _, broadcast := range []string{"transaction.broadcast", `transaction.\u0062roadcast`} {
@@ -99,7 +101,7 @@ func TestAPanicWhileNotifyingFailsOnlyItsSession(t *testing.T) {
 	f.service.statuses = nil
 	var err error
 	output := respond(session, func(r *Responder) {
-		err = r.Notify([]shortid.ScriptID{r.view.ScriptID(chain.HashScript(script))})
+		_, err = r.Notify([]shortid.ScriptID{r.view.ScriptID(chain.HashScript(script))})
 	})
 	if err == nil || output != "" {
 		t.Errorf("got %q and the error %v", output, err)

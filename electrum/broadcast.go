@@ -1,10 +1,24 @@
 package electrum
 
-import "electrod/internal/chain"
+import (
+	"errors"
+
+	"github.com/sourcegraph/jsonrpc2"
+	"github.com/tidwall/gjson"
+
+	"electrod/internal/chain"
+	"electrod/internal/size"
+	"electrod/query"
+)
 
 const maxPackage = 25
 
 func (r *Responder) broadcast(p *params) error {
+	release, err := r.reserveBroadcast(p.values[0])
+	if err != nil {
+		return err
+	}
+	defer release()
 	tx := p.tx(0, p.values[0])
 	if p.err != nil {
 		return p.err
@@ -17,6 +31,11 @@ func (r *Responder) broadcast(p *params) error {
 }
 
 func (r *Responder) broadcastPackage(p *params) error {
+	release, err := r.reserveBroadcast(p.values[0])
+	if err != nil {
+		return err
+	}
+	defer release()
 	txs := p.txPackage(0)
 	verbose := p.flag(1)
 	if p.err != nil {
@@ -37,20 +56,43 @@ func (r *Responder) broadcastPackage(p *params) error {
 		Success bool      `json:"success"`
 		Errors  []txError `json:"errors,omitempty"`
 	}{Success: result.Success}
-	for _, refusal := range result.Refused {
-		summary.Errors = append(summary.Errors, txError(refusal))
+	refused := result.Refused
+	if !result.Success && len(refused) == 0 && len(result.Accepted) == 0 {
+		for _, tx := range txs {
+			refused = append(refused, query.Refusal{TxID: tx.ID})
+		}
+	}
+	for _, refusal := range refused {
+		summary.Errors = append(summary.Errors, txError{refusal.TxID, reasonOf(refusal, result)})
 	}
 	return r.out.json(summary)
 }
 
 func (p *params) txPackage(i int) (txs []*chain.Tx) {
-	count := p.values[i].Get("#").Num
-	if !p.values[i].IsArray() || count < 1 || count > maxPackage {
+	values := shortList(p.values[i], maxPackage)
+	if len(values) == 0 {
 		p.fail(i, "a list of 1 to 25 transactions")
-		return nil
 	}
-	for _, value := range p.values[i].Array() {
+	for _, value := range values {
 		txs = append(txs, p.tx(i, value))
 	}
 	return txs
+}
+
+// reserveBroadcast finds the memory to parse and send the transactions in a parameter.
+func (r *Responder) reserveBroadcast(param gjson.Result) (release func(), err error) {
+	cost := query.BroadcastCost(len(param.Raw) / 2)
+	err = r.conn.Reserve(cost)
+	if errors.Is(err, size.ErrNeverFits) {
+		err = newError(jsonrpc2.CodeInvalidRequest, "request %s", err)
+	}
+	return func() { r.conn.Release(cost) }, err
+}
+
+// reasonOf gives the node's reason for refusing the package as a whole, where it has none for the transaction.
+func reasonOf(refusal query.Refusal, result query.PackageResult) string {
+	if refusal.Reason == "" || refusal.Reason == "package-not-validated" {
+		return gjson.GetBytes(result.Verdict, "package_msg").Str
+	}
+	return refusal.Reason
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sourcegraph/jsonrpc2"
 
+	"electrod/internal/size"
 	"electrod/query"
 )
 
@@ -31,9 +32,15 @@ var (
 	errHistoryTooLarge = newError(codeHistoryTooLarge, "history too large")
 	errReplyTooLarge   = newError(jsonrpc2.CodeInvalidRequest, "response too large; ask for less at a time")
 	errBatchTooLarge   = newError(codeLimitExceeded, "Batch limit exceeded")
+	errNoMemory        = newError(codeLimitExceeded, "%s", size.ErrShort)
 	errUnknownTx       = newError(codeNodeError,
 		"No such mempool or blockchain transaction. Use gettransaction for wallet transactions.")
 )
+
+// isTooLarge reports whether a reply can never be sent, for the limit on its size or on memory.
+func isTooLarge(err error) bool {
+	return errors.Is(err, errReplyTooLarge) || errors.Is(err, size.ErrNeverFits)
+}
 
 // rejectionPrefix is how Nunchuk knows a rejection. Electrum looks for the node's
 // reason anywhere in the text, so this must not hold "version", "dust" or "coinbase".
@@ -46,6 +53,12 @@ func (s *Session) wireError(err error) *jsonrpc2.Error {
 	}
 	if errors.Is(err, query.ErrTxNotFound) {
 		return errUnknownTx
+	}
+	if errors.Is(err, size.ErrShort) {
+		return errNoMemory
+	}
+	if errors.Is(err, size.ErrNeverFits) {
+		return errReplyTooLarge
 	}
 	failure := s.Query.Explain(err)
 	switch failure.Kind {

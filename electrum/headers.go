@@ -65,12 +65,17 @@ func (r *Responder) headers(p *params) error {
 		for i := range headers {
 			items.next()
 			r.out.hex("", headers[i][:])
+			if err := r.checkGrowth(); err != nil {
+				return err
+			}
 		}
 		items.end()
 	} else {
 		r.out.raw(`,"hex":"`)
 		for i := range headers {
-			r.out.buf = hex.AppendEncode(r.out.buf, headers[i][:])
+			if err := r.writeLong(headers[i][:], hex.AppendEncode); err != nil {
+				return err
+			}
 		}
 		r.out.raw(`"`)
 	}

@@ -9,17 +9,31 @@ const (
 	needsIndex        // one that has caught up
 )
 
+// reading is what of a method's work can be done ahead of its turn, together with that of other calls.
+type reading int
+
+const (
+	readsNothing reading = iota
+	readsIndex           // all of it: the method asks only the index, and changes nothing
+	readsStatus          // the status of the script in its first parameter
+	readsTx              // fetching the transaction in its first parameter
+)
+
 // method writes its result to the responder's output, or returns an error.
 type method struct {
 	run          func(*Responder, *params) error
 	needs        need
+	reads        reading
 	params       []string
 	required     int
 	ignoresExtra bool
 	broadcasts   bool
 }
 
-var scripthashOnly = []string{"scripthash"}
+var (
+	scripthashOnly = []string{"scripthash"}
+	ping           = &method{run: constant("null"), ignoresExtra: true}
+)
 
 // No method is hidden by protocol version: wallets call newer ones on 1.4, and older ones on 1.6.
 var methods = map[string]*method{
@@ -27,7 +41,7 @@ var methods = map[string]*method{
 		run:    (*Responder).version,
 		params: []string{"client_name", "protocol_version"}, ignoresExtra: true,
 	},
-	"server.ping":     {run: constant("null"), ignoresExtra: true},
+	"server.ping":     ping,
 	"server.features": {run: (*Responder).features},
 	"server.banner": { // StartOS takes a banner to mean "synced"
 		run: (*Responder).banner, needs: needsIndex,
@@ -43,7 +57,7 @@ var methods = map[string]*method{
 		run: (*Responder).subscribeHeaders, needs: needsHeaders, ignoresExtra: true,
 	},
 	"blockchain.block.header": {
-		run: (*Responder).header, needs: needsHeaders,
+		run: (*Responder).header, needs: needsHeaders, reads: readsIndex,
 		params: []string{"height", "cp_height"}, required: 1,
 	},
 	"blockchain.block.headers": {
@@ -52,11 +66,11 @@ var methods = map[string]*method{
 	},
 
 	"blockchain.scripthash.get_balance": {
-		run: (*Responder).balance, needs: needsIndex,
+		run: (*Responder).balance, needs: needsIndex, reads: readsIndex,
 		params: scripthashOnly, required: 1,
 	},
 	"blockchain.scripthash.get_history": {
-		run: (*Responder).history, needs: needsIndex,
+		run: (*Responder).history, needs: needsIndex, reads: readsIndex,
 		params: []string{"scripthash", "from_height", "to_height"}, required: 1,
 	},
 	"blockchain.scripthash.get_mempool": {
@@ -64,11 +78,11 @@ var methods = map[string]*method{
 		params: scripthashOnly, required: 1,
 	},
 	"blockchain.scripthash.listunspent": {
-		run: (*Responder).listUnspent, needs: needsIndex,
+		run: (*Responder).listUnspent, needs: needsIndex, reads: readsIndex,
 		params: scripthashOnly, required: 1,
 	},
 	"blockchain.scripthash.subscribe": {
-		run: (*Responder).subscribe, needs: needsIndex,
+		run: (*Responder).subscribe, needs: needsIndex, reads: readsStatus,
 		params: scripthashOnly, required: 1,
 	},
 	"blockchain.scripthash.unsubscribe": {
@@ -77,15 +91,15 @@ var methods = map[string]*method{
 	},
 
 	"blockchain.transaction.get": {
-		run: (*Responder).transaction, needs: needsIndex,
+		run: (*Responder).transaction, needs: needsIndex, reads: readsTx,
 		params: []string{"tx_hash", "verbose"}, required: 1,
 	},
 	"blockchain.transaction.get_merkle": {
-		run: (*Responder).merkle, needs: needsIndex,
+		run: (*Responder).merkle, needs: needsIndex, reads: readsIndex,
 		params: []string{"tx_hash", "height"}, required: 1,
 	},
 	"blockchain.transaction.id_from_pos": {
-		run: (*Responder).idFromPos, needs: needsIndex,
+		run: (*Responder).idFromPos, needs: needsIndex, reads: readsIndex,
 		params: []string{"height", "tx_pos", "merkle"}, required: 2,
 	},
 	"blockchain.transaction.broadcast": {

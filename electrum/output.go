@@ -14,7 +14,8 @@ import (
 
 const (
 	resultPrefix = `{"jsonrpc":"2.0","result":`
-	chunkSize    = 64 << 10
+	chunkSize    = 62 << 10
+	chunkSlack   = 2 << 10 // lets a chunk take one more item without being copied
 )
 
 // Output is lines for a client. It grows in chunks, so that a long reply is never copied.
@@ -46,7 +47,7 @@ func (o *Output) seal() bool {
 	}
 	o.full = append(o.full, o.buf)
 	o.size += len(o.buf)
-	o.buf = make([]byte, 0, chunkSize+1024)
+	o.buf = make([]byte, 0, chunkSize+chunkSlack)
 	return true
 }
 

@@ -94,6 +94,21 @@ func hashParam[H ~[32]byte](p *params, i int) H {
 	return hash
 }
 
+// shortList gives the items of a list, or nil if it is no list or has too many. It decodes no more than it must.
+func shortList(value gjson.Result, most int) (items []gjson.Result) {
+	if !value.IsArray() {
+		return nil
+	}
+	value.ForEach(func(_, item gjson.Result) bool {
+		items = append(items, item)
+		return len(items) <= most
+	})
+	if len(items) > most {
+		return nil
+	}
+	return items
+}
+
 // tx reads value, which is parameter i or a part of it, as a raw transaction.
 func (p *params) tx(i int, value gjson.Result) *chain.Tx {
 	raw, err := hex.DecodeString(value.Str)

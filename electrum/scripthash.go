@@ -1,8 +1,6 @@
 package electrum
 
 import (
-	"errors"
-
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
 	"electrod/query"
@@ -46,8 +44,9 @@ func (r *Responder) history(p *params) error {
 	items := r.out.list()
 	err := r.view.History(id, from, to, func(e query.HistoryEntry) error { return r.writeEntry(&items, &e) })
 	items.end()
+	tooLarge := isTooLarge(err) || r.out.Len()-r.start > r.Limits.Reply
 	// Alone on its line, a history that does not fit never will. In a batch, it may be worth asking again.
-	if errors.Is(err, errReplyTooLarge) && !r.inBatch {
+	if tooLarge && !r.inBatch {
 		return errHistoryTooLarge
 	}
 	return err

@@ -15,6 +15,7 @@ type protocolVersion [3]int
 
 var (
 	oldestProtocol = protocolVersion{1, 4}
+	lastOf14       = protocolVersion{1, 4, 2}
 	newestProtocol = protocolVersion{1, 6}
 )
 
@@ -62,8 +63,11 @@ func parseProtocolRange(value gjson.Result) (low, high protocolVersion, ok bool)
 	if value.Type == gjson.Null {
 		return oldestProtocol, oldestProtocol, true
 	}
-	bounds := value.Array() // a lone string is a list of one
-	if len(bounds) != 1 && len(bounds) != 2 {
+	bounds := []gjson.Result{value}
+	if value.IsArray() {
+		bounds = shortList(value, 2)
+	}
+	if len(bounds) == 0 {
 		return low, high, false
 	}
 	low, lowOK := parseProtocol(bounds[0])
@@ -80,6 +84,9 @@ func negotiate(p *params) (protocolVersion, error) {
 		return protocolVersion{}, p.err
 	}
 	agreed := slices.MinFunc([]protocolVersion{high, newestProtocol}, protocolVersion.compare)
+	if agreed[1] == 5 && low.compare(lastOf14) <= 0 { // there is no 1.5, which only a client that insists is told
+		agreed = lastOf14
+	}
 	if agreed.compare(low) < 0 || agreed.compare(oldestProtocol) < 0 {
 		const format = "unsupported protocol version; this server speaks %s to %s"
 		return agreed, newError(codeBadRequest, format, oldestProtocol, newestProtocol)

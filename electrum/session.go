@@ -1,6 +1,8 @@
 package electrum
 
 import (
+	"context"
+
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
 	"electrod/query"
@@ -9,6 +11,10 @@ import (
 // Conn is a session's connection, as far as the protocol needs one.
 type Conn interface {
 	query.Meter
+	// Context ends when the client has gone.
+	Context() context.Context
+	// Name is what the client's share of the node goes by.
+	Name() string
 	// Watch asks that changes to a script be passed to Responder.Notify. It fails when memory is short.
 	Watch(shortid.ScriptID) bool
 	Unwatch(shortid.ScriptID)
@@ -22,7 +28,9 @@ type Conn interface {
 // what puts a subscription's reply before its first notification.
 type Session struct {
 	*Service
-	conn Conn
+	conn      Conn
+	ctx       context.Context
+	responder Responder // kept here to spare each turn an allocation
 
 	greeted  bool
 	client   string
@@ -31,6 +39,7 @@ type Session struct {
 	followsTip    bool
 	tip           chain.BlockHash // the last that the client was told
 	subscriptions map[shortid.ScriptID]subscription
+	unsubscribed  int // since subscriptions was made
 
 	// Done is set when the connection should be closed after the output so far.
 	Done bool
@@ -38,7 +47,8 @@ type Session struct {
 
 // NewSession starts a session, at protocol 1.4 until the client says otherwise.
 func (s *Service) NewSession(conn Conn) *Session {
-	return &Session{Service: s, conn: conn, protocol: oldestProtocol}
+	ctx := query.WithClient(conn.Context(), conn.Name())
+	return &Session{Service: s, conn: conn, ctx: ctx, protocol: oldestProtocol}
 }
 
 // Client is the name that the client gave, if any. It is not to be trusted.

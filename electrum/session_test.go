@@ -29,6 +29,8 @@ type testConn struct{ querytest.Meter }
 
 func (*testConn) Watch(shortid.ScriptID) bool { return true }
 func (*testConn) Unwatch(shortid.ScriptID)    {}
+func (*testConn) Context() context.Context    { return context.Background() }
+func (*testConn) Name() string                { return "" }
 func (*testConn) WatchTip()                   {}
 func (*testConn) Recheck(shortid.ScriptID)    {}
 
@@ -46,14 +48,14 @@ func newFixture(t testing.TB, blocks []*wire.MsgBlock) fixture {
 // respond gives what work writes.
 func respond(session *Session, work func(*Responder)) string {
 	var out Output
-	responder := session.Begin(context.Background(), &out, func() {})
+	responder := session.Begin(&out, func() {})
 	defer responder.End()
 	work(responder)
 	return string(bytes.Join(out.Take(), nil))
 }
 
 func ask(session *Session, line string) string {
-	return respond(session, func(r *Responder) { r.Answer(Decode([]byte(line))) })
+	return respond(session, func(r *Responder) { r.Answer(new(Decode([]byte(line)))) })
 }
 
 // request spells a call of a method of the blockchain group.

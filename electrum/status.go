@@ -56,6 +56,9 @@ func (h *statusHasher) add(entry query.HistoryEntry) error {
 
 // status costs work in proportion to what is new since the script was last asked about.
 func (r *Responder) status(id shortid.ScriptID) (s status, err error) {
+	if known, ok := r.prepared.statuses[id]; ok {
+		return known, nil
+	}
 	var h statusHasher
 	from, err := r.resumeStatus(id, &h)
 	if err != nil {

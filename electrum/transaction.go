@@ -1,7 +1,10 @@
 package electrum
 
 import (
-	"encoding/hex"
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
 
 	"electrod/internal/chain"
 	"electrod/query"
@@ -13,27 +16,20 @@ func (r *Responder) transaction(p *params) error {
 	if p.err != nil {
 		return p.err
 	}
-	tx, err := r.view.RecentTx(r.ctx, id, r.prefetched)
-	if err != nil {
-		return err
-	}
-	if verbose {
-		return r.describe(tx)
-	}
-	r.out.hex("", tx.Raw)
-	return nil
+	return r.view.WithRecentTx(r.ctx, id, r.prepared.txs, func(tx query.Tx) error {
+		if !verbose {
+			return r.writeHex(tx.Raw)
+		}
+		return r.view.WithDecoded(r.ctx, tx.Tx, func(decoded query.Decoded) error { return r.describe(tx, decoded) })
+	})
 }
 
 // describe writes what Core's getrawtransaction would. The node lays out inputs
 // and outputs; the rest is from the view, so that confirmations agree with the
 // tip that the client was told.
-func (r *Responder) describe(tx query.Tx) error {
-	decoded, err := r.view.Decode(r.ctx, tx.Tx)
-	if err != nil {
-		return err
-	}
+func (r *Responder) describe(tx query.Tx, decoded query.Decoded) error {
 	fields := map[string]any{
-		"hex": hex.EncodeToString(tx.Raw), "hash": tx.WitnessID(),
+		"hex": tx.Raw, "hash": tx.WitnessID(),
 		"size": len(tx.Raw), "vsize": tx.VSize(), "weight": tx.Weight(), // btcd leaves these out
 	}
 	for name, value := range decoded {
@@ -49,7 +45,35 @@ func (r *Responder) describe(tx query.Tx) error {
 		fields["time"] = header.UnixTime()
 		fields["blocktime"] = header.UnixTime()
 	}
-	return r.out.json(fields)
+	separator := "{"
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		r.out.raw(separator)
+		separator = ","
+		if err := r.writeMember(name, fields[name]); err != nil {
+			return err
+		}
+	}
+	r.out.raw("}")
+	return nil
+}
+
+// writeMember makes no copy of a value that may be long.
+func (r *Responder) writeMember(name string, value any) error {
+	_ = r.out.json(name) // any string can be encoded
+	r.out.raw(":")
+	switch value := value.(type) {
+	case []byte:
+		return r.writeHex(value)
+	case json.RawMessage:
+		return r.writeLong(value, appendOnOneLine)
+	default:
+		return r.out.json(value)
+	}
+}
+
+// appendOnOneLine takes part of a JSON text, in which a line end can only be white space.
+func appendOnOneLine(dst, text []byte) []byte {
+	return append(dst, bytes.ReplaceAll(text, []byte("\n"), nil)...)
 }
 
 // merkle answers even if the height is wrong: after a reorg, Electrum prefers the true height to an error.

@@ -39,7 +39,7 @@ func (t *Tally) add(value chain.Amount) {
 
 func (v View) confirmedCoins(script shortid.ScriptID) (Tally, error) {
 	var coins Tally
-	rows := scan{meter: v.meter}
+	rows := scan{view: v}
 	err := v.pinned.Chain.CoinValues(script, func(value chain.Amount) error {
 		coins.add(value)
 		return rows.step()
@@ -59,7 +59,7 @@ func (v View) Coins(script shortid.ScriptID, visit func(Coin) error) error {
 		tx.EachSpent(script, func(coin shortid.CoinID) { spent[coin] = true })
 	}
 	key := v.pinned.Chain.Key()
-	rows := scan{meter: v.meter}
+	rows := scan{view: v}
 	visitUnlessSpent := func(coin Coin) error {
 		if err := rows.step(); err != nil {
 			return err

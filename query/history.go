@@ -24,7 +24,7 @@ const ThroughMempool chain.Height = math.MaxInt32
 
 // History visits a script's transactions from one height up to but without another, oldest first.
 func (v View) History(script shortid.ScriptID, from, to chain.Height, visit func(HistoryEntry) error) error {
-	rows := scan{meter: v.meter}
+	rows := scan{view: v}
 	err := v.pinned.Chain.History(script, from, to, func(e store.HistoryEntry) error {
 		if err := rows.step(); err != nil {
 			return err
@@ -39,7 +39,7 @@ func (v View) History(script shortid.ScriptID, from, to chain.Height, visit func
 
 // MempoolHistory visits a script's unconfirmed transactions: height 0 before -1, and then by txid.
 func (v View) MempoolHistory(script shortid.ScriptID, visit func(HistoryEntry) error) error {
-	rows := scan{meter: v.meter}
+	rows := scan{view: v}
 	for _, tx := range v.pinned.Pool.History(script) {
 		if err := rows.step(); err != nil {
 			return err
@@ -69,7 +69,7 @@ func (v View) LatestConfirmed(script shortid.ScriptID, before *TxPosition, count
 		before = &TxPosition{Num: v.Tip().Next, Height: v.Tip().Height}
 	}
 	var latest []HistoryEntry
-	rows := scan{meter: v.meter}
+	rows := scan{view: v}
 	to := before.Height + 1
 	for span := chain.Height(4); to > 0 && len(latest) < count; span *= 2 {
 		var last []HistoryEntry // of this range, at most count

@@ -25,6 +25,12 @@ func (v View) txTree(height chain.Height) (chain.MerkleTree, error) {
 	if tree, ok := v.service.trees.Get(hash); ok {
 		return tree, nil
 	}
+	// A wallet's proofs are worked out side by side, and several may be in one block.
+	tree, err, _ := v.service.growingTrees.Do(string(hash[:]), func() (any, error) { return v.growTree(height, header) })
+	return tree.(chain.MerkleTree), err
+}
+
+func (v View) growTree(height chain.Height, header chain.Header) (chain.MerkleTree, error) {
 	ids, err := v.BlockTxIDs(height)
 	if err != nil {
 		return nil, err
@@ -37,6 +43,6 @@ func (v View) txTree(height chain.Height) (chain.MerkleTree, error) {
 	if tree.Root() != header.MerkleRoot() {
 		return nil, fmt.Errorf("%w: the txids of block %d do not match its header", store.ErrDamaged, height)
 	}
-	v.service.trees.Add(hash, tree)
+	v.service.trees.Add(header.Hash(), tree)
 	return tree, nil
 }

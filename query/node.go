@@ -21,7 +21,7 @@ func ForSubscriber(ctx context.Context) context.Context { return node.ForSubscri
 func askNode[T any](ctx context.Context, s *Service, call func(context.Context) (T, error)) (T, error) {
 	result, err := node.InTurn(ctx, s.node, call)
 	s.reportFault(err)
-	return result, err
+	return result, tellJob(ctx, err)
 }
 
 // reportFault passes a lasting fault of the node on to whoever can mend it.
@@ -72,5 +72,5 @@ func (s *Service) confirmedTxs(ctx context.Context, locations []chain.TxLocation
 		return txs, fmt.Errorf("%w: %w", store.ErrDamaged, err)
 	}
 	s.reportFault(err)
-	return txs, err
+	return txs, tellJob(ctx, err)
 }

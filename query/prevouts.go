@@ -3,6 +3,7 @@ package query
 import (
 	"bytes"
 	"context"
+	"slices"
 
 	"electrod/internal/chain"
 	"electrod/internal/size"
@@ -11,8 +12,8 @@ import (
 const (
 	// maxPrevouts is above the inputs of any one transaction that fits a block.
 	maxPrevouts = 25_000
-	// detailExpansion is from a transaction's raw bytes to its parsed form and a protocol's rendering of it.
-	detailExpansion = 12
+	// prevoutCost is the memory of finding a prevout and keeping it, without its script.
+	prevoutCost size.Bytes = 200
 )
 
 // DetailedTx is a transaction with the outputs that it spends.
@@ -36,21 +37,17 @@ func (tx DetailedTx) Fee() (fee chain.Amount) {
 }
 
 // DetailedTxs fetches transactions of the view, and then their parents for the outputs that they spend.
+// Their memory stays reserved.
 func (v View) DetailedTxs(ctx context.Context, ids []chain.TxID) ([]DetailedTx, error) {
 	txs := make([]DetailedTx, 0, len(ids))
 	var inputs int
-	var held size.Bytes
 	err := v.eachTx(ctx, ids, func(tx Tx) error {
-		held += detailExpansion * size.Bytes(len(tx.Raw))
-		if !v.meter.Reserve(held) {
-			return ErrTooLarge
-		}
 		inputs += len(tx.Inputs)
 		if inputs > maxPrevouts {
 			return newError(TooCostly, "these transactions have over %d inputs; ask for them one by one", maxPrevouts)
 		}
 		txs = append(txs, DetailedTx{Tx: tx})
-		return nil
+		return v.meter.Reserve(Footprint(tx.Tx) + prevoutCost*size.Bytes(len(tx.Inputs)))
 	})
 	if err != nil {
 		return nil, err
@@ -58,7 +55,7 @@ func (v View) DetailedTxs(ctx context.Context, ids []chain.TxID) ([]DetailedTx, 
 	return txs, v.fillPrevouts(ctx, txs)
 }
 
-// fillPrevouts fetches each parent once.
+// fillPrevouts fetches each parent once, unless it is among txs.
 func (v View) fillPrevouts(ctx context.Context, txs []DetailedTx) error {
 	type gap struct {
 		index   chain.OutIndex
@@ -79,12 +76,23 @@ func (v View) fillPrevouts(ctx context.Context, txs []DetailedTx) error {
 			gaps[in.TxID] = append(gaps[in.TxID], gap{in.Index, &tx.Prevouts[j]})
 		}
 	}
-	return v.eachTx(ctx, parents, func(parent Tx) error {
+	fill := func(parent Tx) error {
 		for _, g := range gaps[parent.ID] {
 			out := parent.Outputs[g.index]
+			if err := v.meter.Reserve(size.Bytes(len(out.Script))); err != nil {
+				return err
+			}
 			out.Script = bytes.Clone(out.Script) // or it would keep the whole parent in memory
 			*g.prevout = out
 		}
+		delete(gaps, parent.ID)
 		return nil
-	})
+	}
+	for _, tx := range txs {
+		if err := fill(tx.Tx); err != nil {
+			return err
+		}
+	}
+	parents = slices.DeleteFunc(parents, func(id chain.TxID) bool { return gaps[id] == nil })
+	return v.eachTx(ctx, parents, fill)
 }

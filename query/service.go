@@ -9,6 +9,7 @@ import (
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
 	"electrod/internal/chain"
@@ -49,11 +50,12 @@ type Service struct {
 	onNodeFault func(*node.Error)
 	onDamage    func(error)
 
-	trees      *lru.Cache[chain.BlockHash, chain.MerkleTree]
-	chunkRoots chunkRoots
-	blockSizes *lru.Cache[chain.BlockHash, chain.BlockSize]
-	estimates  *lru.Cache[estimateKey, cached[FeeRate]]
-	relayFees  atomic.Pointer[cached[RelayFees]]
+	trees        *lru.Cache[chain.BlockHash, chain.MerkleTree]
+	growingTrees singleflight.Group
+	chunkRoots   chunkRoots
+	blockSizes   *lru.Cache[chain.BlockHash, chain.BlockSize]
+	estimates    *lru.Cache[estimateKey, cached[FeeRate]]
+	relayFees    atomic.Pointer[cached[RelayFees]]
 
 	log        *slog.Logger
 	logFailure rate.Sometimes

@@ -3,16 +3,20 @@ package query
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
+	"electrod/internal/size"
 	"electrod/store"
 )
 
-// maxCandidates bounds the transactions that one call fetches in search of spenders. The index knows which
-// transactions spend from a script, but not which coin each takes.
-const maxCandidates = 2000
+const (
+	// maxCandidates bounds the transactions that one call fetches in search of spenders. The index knows which
+	// transactions spend from a script, but not which coin each takes.
+	maxCandidates = 2000
+	// searchCost is the memory that a search takes for each output.
+	searchCost size.Bytes = 300
+)
 
 // Spender is the input that spends an output.
 type Spender struct {
@@ -26,13 +30,15 @@ func (v View) Spender(ctx context.Context, tx Tx, index chain.OutIndex) (*Spende
 	if int(index) >= len(tx.Outputs) {
 		return nil, nil
 	}
-	search := spenderSearch{v, tx, maxCandidates}
-	return search.find(ctx, index)
+	return v.newSpenderSearch(tx).find(ctx, index)
 }
 
-// Spenders finds the Spender of each output of tx.
+// Spenders finds the Spender of each output of tx. Their memory stays reserved.
 func (v View) Spenders(ctx context.Context, tx Tx) ([]*Spender, error) {
-	search := spenderSearch{v, tx, maxCandidates}
+	if err := v.meter.Reserve(searchCost * size.Bytes(len(tx.Outputs))); err != nil {
+		return nil, err
+	}
+	search := v.newSpenderSearch(tx)
 	spenders := make([]*Spender, len(tx.Outputs))
 	for i := range spenders {
 		spender, err := search.find(ctx, chain.OutIndex(i))
@@ -44,87 +50,123 @@ func (v View) Spenders(ctx context.Context, tx Tx) ([]*Spender, error) {
 	return spenders, nil
 }
 
+// spenderSearch fetches each candidate once, and reads each script's histories once.
 type spenderSearch struct {
-	view      View
-	tx        Tx
-	allowance int // of transactions still to be fetched
+	view    View
+	tx      Tx
+	found   map[chain.OutIndex]*Spender
+	fetched map[chain.TxID]bool
+	// unconfirmed has the mempool's spenders of the scripts in mempoolRead.
+	unconfirmed map[shortid.CoinID]chain.TxID
+	mempoolRead map[shortid.ScriptID]bool
+	// later has the confirmed candidates of a script that are yet to be tried.
+	later map[shortid.ScriptID][]chain.TxID
 }
 
-func (s *spenderSearch) find(ctx context.Context, index chain.OutIndex) (found *Spender, err error) {
-	if err := s.view.meter.Yield(); err != nil {
-		return nil, err
+func (v View) newSpenderSearch(tx Tx) *spenderSearch {
+	return &spenderSearch{
+		view:        v,
+		tx:          tx,
+		found:       map[chain.OutIndex]*Spender{},
+		fetched:     map[chain.TxID]bool{},
+		unconfirmed: map[shortid.CoinID]chain.TxID{},
+		mempoolRead: map[shortid.ScriptID]bool{},
+		later:       map[shortid.ScriptID][]chain.TxID{},
 	}
-	out := chain.OutPoint{TxID: s.tx.ID, Index: index}
-	candidates, err := s.candidates(out)
-	if err != nil || len(candidates) == 0 {
-		return nil, err
-	}
-	err = s.view.eachTx(ctx, candidates, func(candidate Tx) error {
-		s.allowance--
-		input := slices.Index(candidate.Inputs, out)
-		if input < 0 {
-			return nil
-		}
-		found = &Spender{candidate.ID, input, candidate.Position}
-		return errEnough
-	})
-	if found != nil {
-		return found, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	return nil, newError(TooCostly, "output %d is spent, but its address is too busy to find by what: "+
-		"more than %d transactions would have to be read", index, maxCandidates)
 }
 
-// candidates lists transactions of which the spender is one, unless there are too many. None means unspent.
-func (s *spenderSearch) candidates(out chain.OutPoint) ([]chain.TxID, error) {
-	output := s.tx.Outputs[out.Index]
+func (s *spenderSearch) find(ctx context.Context, index chain.OutIndex) (*Spender, error) {
+	if err := s.view.Yield(); err != nil {
+		return nil, err
+	}
+	output := s.tx.Outputs[index]
 	inGenesis := s.tx.Position != nil && s.tx.Position.Height == 0
-	if output.Unspendable() || inGenesis {
-		return nil, nil
+	if s.found[index] != nil || output.Unspendable() || inGenesis {
+		return s.found[index], nil
 	}
 	script := s.view.ScriptID(chain.HashScript(output.Script))
-	coin := s.view.pinned.Chain.Key().Coin(out)
-	unconfirmed := s.unconfirmedSpenders(script, coin)
-	if len(unconfirmed) > 0 || s.tx.Position == nil {
-		return unconfirmed, nil
+	coin := s.view.pinned.Chain.Key().Coin(chain.OutPoint{TxID: s.tx.ID, Index: index})
+	s.readMempool(script)
+	if spender, ok := s.unconfirmed[coin]; ok {
+		_, err := s.try(ctx, []chain.TxID{spender}, index)
+		return s.found[index], err
+	}
+	if s.tx.Position == nil {
+		return nil, nil
 	}
 	unspent, err := s.view.pinned.Chain.Coin(coin)
 	if unspent != nil || err != nil {
 		return nil, err
 	}
-	return s.laterSpends(script)
-}
-
-func (s *spenderSearch) unconfirmedSpenders(script shortid.ScriptID, coin shortid.CoinID) (ids []chain.TxID) {
-	for _, tx := range s.view.pinned.Pool.History(script) {
-		tx.EachSpent(script, func(spent shortid.CoinID) {
-			if spent == coin {
-				ids = append(ids, tx.ID)
-			}
-		})
+	candidates, err := s.laterSpends(script)
+	if err != nil {
+		return nil, err
 	}
-	return ids
+	s.later[script], err = s.try(ctx, candidates, index)
+	return s.found[index], err
 }
 
-// laterSpends lists the confirmed transactions after s.tx that spend from a script, as far as the allowance goes.
+// try fetches candidates, ever more at a time, until one spends the output. It gives those that it did not need.
+func (s *spenderSearch) try(ctx context.Context, candidates []chain.TxID, index chain.OutIndex) ([]chain.TxID, error) {
+	for count := 1; s.found[index] == nil; count = min(2*count, PrefetchCount) {
+		var group []chain.TxID
+		for len(candidates) > 0 && len(group) < count && len(s.fetched) < maxCandidates {
+			id := candidates[0]
+			candidates = candidates[1:]
+			if !s.fetched[id] {
+				s.fetched[id] = true
+				group = append(group, id)
+			}
+		}
+		if len(group) == 0 {
+			return nil, newError(TooCostly, "output %d is spent, but its address is too busy to find by what: "+
+				"more than %d transactions would have to be read", index, maxCandidates)
+		}
+		if err := s.view.eachTx(ctx, group, s.noteSpends); err != nil {
+			return nil, err
+		}
+	}
+	return candidates, nil
+}
+
+func (s *spenderSearch) noteSpends(candidate Tx) error {
+	for i, in := range candidate.Inputs {
+		if in.TxID == s.tx.ID {
+			s.found[in.Index] = &Spender{candidate.ID, i, candidate.Position}
+		}
+	}
+	return nil
+}
+
+func (s *spenderSearch) readMempool(script shortid.ScriptID) {
+	if s.mempoolRead[script] {
+		return
+	}
+	s.mempoolRead[script] = true
+	for _, tx := range s.view.pinned.Pool.History(script) {
+		tx.EachSpent(script, func(coin shortid.CoinID) { s.unconfirmed[coin] = tx.ID })
+	}
+}
+
+// laterSpends lists the confirmed transactions after s.tx that spend from a script, as far as they could be fetched.
 func (s *spenderSearch) laterSpends(script shortid.ScriptID) (ids []chain.TxID, err error) {
+	if known, ok := s.later[script]; ok {
+		return known, nil
+	}
 	after := s.tx.Position
-	rows := scan{meter: s.view.meter}
+	rows := scan{view: s.view}
 	err = s.view.pinned.Chain.History(script, after.Height, s.view.Tip().Height+1, func(e store.HistoryEntry) error {
 		if e.Role&store.Spends == 0 || e.Num <= after.Num {
 			return rows.step()
 		}
 		ids = append(ids, e.ID)
-		if len(ids) >= s.allowance {
+		if len(ids) == maxCandidates {
 			return errEnough
 		}
 		return rows.step()
 	})
-	if errors.Is(err, errEnough) {
-		return ids, nil
+	if err != nil && !errors.Is(err, errEnough) {
+		return nil, err
 	}
-	return ids, err
+	return ids, s.view.meter.Reserve(size.Bytes(cap(ids) * len(chain.TxID{})))
 }

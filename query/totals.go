@@ -25,6 +25,7 @@ func (v View) ConfirmedTotals(ctx context.Context, hash chain.ScriptHash) (Total
 	var totals Totals
 	var funding []chain.TxID
 	script := v.ScriptID(hash)
+	rows := scan{view: v}
 	err := v.pinned.Chain.History(script, 0, v.Tip().Height+1, func(e store.HistoryEntry) error {
 		totals.Txs++
 		if totals.Txs > maxTxsToTotal {
@@ -33,7 +34,7 @@ func (v View) ConfirmedTotals(ctx context.Context, hash chain.ScriptHash) (Total
 		if e.Role&store.Funds != 0 {
 			funding = append(funding, e.ID)
 		}
-		return nil
+		return rows.step()
 	})
 	if err != nil {
 		return Totals{}, err

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"electrod/internal/chain"
+	"electrod/internal/size"
 	"electrod/store"
 )
 
@@ -55,36 +56,46 @@ func (v View) TxAt(height chain.Height, pos int) (TxPosition, error) {
 	return v.pinned.Chain.TxAt(height, pos)
 }
 
-// Tx fetches a transaction of the view's chain or mempool.
+// Tx fetches a transaction of the view's chain or mempool. Its memory stays reserved.
 func (v View) Tx(ctx context.Context, id chain.TxID) (found Tx, err error) {
 	err = v.eachTx(ctx, []chain.TxID{id}, func(tx Tx) error {
 		found = tx
 		return nil
 	})
-	return found, err
+	if err != nil {
+		return Tx{}, err
+	}
+	return found, v.meter.Reserve(Footprint(found.Tx))
 }
 
 // eachTx fetches transactions of the view, some at a time, and visits them in order.
 func (v View) eachTx(ctx context.Context, ids []chain.TxID, visit func(Tx) error) error {
 	for group := range slices.Chunk(ids, PrefetchCount) {
-		if err := ctx.Err(); err != nil {
+		if err := v.eachOfGroup(ctx, group, visit); err != nil {
 			return err
 		}
-		prefetched := v.Prefetch(ctx, group)
-		if err := v.meter.Yield(); err != nil {
+	}
+	return nil
+}
+
+func (v View) eachOfGroup(ctx context.Context, ids []chain.TxID, visit func(Tx) error) error {
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	prefetched := v.Prefetch(ctx, ids)
+	defer v.Discard(prefetched)
+	visitIfInView := func(tx Tx) error {
+		if tx.Position == nil && v.pinned.Pool.Tx(tx.ID) == nil {
+			return ErrTxNotFound
+		}
+		return visit(tx)
+	}
+	for _, id := range ids {
+		if err := v.Yield(); err != nil {
 			return err
 		}
-		for _, id := range group {
-			tx, err := v.RecentTx(ctx, id, prefetched)
-			if err != nil {
-				return err
-			}
-			if tx.Position == nil && v.pinned.Pool.Tx(id) == nil {
-				return ErrTxNotFound
-			}
-			if err := visit(tx); err != nil {
-				return err
-			}
+		if err := v.WithRecentTx(ctx, id, prefetched, visitIfInView); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -93,10 +104,27 @@ func (v View) eachTx(ctx context.Context, ids []chain.TxID, visit func(Tx) error
 // Decoded is the members of the node's description of a transaction, as it sent them.
 type Decoded = map[string]json.RawMessage
 
-// Decode has the node describe a transaction's inputs and outputs.
-func (v View) Decode(ctx context.Context, tx *chain.Tx) (Decoded, error) {
+// WithDecoded passes use the node's description of a transaction's inputs and outputs, and has its memory reserved
+// meanwhile.
+func (v View) WithDecoded(ctx context.Context, tx *chain.Tx, use func(Decoded) error) error {
+	if err := v.meter.Reserve(decodeCost(tx)); err != nil {
+		return err
+	}
 	v.meter.BeforeWait()
-	return askNode(ctx, v.service, func(ctx context.Context) (Decoded, error) {
+	decoded, err := askNode(ctx, v.service, func(ctx context.Context) (Decoded, error) {
 		return v.service.node.Describe(ctx, tx.Raw)
 	})
+	v.meter.Release(decodeCost(tx))
+	if err != nil {
+		return err
+	}
+	var length size.Bytes
+	for _, member := range decoded {
+		length += size.Bytes(len(member))
+	}
+	if err := v.meter.Reserve(length); err != nil {
+		return err
+	}
+	defer v.meter.Release(length)
+	return use(decoded)
 }

@@ -12,10 +12,14 @@ import (
 type Meter interface {
 	// Yield is called between pieces of work. It may pause the work to let others run, or end it with an error.
 	Yield() error
+	// YieldToDisk is Yield before work that will mostly wait for the disk, and so needs no core.
+	YieldToDisk() error
 	// BeforeWait says that the work is about to wait for the node.
 	BeforeWait()
-	// Reserve asks for memory to keep so much of an answer.
-	Reserve(size.Bytes) bool
+	// Reserve asks for so much more memory, before it is used. It may wait, and fails with package size's errors.
+	Reserve(size.Bytes) error
+	// Release undoes Reserve before the request has ended.
+	Release(size.Bytes)
 }
 
 // View answers from one chain tip and the mempool that belongs to it. It never changes, so it is as safe for
@@ -33,6 +37,9 @@ func (s *Service) Acquire(meter Meter) View { return View{s, s.feed.Acquire(), m
 func (s *Service) AcquireWith(meter Meter, do func()) View {
 	return View{s, s.feed.AcquireWith(do), meter}
 }
+
+// Meter is the one that the view was acquired with.
+func (v View) Meter() Meter { return v.meter }
 
 // Release gives up the view.
 func (v View) Release() { v.pinned.Release() }
@@ -83,8 +90,8 @@ func (v View) ScriptID(hash chain.ScriptHash) shortid.ScriptID {
 
 // scan counts the rows of a read that has no bound, and yields now and then.
 type scan struct {
-	meter Meter
-	rows  uint
+	view View
+	rows uint
 }
 
 func (s *scan) step() error {
@@ -93,5 +100,5 @@ func (s *scan) step() error {
 	if s.rows%rowsPerYield != 0 {
 		return nil
 	}
-	return s.meter.Yield()
+	return s.view.Yield()
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"electrod/electrum"
@@ -17,6 +18,10 @@ import (
 const (
 	// connCost is an idle connection's goroutine, buffers and TLS state.
 	connCost = 16 * size.KiB
+	// handshakeCost is the stack and buffers of a handshake, which may read up to maxHandshake.
+	handshakeCost = 80 * size.KiB
+	// maxHandshake is for TLS, and again for WebSocket. Wallets send 2 KiB at most.
+	maxHandshake = 16 << 10
 	// goodbyeTimeout replaces the write timeout once a connection is closing.
 	goodbyeTimeout = time.Second
 )
@@ -38,35 +43,37 @@ type conn struct {
 	working  bool
 	closed   bool
 
+	// The reader's own.
+	lines     lineReader
+	linesRead int
+	readEnded chan error
+
+	hurried atomic.Int32 // pings that are due to be answered out of turn
+
 	writeMu sync.Mutex
 	unsent  []byte // whole lines, held back to share a write
 
 	// The worker's own.
-	session *electrum.Session
-	name    string // as the roster has it
+	session     *electrum.Session
+	name        string             // as the roster has it
+	unnotified  []shortid.ScriptID // have changed, and come before any request
+	workerReads bool               // the worker is the reader too
 }
 
 func (s *Server) newConn(socket net.Conn, client *limits.Client) *conn {
-	c := &conn{Client: client, server: s}
+	c := &conn{Client: client, server: s, readEnded: make(chan error, 1)}
 	c.socket.Conn = socket
 	c.socket.client = client
 	c.socket.setWriteTimeout(s.config.WriteTimeout)
 	c.stream = &c.socket
 	c.changed.L = &c.mu
-	client.BeforePause(c.flush)
+	client.BeforePause(c.beforePause)
 	return c
 }
 
 // serve runs the connection from its handshake to its end.
 func (c *conn) serve(l Listener) {
-	if !c.TakeMemory(connCost) {
-		c.Warn("refusing clients: memory for them is used up; raise memory")
-		return
-	}
-	// A TLS handshake needs a large stack, which this goroutine would keep while it idles.
-	handshake := make(chan error)
-	go func() { handshake <- c.handshake(l) }()
-	if err := <-handshake; err != nil {
+	if err := c.open(l); err != nil {
 		c.server.log.Debug("handshake failed", "client", c.socket.RemoteAddr(), "reason", err)
 		return
 	}
@@ -86,11 +93,35 @@ func (c *conn) serve(l Listener) {
 	c.server.roster.remove(c)
 }
 
+// open charges for the connection, and for any handshake while that lasts.
+func (c *conn) open(l Listener) error {
+	var extra size.Bytes
+	if l.TLS != nil || l.WebSocket {
+		extra = handshakeCost
+	}
+	if !c.Keep(connCost + extra) {
+		c.Warn("refusing clients: memory for them is used up; raise memory")
+		return size.ErrShort
+	}
+	if extra == 0 {
+		return nil
+	}
+	defer c.Forget(extra)
+	c.BeginRead()
+	defer c.EndRead()
+	// A TLS handshake needs a large stack, which this goroutine would keep while it idles.
+	handshake := make(chan error)
+	go func() { handshake <- c.handshake(l) }()
+	return <-handshake
+}
+
 // awaitWorker returns when the worker has retired, and lets no other start.
 func (c *conn) awaitWorker() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.closed = true
+	stop := c.probe()
+	defer stop()
 	for c.working {
 		c.changed.Wait()
 	}
@@ -103,7 +134,10 @@ func (c *conn) handshake(l Listener) error {
 	}
 	if l.TLS != nil {
 		secure := tls.Server(&c.socket, l.TLS)
-		if err := secure.Handshake(); err != nil {
+		c.socket.readLimit = maxHandshake
+		err := secure.Handshake()
+		c.socket.readLimit = 0
+		if err != nil {
 			if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 				c.wrongPort("a client sent plain text to a TLS port; turn on TLS in the wallet, or use the plain port")
 			}

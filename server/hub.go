@@ -71,7 +71,7 @@ func (h *hub) unwatchTip(c *conn) {
 
 // Watch implements electrum.Conn.
 func (c *conn) Watch(id shortid.ScriptID) bool {
-	if !c.TakeMemory(subscriptionCost) {
+	if !c.Keep(subscriptionCost) {
 		return false
 	}
 	c.server.hub.watch(c, id)
@@ -80,7 +80,7 @@ func (c *conn) Watch(id shortid.ScriptID) bool {
 
 // Unwatch implements electrum.Conn.
 func (c *conn) Unwatch(id shortid.ScriptID) {
-	c.ReturnMemory(subscriptionCost)
+	c.Forget(subscriptionCost)
 	c.server.hub.unwatch(c, id)
 }
 

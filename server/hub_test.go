@@ -66,7 +66,7 @@ func TestTheHubMarksOnlyThoseWhoWatch(t *testing.T) {
 }
 
 func TestSubscriptionsTakeMemoryUntilTheyEnd(t *testing.T) {
-	s := newTestServer(subscriptionCost)
+	s := newTestServer(2 * subscriptionCost)
 	c := s.busyConn(t)
 	for round := range byte(2) {
 		if !c.Watch(shortid.ScriptID{round}) || c.Watch(shortid.ScriptID{9}) {

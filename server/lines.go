@@ -2,6 +2,7 @@ package server
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"io"
 
@@ -11,10 +12,7 @@ import (
 
 const readBufferSize = 2048
 
-var (
-	errLineTooLong = errors.New("line too long")
-	errNoMemory    = errors.New("no memory for the client")
-)
+var errLineTooLong = errors.New("line too long")
 
 // lineReader splits a stream into lines. It charges the client for a line that outgrows its buffer.
 type lineReader struct {
@@ -37,40 +35,63 @@ func (r lineReader) startsWithTLS() (bool, error) {
 	return start[0] == handshakeRecord, nil
 }
 
-// next returns a line, with its line end, that is valid until the next call. The last may
-// come with io.EOF instead of a line end. One that is too long is read to its end and thrown away.
-func (r lineReader) next() ([]byte, error) {
+// line is what a client sent up to and with a line end, or why that was read to its end and thrown away.
+type line struct {
+	text    []byte     // valid until the next is read
+	charged size.Bytes // for a long one: enough for the text and a copy. The caller returns it
+	refusal error      // errLineTooLong, or one of package size's
+}
+
+// next returns a line. The last may come with io.EOF instead of a line end.
+func (r lineReader) next() (line, error) {
 	part, err := r.in.ReadSlice('\n')
 	if errors.Is(err, bufio.ErrBufferFull) || size.Bytes(len(part)) > r.maxLine {
 		return r.gather(part, err)
 	}
-	return part, err
+	return line{text: part}, err
 }
 
 // gather reads the rest of a line, given the result of its first ReadSlice.
-func (r lineReader) gather(part []byte, err error) ([]byte, error) {
-	r.client.BeginRead()
+func (r lineReader) gather(part []byte, err error) (line, error) {
 	defer r.client.EndRead()
-	var line []byte
-	var held size.Bytes
-	defer func() { r.client.ReturnMemory(held) }()
-	for size.Bytes(len(line)+len(part)) <= r.maxLine {
-		line = append(line, part...)
-		growth := size.Bytes(cap(line)) - held
-		if growth > 0 && !r.client.TakeMemory(growth) {
-			return nil, errNoMemory
+	var long line
+	var parts [][]byte
+	for {
+		long.refusal = r.charge(&long, part)
+		if long.refusal != nil {
+			r.client.Return(long.charged)
+			return r.skip(long.refusal, err)
 		}
-		held += growth
+		parts = append(parts, bytes.Clone(part))
 		if !errors.Is(err, bufio.ErrBufferFull) {
-			return line, err
+			long.text = bytes.Join(parts, nil)
+			return long, err
 		}
+		if len(parts)%(limits.Stride/readBufferSize) == 0 {
+			r.client.EndRead()
+		}
+		r.client.BeginRead()
 		part, err = r.in.ReadSlice('\n')
 	}
+}
+
+func (r lineReader) charge(long *line, part []byte) error {
+	cost := 2 * size.Bytes(len(part))
+	if long.charged+cost > 2*r.maxLine {
+		return errLineTooLong
+	}
+	if err := r.client.Take(cost); err != nil {
+		return err
+	}
+	long.charged += cost
+	return nil
+}
+
+// skip reads to the end of a line, given the error of the last ReadSlice.
+func (r lineReader) skip(refusal, err error) (line, error) {
+	r.client.EndRead() // it holds nothing now
 	for errors.Is(err, bufio.ErrBufferFull) {
 		_, err = r.in.ReadSlice('\n')
 	}
-	if err != nil {
-		return nil, err
-	}
-	return nil, errLineTooLong
+	return line{refusal: refusal}, err
 }

@@ -11,17 +11,20 @@ import (
 	"electrod/internal/size"
 )
 
-// readAll returns the lines up to the first error that ends the input. "!" stands for one that is too long.
+// readAll returns the lines up to the first error that ends the input.
+// "!" stands for one that is too long, and "?" for one that there is no memory for.
 func readAll(r lineReader) (lines []string, err error) {
 	for err == nil {
-		var line []byte
-		line, err = r.next()
-		if errors.Is(err, errLineTooLong) {
-			line = []byte("!")
-			err = nil
-		}
-		if len(line) > 0 {
-			lines = append(lines, string(line))
+		var l line
+		l, err = r.next()
+		r.client.Return(l.charged)
+		switch {
+		case errors.Is(l.refusal, errLineTooLong):
+			lines = append(lines, "!")
+		case errors.Is(l.refusal, size.ErrNeverFits):
+			lines = append(lines, "?")
+		case len(l.text) > 0:
+			lines = append(lines, string(l.text))
 		}
 	}
 	return lines, err
@@ -44,8 +47,8 @@ func TestLineReading(t *testing.T) {
 		{"a limit above the buffer", 9000, line(9000) + line(9001) + "a\n", []string{line(9000), "!", "a\n"}, io.EOF},
 		{"long, with no line end", 9000, line(5000)[:4999], []string{line(5000)[:4999]}, io.EOF},
 		{"too long costs no memory", 9000, line(1_000_000) + "a\n", []string{"!", "a\n"}, io.EOF},
-		{"too long, with no line end", 100, "a\n" + line(5000)[:4999], []string{"a\n"}, io.EOF},
-		{"more than the memory", size.MiB, "a\n" + line(40_000), []string{"a\n"}, errNoMemory},
+		{"too long, with no line end", 100, "a\n" + line(5000)[:4999], []string{"a\n", "!"}, io.EOF},
+		{"more than the memory", size.MiB, "a\n" + line(40_000) + "b\n", []string{"a\n", "?", "b\n"}, io.EOF},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			for _, input := range []io.Reader{strings.NewReader(c.input), iotest.OneByteReader(strings.NewReader(c.input))} {
@@ -54,7 +57,7 @@ func TestLineReading(t *testing.T) {
 				if !slices.Equal(got, c.want) || !errors.Is(err, c.ends) {
 					t.Errorf("got %.20q and %v, want %.20q and %v", got, err, c.want, c.ends)
 				}
-				if !conn.TakeMemory(memory) {
+				if conn.Take(memory*7/8) != nil {
 					t.Error("memory was not given back")
 				}
 			}

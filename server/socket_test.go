@@ -17,6 +17,7 @@ import (
 	"github.com/gobwas/ws"
 	"github.com/gobwas/ws/wsutil"
 
+	"electrod/internal/size"
 	"electrod/server/certs"
 )
 
@@ -60,7 +61,7 @@ func TestAWebSocketClientThatPingsAndNeverReadsIsDropped(t *testing.T) {
 	for name, secure := range map[string]*tls.Config{"ws": nil, "wss": selfSigned(t)} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				s := newTestServer(connCost)
+				s := newTestServer(size.MiB)
 				c, client := s.connect(t)
 				client = shakeHands(t, c, client, Listener{TLS: secure, WebSocket: true})
 				ended := make(chan error)
@@ -86,7 +87,7 @@ func TestAWebSocketClientThatPingsAndNeverReadsIsDropped(t *testing.T) {
 
 func TestAWebSocketClientMayCloseBeforeItsFirstRequest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c, client := newTestServer(connCost).connect(t)
+		c, client := newTestServer(size.MiB).connect(t)
 		client = shakeHands(t, c, client, Listener{WebSocket: true})
 		ended := make(chan error)
 		go func() { ended <- c.read() }()
@@ -106,7 +107,7 @@ func TestTheWriteTimeoutSparesASlowReader(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				s := newTestServer(connCost)
+				s := newTestServer(size.MiB)
 				c, client := s.connect(t)
 				client = shakeHands(t, c, client, l)
 				sent := make(chan struct{})

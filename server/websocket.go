@@ -22,14 +22,11 @@ type webSocket struct {
 	continued bool       // a message has been begun by the server
 }
 
-// maxUpgrade bounds the HTTP request that opens a WebSocket.
-const maxUpgrade = 16 << 10
-
 func upgrade(stream io.ReadWriteCloser) (*webSocket, error) {
 	bounded := struct {
 		io.Reader
 		io.Writer
-	}{io.LimitReader(stream, maxUpgrade), stream}
+	}{io.LimitReader(stream, maxHandshake), stream}
 	if _, err := ws.Upgrade(bounded); err != nil {
 		return nil, err
 	}

@@ -7,12 +7,16 @@ import (
 
 	"electrod/electrum"
 	"electrod/internal/shortid"
+	"electrod/internal/size"
 )
 
-// outputBuffer is where a worker starts to build its replies.
-type outputBuffer [16 << 10]byte
+// workspace is a worker's memory.
+type workspace struct {
+	output   [16 << 10]byte // where it starts to build its replies
+	requests [electrum.GroupSize]*request
+}
 
-var outputBuffers = sync.Pool{New: func() any { return new(outputBuffer) }}
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 
 // Recheck implements electrum.Conn.
 func (c *conn) Recheck(id shortid.ScriptID) {
@@ -41,20 +45,26 @@ func (c *conn) wakeLocked() {
 
 // work responds until nothing is left to do.
 func (c *conn) work() {
-	buffer := outputBuffers.Get().(*outputBuffer)
-	defer outputBuffers.Put(buffer)
-	out := electrum.NewOutput(buffer[:])
 	for {
-		c.StartClock()
-		for c.hasWork() {
-			c.respond(&out)
-		}
-		c.StopClock()
-		c.flush()
+		c.workUntilIdle()
 		if c.retire() {
 			return
 		}
 	}
+}
+
+func (c *conn) workUntilIdle() {
+	c.BeginWork()
+	defer c.EndWork()
+	space := workspaces.Get().(*workspace)
+	defer workspaces.Put(space)
+	out := electrum.NewOutput(space.output[:])
+	c.StartClock()
+	for c.hasWork() {
+		c.respond(&out, space)
+	}
+	c.StopClock()
+	c.flush()
 }
 
 func (c *conn) hasWork() bool {
@@ -64,7 +74,7 @@ func (c *conn) hasWork() bool {
 }
 
 func (c *conn) hasWorkLocked() bool {
-	pending := len(c.queue) > 0 || len(c.dirty) > 0 || c.tipDirty
+	pending := len(c.queue) > 0 || len(c.dirty) > 0 || c.tipDirty || len(c.unnotified) > 0
 	return pending && !c.Dropped()
 }
 
@@ -81,41 +91,72 @@ func (c *conn) retire() bool {
 	return true
 }
 
-// takeWork returns the next request, or nil, and the scripts that have changed.
-func (c *conn) takeWork() (*request, map[shortid.ScriptID]struct{}) {
+// takeWork gives the next requests, and has the scripts that have changed in c.unnotified. It gives none while scripts
+// of an earlier turn are left.
+func (c *conn) takeWork(space *workspace) []*request {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	dirty := c.dirty
-	c.dirty = nil
+	if len(c.unnotified) > 0 {
+		return nil
+	}
+	if len(c.dirty) > 0 {
+		c.unnotified = slices.Collect(maps.Keys(c.dirty))
+		c.dirty = nil
+	}
 	c.tipDirty = false
-	return c.dequeueLocked(), dirty
+	return c.dequeueLocked(space.requests[:0])
 }
 
-// respond brings the client up to date with the current view, and then answers one
-// request from that same view. So no reply shows a tip or a history that its
+// respond brings the client up to date with the current view, and then answers
+// requests from that same view. So no reply shows a tip or a history that its
 // notifications have not announced.
-func (c *conn) respond(out *electrum.Output) {
-	var r *request
-	var dirty map[shortid.ScriptID]struct{}
-	responder := c.session.Begin(c.Context(), out, func() { r, dirty = c.takeWork() })
-	err := responder.Notify(slices.Collect(maps.Keys(dirty)))
-	if r != nil && err == nil && r.claim() {
-		responder.Answer(r.message)
+func (c *conn) respond(out *electrum.Output, space *workspace) {
+	var requests []*request
+	responder := c.session.Begin(out, func() { requests = c.takeWork(space) })
+	defer func() { clear(requests) }()
+	rest, err := responder.Notify(c.unnotified)
+	c.unnotified = rest
+	answered := 0
+	if err == nil && len(rest) == 0 {
+		c.unnotified = nil
+		answered = answer(responder, requests)
 	}
 	responder.End()
-	c.publishName()
-	if r != nil {
-		c.ReturnMemory(r.memory)
+	if answered < len(requests) {
+		c.putBack(requests[answered:])
 	}
-	if err != nil || !c.Reserve(out.Len()) {
+	c.publishName()
+	var charged size.Bytes
+	for _, r := range requests[:answered] {
+		charged += r.charged
+		r.message = electrum.Message{} // the client may be slow to take its output
+	}
+	c.Return(charged)
+	if err != nil {
 		c.Drop()
 	}
+	c.Settle(out.Len())
 	c.deliver(out.Take())
-	c.ReleaseOutput()
+	c.Settle(0)
 	if c.session.Done {
 		c.flush()
 		c.Drop()
 	}
+}
+
+// answer says how many of the requests it has dealt with.
+func answer(responder *electrum.Responder, requests []*request) int {
+	if len(requests) > 1 {
+		messages := make([]*electrum.Message, len(requests))
+		for i, r := range requests {
+			messages[i] = &r.message
+		}
+		return responder.AnswerTogether(messages)
+	}
+	if len(requests) == 1 && requests[0].claim() {
+		responder.Answer(&requests[0].message)
+	}
+	return len(requests)
 }
 
 func (c *conn) publishName() {

@@ -1,6 +1,10 @@
 package server
 
-import "slices"
+import (
+	"slices"
+
+	"electrod/server/limits"
+)
 
 const (
 	// coalesceBelow is how much output may wait for the replies behind it, so that
@@ -16,6 +20,9 @@ func (c *conn) deliver(chunks [][]byte) {
 		return
 	}
 	c.StopClock()
+	if len(chunks) > 1 { // a shorter write seldom waits
+		c.handOverReading()
+	}
 	c.send(chunks)
 	c.StartClock()
 }
@@ -46,6 +53,12 @@ func (c *conn) send(chunks [][]byte) {
 
 func (c *conn) flush() { c.send(nil) }
 
+// beforePause sees to it that the worker's pause holds nothing else up.
+func (c *conn) beforePause() {
+	c.handOverReading()
+	c.flush()
+}
+
 func (c *conn) writeLocked(data []byte) {
 	for piece := range slices.Chunk(data, maxWrite) {
 		if c.Dropped() {
@@ -54,6 +67,9 @@ func (c *conn) writeLocked(data []byte) {
 		c.BeginWrite()
 		if _, err := c.stream.Write(piece); err != nil {
 			c.Drop()
+		}
+		if len(piece) >= limits.Stride {
+			c.EndWrite()
 		}
 	}
 }

@@ -34,11 +34,17 @@ func (m *Meter) Yield() error {
 	return nil
 }
 
+// YieldToDisk implements query.Meter.
+func (m *Meter) YieldToDisk() error { return m.Yield() }
+
 // BeforeWait implements query.Meter.
 func (*Meter) BeforeWait() {}
 
 // Reserve implements query.Meter.
-func (*Meter) Reserve(size.Bytes) bool { return true }
+func (*Meter) Reserve(size.Bytes) error { return nil }
+
+// Release implements query.Meter.
+func (*Meter) Release(size.Bytes) {}
 
 // Index lasts as long as its test.
 type Index struct {

@@ -8,21 +8,8 @@ import (
 	"electrod/internal/size"
 )
 
-// freeOutput is how much output a client may build without asking the memory budget.
-const freeOutput = 16 * size.KiB
-
-// Meter holds one client's work to the limits.
-type Meter interface {
-	// Yield is called between pieces of work. It may pause the client to let others run.
-	Yield() error
-	// BeforeWait says that the work is about to wait for the node.
-	BeforeWait()
-	// Reserve asks for memory to keep so much output.
-	Reserve(size.Bytes) bool
-}
-
-// Client is one admitted connection. Its Meter methods, its clock and ReleaseOutput
-// belong to the one goroutine that is working for it. Any goroutine may call the rest.
+// Client is one admitted connection, and the query.Meter of its work. The methods of that interface, the clock,
+// BeginWork, EndWork and Settle belong to the one goroutine that is working for it. Any goroutine may call the rest.
 type Client struct {
 	limiter *Limiter
 	addr    *clientAddr
@@ -32,13 +19,22 @@ type Client struct {
 	drop    context.CancelFunc
 
 	// The working goroutine's own.
-	flush  func()
-	output size.Bytes // reserved for the output being built
-	pace   pace
+	beforePause func()
+	needed      size.Bytes // the sum of Reserve and Release
+	reserved    size.Bytes // what the account is charged for that
+	pace        pace
 }
 
 // Context ends when the client is dropped.
 func (c *Client) Context() context.Context { return c.ctx }
+
+// Name is the same for all connections of a stranger's address. Trusted ones may come from a proxy, so each has its own.
+func (c *Client) Name() string {
+	if c.addr.trusted {
+		return c.remote.String()
+	}
+	return c.addr.network.String()
+}
 
 // Trusted reports whether the client is spared the quotas.
 func (c *Client) Trusted() bool { return c.addr.trusted }
@@ -66,31 +62,8 @@ func (c *Client) evict() {
 	c.drop()
 }
 
-// TakeMemory charges memory to the client, or reports that there is none. It may drop other clients.
-func (c *Client) TakeMemory(amount size.Bytes) bool { return c.account.take(amount) }
-
-// ReturnMemory undoes TakeMemory.
-func (c *Client) ReturnMemory(amount size.Bytes) { c.account.give(amount) }
-
-// Reserve implements Meter. The length is that of all the output since ReleaseOutput.
-func (c *Client) Reserve(length size.Bytes) bool {
-	if length <= max(c.output, freeOutput) {
-		return true
-	}
-	if !c.account.take(length - c.output) {
-		return false
-	}
-	c.output = length
-	return true
-}
-
-// ReleaseOutput gives back what Reserve took.
-func (c *Client) ReleaseOutput() {
-	if c.output > 0 {
-		c.account.give(c.output)
-		c.output = 0
-	}
-}
+// Stride is how many bytes a client must move to show that it is not stalled. End the write or the read after each.
+const Stride = 32 << 10
 
 // BeginWrite says that output now waits for the client, unless some already did.
 // A client that keeps it waiting is the first to be dropped when memory is short.

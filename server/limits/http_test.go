@@ -1,6 +1,8 @@
 package limits
 
 import (
+	"context"
+	"errors"
 	"net"
 	"testing"
 	"testing/synctest"
@@ -9,41 +11,50 @@ import (
 	"electrod/internal/size"
 )
 
-// queue is a listener whose clients have all arrived.
-type queue struct {
+// port is a guarded listener whose clients arrive when a test says so.
+type port struct {
 	net.Listener
-	sockets []*socket
+	next    *socket
+	guarded net.Listener
 }
 
-func (q *queue) Accept() (net.Conn, error) {
-	if len(q.sockets) == 0 {
-		return nil, net.ErrClosed
-	}
-	next := q.sockets[0]
-	q.sockets = q.sockets[1:]
-	return next, nil
+func (p *port) Accept() (net.Conn, error) { return p.next, nil }
+
+func newPort(t *testing.T, l *Limiter, places int) *port {
+	p := new(port)
+	p.guarded = l.Guard(t.Context(), p, places)
+	return p
 }
 
-func accept(t *testing.T, l *Limiter, sockets ...*socket) net.Conn {
+// connect gives a new connection's socket, and the context of its requests.
+func (p *port) connect(t *testing.T, ip string) (*socket, context.Context) {
 	t.Helper()
-	conn, err := l.Guard(t.Context(), &queue{sockets: sockets}).Accept()
+	p.next = &socket{ip: ip}
+	conn, err := p.guarded.Accept()
 	if err != nil {
 		t.Fatal(err)
 	}
-	return conn
+	return p.next, WithConn(t.Context(), conn)
 }
 
-func TestGuardSharesTheQuotasOfOtherProtocols(t *testing.T) {
+func noWork(*Client) func() { return func() {} }
+
+func TestMeasuredRequestsShareTheQuotasOfOtherProtocols(t *testing.T) {
 	config := roomy()
 	config.ConnectionsPerAddress = 1
 	l := newLimiter(config)
 	admit(t, l, stranger)
-	refused := &socket{ip: stranger}
-	conn := accept(t, l, refused, &socket{ip: neighbour})
-	if !refused.closed.Load() || conn.RemoteAddr().String() != neighbour+":1234" {
-		t.Fatalf("accepted %s; the one over the quota is closed: %v", conn.RemoteAddr(), refused.closed.Load())
+	p := newPort(t, l, 8)
+	over, ctx := p.connect(t, stranger)
+	if err := Measure(ctx, noWork); !errors.Is(err, ErrOverQuota) || over.closed.Load() {
+		t.Errorf("over the quota: %v; closed before it could be told: %v", err, over.closed.Load())
 	}
 
+	_, ctx = p.connect(t, neighbour)
+	if err := errors.Join(Measure(ctx, noWork), Measure(ctx, noWork)); err != nil {
+		t.Fatal(err)
+	}
+	conn := ctx.Value(connKey{}).(net.Conn)
 	_ = conn.Close()
 	_ = conn.Close()
 	admit(t, l, neighbour)
@@ -52,16 +63,63 @@ func TestGuardSharesTheQuotasOfOtherProtocols(t *testing.T) {
 	}
 }
 
+func TestANewConnectionAlwaysGetsAPlace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPort(t, newLimiter(roomy()), 4)
+		finish := make(chan struct{})
+		defer close(finish)
+		var working []*socket
+		for range 3 {
+			s, ctx := p.connect(t, trusted)
+			working = append(working, s)
+			go func() { _ = Measure(ctx, func(*Client) func() { return func() { <-finish } }) }()
+		}
+		synctest.Wait()
+		idle, ctx := p.connect(t, trusted)
+		if err := Measure(ctx, noWork); !errors.Is(err, ErrBusy) {
+			t.Errorf("a fourth request at once: %v", err)
+		}
+
+		start := time.Now()
+		p.connect(t, trusted)
+		if !idle.closed.Load() || time.Since(start) != newcomerPatience {
+			t.Errorf("after %s, the idle one is closed: %v", time.Since(start), idle.closed.Load())
+		}
+		for _, s := range working {
+			if s.closed.Load() {
+				t.Error("a request was cut off")
+			}
+		}
+	})
+}
+
+func TestWorkOutlastsTheEndOfARequestsInputByASecond(t *testing.T) {
+	for takes, want := range map[time.Duration]bool{999 * ms: false, 1001 * ms: true} {
+		synctest.Test(t, func(t *testing.T) {
+			s, ctx := newPort(t, newLimiter(roomy()), 4).connect(t, trusted)
+			ctx, hangUp := context.WithCancel(ctx)
+			_ = Measure(ctx, func(*Client) func() {
+				hangUp()
+				time.Sleep(takes)
+				return func() { time.Sleep(time.Minute) }
+			})
+			if s.closed.Load() != want {
+				t.Errorf("work of %s: dropped is %v", takes, !want)
+			}
+		})
+	}
+}
+
 func TestMeasureChargesTheWorkAndNotTheSending(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := newLimiter(quarterShare())
-		ctx := WithConn(t.Context(), accept(t, l, &socket{ip: stranger}))
-		Measure(ctx, func(meter Meter) func() {
-			meter.Reserve(size.MiB)
+		_, ctx := newPort(t, l, 4).connect(t, stranger)
+		_ = Measure(ctx, func(client *Client) func() {
+			client.Settle(size.MiB + freeReserve)
 			time.Sleep(3 * time.Second) // one over the burst, which takes four to earn
 			return func() {
 				time.Sleep(time.Second)
-				expectUsed(t, l, size.MiB)
+				expectUsed(t, l, size.MiB+workCost)
 			}
 		})
 		expectUsed(t, l, 0)

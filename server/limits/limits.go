@@ -34,6 +34,8 @@ type Limiter struct {
 	memory *memoryBudget
 	// cores is what long-running clients take turns on. Short requests bypass it.
 	cores *semaphore.Weighted
+	// disk is what they take turns on instead while their work is mostly waiting for reads.
+	disk *semaphore.Weighted
 
 	log      *slog.Logger
 	warnMu   sync.Mutex
@@ -46,6 +48,7 @@ func New(config Config, log *slog.Logger) *Limiter {
 		quotas:   newQuotas(config),
 		memory:   newMemoryBudget(config.Memory),
 		cores:    semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0))),
+		disk:     semaphore.NewWeighted(diskPlaces),
 		log:      log,
 		warnedAt: map[string]time.Time{},
 	}
@@ -54,14 +57,21 @@ func New(config Config, log *slog.Logger) *Limiter {
 // Admit counts a new connection until its Client leaves. The socket is closed when
 // the client is dropped or ctx ends. Over a quota, Admit closes it at once and returns nil.
 func (l *Limiter) Admit(ctx context.Context, socket net.Conn) *Client {
+	client := l.admit(ctx, socket)
+	if client == nil {
+		_ = socket.Close()
+	}
+	return client
+}
+
+func (l *Limiter) admit(ctx context.Context, socket net.Conn) *Client {
 	remote := socket.RemoteAddr()
 	addr, err := l.quotas.admit(ipOf(remote), time.Now())
 	if err != nil {
 		l.Warn(err.Error(), "client", remote)
-		_ = socket.Close()
 		return nil
 	}
-	c := &Client{limiter: l, addr: addr, remote: remote, flush: func() {}}
+	c := &Client{limiter: l, addr: addr, remote: remote, beforePause: func() {}}
 	c.ctx, c.drop = context.WithCancel(ctx)
 	context.AfterFunc(c.ctx, func() { _ = socket.Close() })
 	c.account = l.memory.open(addr.trusted, c.evict)

@@ -8,19 +8,18 @@ import (
 	"electrod/internal/size"
 )
 
-// stallAfter is how long a client must have kept memory waiting before that
-// memory may be taken from it.
-const stallAfter = time.Second
-
-// memoryBudget bounds the memory that all connections hold. Nobody waits for it: when
-// it runs short, the connection that deserves it least is dropped, or else the
-// request is refused.
+// memoryBudget bounds the memory that all connections hold. The more that one holds, the more it must
+// leave free, so the heaviest are refused first and there is room for the light.
 type memoryBudget struct {
 	capacity size.Bytes
 
 	mu       sync.Mutex
 	used     size.Bytes
 	accounts map[*account]struct{}
+	// senior is the one heavy account that may wait for more. Two that waited could each hold what the other needs.
+	senior *account
+	// searchedAt is when a search for an account to evict last found none.
+	searchedAt time.Time
 }
 
 // account is one connection's part of the budget.
@@ -32,13 +31,49 @@ type account struct {
 	writingSince, readingSince atomic.Int64
 
 	// Guarded by budget.mu.
-	held   size.Bytes
+	held   [lifetimes]size.Bytes
 	closed bool
 }
+
+// lifetime says when memory comes back.
+type lifetime int
+
+const (
+	passing lifetime = iota // once a request is answered
+	lasting                 // only when the client chooses
+	lifetimes
+)
+
+// purpose says how many sixteenths of the budget must stay free: least for an account that holds nothing, rising
+// with what it holds to most. So lasting memory cannot crowd out requests, nor queued requests the answering of them.
+type purpose struct {
+	lifetime    lifetime
+	least, most size.Bytes
+}
+
+var (
+	toStartWork = purpose{passing, 0, 0}
+	toAnswer    = purpose{passing, 0, 2}
+	toQueue     = purpose{passing, 1, 2}
+	toKeep      = purpose{lasting, 1, 4}
+)
+
+// leaveFactor is how many bytes an account must leave free for each that it holds.
+const leaveFactor = 4
 
 func newMemoryBudget(capacity size.Bytes) *memoryBudget {
 	return &memoryBudget{capacity: capacity, accounts: map[*account]struct{}{}}
 }
+
+// limit is how full the budget may be for an account to hold so much.
+func (b *memoryBudget) limit(p purpose, holding size.Bytes) size.Bytes {
+	least := b.capacity * p.least / 16
+	most := b.capacity * p.most / 16
+	return b.capacity - min(least+leaveFactor*holding, most)
+}
+
+// isHeavy reports whether a holding is past the point at which a request must leave the most.
+func (b *memoryBudget) isHeavy(holding size.Bytes) bool { return holding > b.capacity/32 }
 
 func (b *memoryBudget) open(trusted bool, evict func()) *account {
 	a := &account{budget: b, trusted: trusted, evict: evict}
@@ -48,65 +83,69 @@ func (b *memoryBudget) open(trusted bool, evict func()) *account {
 	return a
 }
 
-func (a *account) take(amount size.Bytes) bool {
+func (a *account) totalLocked() size.Bytes { return a.held[passing] + a.held[lasting] }
+
+// take never waits.
+func (a *account) take(amount size.Bytes, p purpose, may eviction) error {
 	b := a.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if a.closed || a.held+amount > b.capacity {
-		return false
+	holding := a.held[p.lifetime] + amount
+	limit := b.limit(p, holding)
+	if holding > limit {
+		return size.ErrNeverFits
 	}
-	for b.used+amount > b.capacity {
-		victim := b.victimLocked(a, a.held+amount)
+	turnsHeavy := p == toAnswer && b.isHeavy(holding) && !b.isHeavy(a.held[passing])
+	if a.closed || (turnsHeavy && b.senior != nil) {
+		return size.ErrShort
+	}
+	for b.used+amount > limit {
+		victim := b.victimLocked(a, amount, may)
 		if victim == nil {
-			return false
+			return size.ErrShort
 		}
 		victim.closeLocked()
 		victim.evict()
 	}
-	b.used += amount
-	a.held += amount
+	a.addLocked(p.lifetime, amount)
+	return nil
+}
+
+// add charges for memory that is in use already, or with a negative amount gives some back.
+func (a *account) add(l lifetime, amount size.Bytes) {
+	a.budget.mu.Lock()
+	defer a.budget.mu.Unlock()
+	a.addLocked(l, amount)
+}
+
+func (a *account) addLocked(l lifetime, amount size.Bytes) {
+	if !a.closed {
+		a.budget.used += amount
+		a.held[l] += amount
+	}
+}
+
+// beginWait reports whether the account may wait for memory. If so, endWait must follow.
+func (a *account) beginWait() bool {
+	b := a.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.isHeavy(a.held[passing]) {
+		return true
+	}
+	if b.senior != nil {
+		return false
+	}
+	b.senior = a
 	return true
 }
 
-// victimLocked picks the largest holder that is stalled, or failing that the
-// largest stranger that holds over twice what the asker would.
-func (b *memoryBudget) victimLocked(asker *account, wants size.Bytes) *account {
-	var stalled, greedy *account
-	cutoff := time.Now().Add(-stallAfter).UnixNano()
-	for a := range b.accounts {
-		switch {
-		case a == asker:
-		case a.stalledBefore(cutoff):
-			stalled = larger(stalled, a)
-		case !a.trusted && a.held > 2*wants:
-			greedy = larger(greedy, a)
-		}
-	}
-	if stalled != nil {
-		return stalled
-	}
-	return greedy
-}
-
-func larger(best, candidate *account) *account {
-	if best == nil || candidate.held > best.held {
-		return candidate
-	}
-	return best
-}
-
-func (a *account) stalledBefore(cutoff int64) bool {
-	writing := a.writingSince.Load()
-	reading := a.readingSince.Load()
-	return (writing != 0 && writing < cutoff) || (reading != 0 && reading < cutoff)
-}
-
-func (a *account) give(amount size.Bytes) {
-	a.budget.mu.Lock()
-	defer a.budget.mu.Unlock()
-	if !a.closed {
-		a.budget.used -= amount
-		a.held -= amount
+func (a *account) endWait() {
+	b := a.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.senior == a {
+		b.senior = nil
 	}
 }
 
@@ -117,8 +156,8 @@ func (a *account) close() {
 }
 
 func (a *account) closeLocked() {
-	a.budget.used -= a.held
-	a.held = 0
+	a.budget.used -= a.totalLocked()
+	clear(a.held[:])
 	a.closed = true
 	delete(a.budget.accounts, a)
 }

@@ -4,6 +4,8 @@ import (
 	"runtime"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"electrod/internal/wait"
 )
 
@@ -12,26 +14,28 @@ const (
 	quantum = 5 * time.Millisecond
 	// restAfter is the pause after which a client's earlier work no longer makes it heavy.
 	restAfter = 10 * quantum
+	// diskPlaces is about how many reads a slow disk serves at once.
+	diskPlaces = 8
 )
 
 // pace times the work for a client. Cost is measured, not estimated: it is the time
 // spent on the client, waiting for the disk and the node included.
 //
 // A client that has had a quantum of work is heavy, and from then on needs one
-// of the limiter's cores. Those go round in order of asking, and each stranger's
-// address has one place in that queue however many connections it opens.
+// of the limiter's cores, or a place at the disk. Those go round in order of asking,
+// and each stranger's address has one turn however many connections it opens.
 type pace struct {
 	startedAt time.Time     // when the clock was started, moved on by any time off the clock
 	stoppedAt time.Time     // when it was last stopped
 	worked    time.Duration // in this quantum, before startedAt
 	heavy     bool
-	hasCore   bool
-	mayOwe    bool // the address may be over its share
+	place     *semaphore.Weighted // the cores or the disk, while it has one of them
+	mayOwe    bool                // the address may be over its share
 }
 
 // BeforePause sets what to call before the work pauses, to send any output that
 // was held back. Set it before the first StartClock.
-func (c *Client) BeforePause(flush func()) { c.flush = flush }
+func (c *Client) BeforePause(do func()) { c.beforePause = do }
 
 // StartClock begins to count time as work for the client.
 func (c *Client) StartClock() {
@@ -50,12 +54,17 @@ func (c *Client) StopClock() {
 	p.stoppedAt = time.Now()
 	work := p.stoppedAt.Sub(p.startedAt)
 	p.worked += work
-	c.releaseCore()
+	c.leavePlace()
 	c.limiter.quotas.charge(c.addr, work, p.stoppedAt)
 }
 
-// Yield implements Meter. It fails once the client is dropped.
-func (c *Client) Yield() error {
+// Yield implements query.Meter. It fails once the client is dropped.
+func (c *Client) Yield() error { return c.yield(c.limiter.cores) }
+
+// YieldToDisk implements query.Meter.
+func (c *Client) YieldToDisk() error { return c.yield(c.limiter.disk) }
+
+func (c *Client) yield(place *semaphore.Weighted) error {
 	p := &c.pace
 	if p.worked+time.Since(p.startedAt) >= quantum {
 		c.endQuantum()
@@ -64,21 +73,22 @@ func (c *Client) Yield() error {
 		p.mayOwe = false
 		c.waitOutDebt()
 	}
-	if p.heavy && !p.hasCore {
-		c.offTheClock(c.acquireCore)
+	if p.heavy && p.place != place {
+		c.leavePlace()
+		c.offTheClock(func() { c.takePlace(place) })
 	}
 	return c.ctx.Err()
 }
 
-// BeforeWait implements Meter.
+// BeforeWait implements query.Meter.
 func (c *Client) BeforeWait() {
-	c.releaseCore()
-	c.offTheClock(c.flush)
+	c.leavePlace()
+	c.offTheClock(c.beforePause)
 }
 
 func (c *Client) endQuantum() {
 	c.StopClock()
-	c.flush()
+	c.beforePause()
 	runtime.Gosched()
 	c.StartClock()
 	c.pace.worked = 0
@@ -92,7 +102,7 @@ func (c *Client) waitOutDebt() {
 	}
 	c.Warn("slowing a client that is over limits.work_share")
 	c.offTheClock(func() {
-		c.flush()
+		c.beforePause()
 		_ = wait.Sleep(c.ctx, pause) // Yield reports the context's error
 	})
 }
@@ -103,28 +113,28 @@ func (c *Client) offTheClock(pause func()) {
 	c.pace.startedAt = c.pace.startedAt.Add(time.Since(start))
 }
 
-// acquireCore returns without one if the client is dropped.
-func (c *Client) acquireCore() {
+// takePlace returns without one if the client is dropped.
+func (c *Client) takePlace(place *semaphore.Weighted) {
 	if !c.takeTurn() {
 		return
 	}
-	if err := c.limiter.cores.Acquire(c.ctx, 1); err != nil {
+	if err := place.Acquire(c.ctx, 1); err != nil {
 		c.endTurn()
 		return
 	}
-	c.pace.hasCore = true
+	c.pace.place = place
 }
 
-func (c *Client) releaseCore() {
-	if !c.pace.hasCore {
+func (c *Client) leavePlace() {
+	if c.pace.place == nil {
 		return
 	}
-	c.pace.hasCore = false
-	c.limiter.cores.Release(1)
+	c.pace.place.Release(1)
+	c.pace.place = nil
 	c.endTurn()
 }
 
-// takeTurn waits for the address's one place in the queue for cores.
+// takeTurn waits for the address's one turn.
 func (c *Client) takeTurn() bool {
 	if c.addr.trusted {
 		return true

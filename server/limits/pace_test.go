@@ -176,3 +176,22 @@ func TestADroppedClientStopsWaiting(t *testing.T) {
 		})
 	}
 }
+
+func TestAClientThatWaitsForTheDiskHoldsNoCore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := withOneCore(roomy())
+		for range diskPlaces {
+			reader := admit(t, l, trusted)
+			occupyCore(t, reader)
+			if err := reader.YieldToDisk(); err != nil {
+				t.Fatal(err)
+			}
+		}
+		last := admit(t, l, trusted)
+		occupyCore(t, last)
+		time.AfterFunc(time.Second, last.Drop)
+		if err := last.YieldToDisk(); err == nil {
+			t.Error("the disk has a place too many")
+		}
+	})
+}

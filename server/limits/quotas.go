@@ -24,6 +24,7 @@ var (
 // clientAddr is one client address, or one IPv6 /64. It is remembered until its
 // allowance is full again, so that reconnecting gains nothing.
 type clientAddr struct {
+	network netip.Prefix
 	trusted bool
 	turn    chan struct{} // held while one of its clients has a core, or queues for one
 
@@ -60,7 +61,9 @@ func (q *quotas) admit(ip netip.Addr, now time.Time) (*clientAddr, error) {
 	q.forgetLocked(now)
 	addr := q.addrs[network]
 	if addr == nil {
-		addr = &clientAddr{trusted: trusted, turn: make(chan struct{}, 1), allowance: q.config.WorkBurst, updated: now}
+		addr = &clientAddr{
+			network: network, trusted: trusted, turn: make(chan struct{}, 1), allowance: q.config.WorkBurst, updated: now,
+		}
 	}
 	if err := q.checkRoomLocked(addr); err != nil {
 		return nil, err

@@ -32,26 +32,40 @@ func (a Access) refuseOtherSites(next http.Handler) http.Handler {
 		h.Set("Referrer-Policy", "same-origin")
 		h.Set("Cache-Control", "no-store")
 
-		host, site := hostName(r.Host), r.Header.Get("Sec-Fetch-Site")
-		origin, err := url.Parse(r.Header.Get("Origin"))
-		followedALink := r.Method == http.MethodGet && r.URL.Path == "/" && r.Header.Get("Sec-Fetch-Mode") == "navigate"
 		switch {
-		case !a.knowsHost(host):
+		case !a.knowsName(hostName(r.Host)):
 			http.Error(w, "electrod does not know itself by this name; add it to http.allowed_hosts", http.StatusForbidden)
-		case err != nil, *origin != url.URL{} && !strings.EqualFold(origin.Host, r.Host),
-			(site == "cross-site" || site == "same-site") && !followedALink:
-			http.Error(w, "requests from other web sites are refused", http.StatusForbidden)
+		case a.isFromOtherSite(r):
+			http.Error(w, otherSite, http.StatusForbidden)
 		default:
 			next.ServeHTTP(w, r)
 		}
 	})
 }
 
-func (a Access) knowsHost(host string) bool {
-	if host == "" || host == "localhost" || net.ParseIP(host) != nil {
+const otherSite = "requests from other web sites are refused; " +
+	"behind a proxy, have it pass the Host header on, and add that name to http.allowed_hosts"
+
+func (a Access) knowsName(host string) bool {
+	return host == "" || host == "localhost" || net.ParseIP(host) != nil || slices.Contains(a.Hosts, host)
+}
+
+func (a Access) isFromOtherSite(r *http.Request) bool {
+	site := r.Header.Get("Sec-Fetch-Site")
+	followedALink := r.Method == http.MethodGet && r.URL.Path == "/" && r.Header.Get("Sec-Fetch-Mode") == "navigate"
+	if (site == "cross-site" || site == "same-site") && !followedALink {
 		return true
 	}
-	return slices.Contains(a.Hosts, host) || slices.Contains(a.Hosts, "*")
+	origin, err := url.Parse(r.Header.Get("Origin"))
+	if err != nil {
+		return true
+	}
+	if *origin == (url.URL{}) || strings.EqualFold(origin.Host, r.Host) {
+		return false
+	}
+	// A proxy may have changed Host. The browser's word then counts, for a page under a name that is ours.
+	name := hostName(origin.Host)
+	return site != "same-origin" || name == "" || !a.knowsName(name)
 }
 
 func (a Access) knowsPassword(r *http.Request) bool {

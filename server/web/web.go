@@ -18,6 +18,7 @@ import (
 	"github.com/skip2/go-qrcode"
 
 	"electrod/internal/status"
+	"electrod/query"
 	"electrod/server/limits"
 	"electrod/server/web/esplora"
 )
@@ -82,7 +83,7 @@ func (c Config) statusFor(r *http.Request) status.Status {
 	return s
 }
 
-// Serve answers on l, which must come from server.Guard, until ctx ends.
+// Serve answers on l, which must come from limits.Guard, until ctx ends.
 func Serve(ctx context.Context, l net.Listener, c Config) error {
 	var requests sync.RWMutex // held shared by each handler, so that none outlives the index
 	handler := c.handler()
@@ -96,7 +97,7 @@ func Serve(ctx context.Context, l net.Listener, c Config) error {
 		}),
 		BaseContext: func(net.Listener) context.Context { return ctx }, ConnContext: limits.WithConn,
 		ErrorLog:          slog.NewLogLogger(c.Log.Handler(), slog.LevelDebug),
-		ReadHeaderTimeout: c.Handshake, ReadTimeout: c.Handshake + c.Write, WriteTimeout: esplora.TimeLimit + c.Write,
+		ReadHeaderTimeout: c.Handshake, ReadTimeout: c.Handshake + c.Write, WriteTimeout: query.TimeLimit + c.Write,
 		IdleTimeout: min(c.Idle, time.Minute), MaxHeaderBytes: 16 << 10,
 	}
 	err := server.Serve(l)

@@ -4,19 +4,14 @@ package esplora
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"strconv"
-	"time"
 
 	"electrod/internal/chain"
 	"electrod/internal/size"
 	"electrod/query"
 	"electrod/server/limits"
 )
-
-// TimeLimit is how long a request may take to work out.
-const TimeLimit = time.Minute
 
 // API is what the routes work with.
 type API struct {
@@ -32,10 +27,10 @@ type request struct {
 	http  *http.Request
 	ctx   context.Context
 	view  query.View
-	meter limits.Meter
+	meter timedMeter
 }
 
-// A route's result is sent as JSON, unless it is text or []byte.
+// A route's result is sent as JSON, unless it is text, []byte or a *body. A long one should be the last.
 type (
 	route func(*request) (any, error)
 	text  string
@@ -73,67 +68,100 @@ func (a *API) Register(mux *http.ServeMux) {
 		routes[prefix+"/utxo"] = ofScript((*request).utxos)
 	}
 	for pattern, route := range routes {
-		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			limits.Measure(r.Context(), func(meter limits.Meter) func() {
-				reply, err := a.answer(route, r, meter)
-				return func() { a.send(w, reply, err) }
-			})
-		})
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { a.serve(route, w, r) })
 	}
 }
 
-type reply struct {
-	contentType string
-	body        []byte
+func (a *API) serve(route route, w http.ResponseWriter, r *http.Request) {
+	refusal := limits.Measure(r.Context(), func(client *limits.Client) func() {
+		reply, err := a.answer(route, r, client)
+		if err != nil {
+			client.Settle(0)
+			return func() { a.sendError(w, err) }
+		}
+		client.Settle(reply.length)
+		return func() { send(w, reply, client) }
+	})
+	if refusal != nil {
+		w.Header().Set("Connection", "close")
+		http.Error(w, refusal.Error(), http.StatusServiceUnavailable)
+	}
 }
 
-func (a *API) answer(route route, r *http.Request, meter limits.Meter) (_ reply, err error) {
+func (a *API) answer(route route, r *http.Request, client *limits.Client) (_ *body, err error) {
 	defer query.Recover(&err)
-	if err := meter.Yield(); err != nil {
-		return reply{}, err
+	if err := client.Yield(); err != nil {
+		return nil, err
 	}
+	ctx, end := query.BeginJob(query.WithClient(client.Context(), client.Name()))
+	defer end()
+	meter := timedMeter{client, ctx}
 	view := a.Query.Acquire(meter)
 	defer view.Release()
 	if err := view.NeedIndex(); err != nil {
-		return reply{}, err
+		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), TimeLimit)
-	defer cancel()
-	result, err := route(&request{a, r, ctx, view, meter})
-	if ctx.Err() != nil {
-		return reply{}, errTooSlow
-	}
+	asked := &request{a, r, ctx, view, meter}
+	result, err := route(asked)
 	if err != nil {
-		return reply{}, err
+		return nil, err
 	}
-	encoded, err := encode(result)
-	length := size.Bytes(len(encoded.body))
-	if length > a.MaxReply || !meter.Reserve(length) {
-		return reply{}, query.ErrTooLarge
-	}
-	return encoded, err
+	reply := asked.encode(result)
+	return reply, reply.err
 }
 
-func encode(result any) (reply, error) {
+// timedMeter also ends work on the index at the job's deadline.
+type timedMeter struct {
+	*limits.Client
+	job context.Context
+}
+
+func (m timedMeter) Yield() error { return m.orTooSlow(m.Client.Yield()) }
+
+func (m timedMeter) YieldToDisk() error { return m.orTooSlow(m.Client.YieldToDisk()) }
+
+func (m timedMeter) orTooSlow(err error) error {
+	if query.OutOfTime(m.job) {
+		return query.ErrTooSlow
+	}
+	return err
+}
+
+func (r *request) encode(result any) (reply *body) {
 	switch result := result.(type) {
+	case *body:
+		reply = result
 	case text:
-		return reply{"text/plain", []byte(result)}, nil
+		reply = r.newBody(plainText)
+		reply.text(string(result))
 	case []byte:
-		return reply{"application/octet-stream", result}, nil
+		reply = r.newBody("application/octet-stream")
+		reply.bytes(result)
 	default:
-		body, err := json.Marshal(result)
-		return reply{"application/json", body}, err
+		reply = r.newBody(jsonText)
+		reply.json(result)
+	}
+	return reply
+}
+
+const (
+	plainText = "text/plain"
+	jsonText  = "application/json"
+)
+
+func send(w http.ResponseWriter, reply *body, client *limits.Client) {
+	w.Header().Set("Content-Type", reply.contentType)
+	w.Header().Set("Content-Length", strconv.FormatInt(int64(reply.length), 10))
+	for _, chunk := range reply.chunks {
+		client.BeginWrite()
+		_, _ = w.Write(chunk) // after a failure, the rest fail at once
+		client.EndWrite()
 	}
 }
 
-func (a *API) send(w http.ResponseWriter, reply reply, err error) {
-	if err != nil {
-		failure := a.httpError(err)
-		http.Error(w, failure.message, failure.code)
-		return
-	}
-	w.Header().Set("Content-Type", reply.contentType)
-	_, _ = w.Write(reply.body)
+func (a *API) sendError(w http.ResponseWriter, err error) {
+	failure := a.httpError(err)
+	http.Error(w, failure.message, failure.code)
 }
 
 func hashInPath[H ~[32]byte](r *request, name string) (H, error) {

@@ -54,7 +54,15 @@ func (r *request) blockHeader(height chain.Height) (any, error) {
 	return text(hex.EncodeToString(header[:])), err
 }
 
-func (r *request) blockTxIDs(height chain.Height) (any, error) { return r.view.BlockTxIDs(height) }
+func (r *request) blockTxIDs(height chain.Height) (any, error) {
+	ids, err := r.view.BlockTxIDs(height)
+	if err != nil {
+		return nil, err
+	}
+	reply := r.newBody(jsonText)
+	reply.list(len(ids), func(i int) { reply.json(ids[i]) })
+	return reply, nil
+}
 
 func (r *request) blockStatus() (any, error) {
 	height, err := r.blockInPath()

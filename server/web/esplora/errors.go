@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"electrod/internal/size"
 	"electrod/query"
 )
 
@@ -20,8 +21,6 @@ func refuse(code int, format string, args ...any) *httpError {
 }
 
 var (
-	errTooSlow = refuse(http.StatusServiceUnavailable,
-		"this took over %s; a node with txindex=1 makes it much faster", TimeLimit)
 	errLastSeenIsGone = refuse(http.StatusUnprocessableEntity,
 		"the last txid seen is no longer in the chain; start again from the first page")
 	errTooManyCoins = refuse(http.StatusBadRequest,
@@ -32,6 +31,12 @@ var (
 func (a *API) httpError(err error) *httpError {
 	if e, ok := errors.AsType[*httpError](err); ok {
 		return e
+	}
+	if errors.Is(err, size.ErrShort) {
+		return &httpError{http.StatusServiceUnavailable, err.Error()}
+	}
+	if errors.Is(err, size.ErrNeverFits) {
+		return refuse(http.StatusBadRequest, "response %v", err)
 	}
 	failure := a.Query.Explain(err)
 	switch failure.Kind {

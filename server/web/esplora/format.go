@@ -10,20 +10,15 @@ import (
 	"electrod/query"
 )
 
-// formatEach formats a list, which may be long. An empty one is [] and not null.
-func formatEach[T, JSON any](r *request, items []T, format func(T) (JSON, error)) ([]JSON, error) {
-	formatted := make([]JSON, 0, len(items))
-	for _, item := range items {
-		if err := r.meter.Yield(); err != nil {
-			return nil, err
-		}
-		one, err := format(item)
-		if err != nil {
-			return nil, err
-		}
-		formatted = append(formatted, one)
-	}
-	return formatted, nil
+// formatEach formats a list, which may be long.
+func formatEach[T, JSON any](r *request, items []T, format func(T) (JSON, error)) *body {
+	reply := r.newBody(jsonText)
+	reply.list(len(items), func(i int) {
+		one, err := format(items[i])
+		reply.fail(err)
+		reply.json(one)
+	})
+	return reply
 }
 
 type statusJSON struct {
@@ -63,48 +58,44 @@ func (a *API) formatOutput(out chain.Output) *outputJSON {
 	}
 }
 
+// inputJSON is followed by any witness.
 type inputJSON struct {
 	TxID       chain.TxID     `json:"txid"`
 	Vout       chain.OutIndex `json:"vout"`
 	Prevout    *outputJSON    `json:"prevout"`
 	Script     string         `json:"scriptsig"`
 	Asm        string         `json:"scriptsig_asm"`
-	Witness    []string       `json:"witness,omitempty"`
 	IsCoinbase bool           `json:"is_coinbase"`
 	Sequence   uint32         `json:"sequence"`
 }
 
+// txJSON is followed by vin and vout.
 type txJSON struct {
-	TxID     chain.TxID    `json:"txid"`
-	Version  int32         `json:"version"`
-	LockTime uint32        `json:"locktime"`
-	Vin      []*inputJSON  `json:"vin"`
-	Vout     []*outputJSON `json:"vout"`
-	Size     int           `json:"size"`
-	Weight   int           `json:"weight"`
-	Fee      chain.Amount  `json:"fee"`
-	Status   statusJSON    `json:"status"`
+	TxID     chain.TxID   `json:"txid"`
+	Version  int32        `json:"version"`
+	LockTime uint32       `json:"locktime"`
+	Size     int          `json:"size"`
+	Weight   int          `json:"weight"`
+	Fee      chain.Amount `json:"fee"`
+	Status   statusJSON   `json:"status"`
 }
 
-func (r *request) formatTxs(ids []chain.TxID) ([]*txJSON, error) {
-	txs, err := r.view.DetailedTxs(r.ctx, ids)
-	if err != nil {
-		return nil, err
+// writeTx can use btcd's decoder safely, since the node has accepted the bytes.
+func (r *request) writeTx(reply *body, tx query.DetailedTx) error {
+	cost := 2 * query.Footprint(tx.Tx.Tx) // of btcd's copy, and the longest script spelt out
+	if err := r.meter.Reserve(cost); err != nil {
+		return err
 	}
-	return formatEach(r, txs, r.formatTx)
-}
-
-// formatTx can use btcd's decoder safely, since the node has accepted the bytes.
-func (r *request) formatTx(tx query.DetailedTx) (*txJSON, error) {
+	defer r.meter.Release(cost)
 	var full wire.MsgTx
 	if err := full.Deserialize(bytes.NewReader(tx.Raw)); err != nil {
-		return nil, err
+		return err
 	}
 	status, err := r.statusOf(tx.Position)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	formatted := &txJSON{
+	reply.open(txJSON{
 		TxID:     tx.ID,
 		Version:  full.Version,
 		LockTime: full.LockTime,
@@ -112,25 +103,37 @@ func (r *request) formatTx(tx query.DetailedTx) (*txJSON, error) {
 		Weight:   tx.Weight(),
 		Fee:      tx.Fee(),
 		Status:   status,
+	})
+	reply.text(`,"vin":`)
+	reply.list(len(full.TxIn), func(i int) { r.writeInput(reply, tx, i, full.TxIn[i]) })
+	reply.text(`,"vout":`)
+	reply.list(len(tx.Outputs), func(i int) { reply.json(r.formatOutput(tx.Outputs[i])) })
+	reply.text("}")
+	return nil
+}
+
+func (r *request) writeInput(reply *body, tx query.DetailedTx, i int, in *wire.TxIn) {
+	formatted := inputJSON{
+		TxID:       tx.Inputs[i].TxID,
+		Vout:       tx.Inputs[i].Index,
+		Script:     hex.EncodeToString(in.SignatureScript),
+		Asm:        asm(in.SignatureScript),
+		IsCoinbase: tx.IsCoinbase(),
+		Sequence:   in.Sequence,
 	}
-	for i, in := range full.TxIn {
-		formatted.Vin = append(formatted.Vin, &inputJSON{
-			TxID:       tx.Inputs[i].TxID,
-			Vout:       tx.Inputs[i].Index,
-			Script:     hex.EncodeToString(in.SignatureScript),
-			Asm:        asm(in.SignatureScript),
-			Witness:    in.Witness.ToHexStrings(),
-			IsCoinbase: tx.IsCoinbase(),
-			Sequence:   in.Sequence,
+	if !tx.IsCoinbase() {
+		formatted.Prevout = r.formatOutput(tx.Prevouts[i])
+	}
+	reply.open(formatted)
+	if len(in.Witness) > 0 {
+		reply.text(`,"witness":`)
+		reply.list(len(in.Witness), func(j int) {
+			reply.text(`"`)
+			reply.hex(in.Witness[j])
+			reply.text(`"`)
 		})
 	}
-	for i, prevout := range tx.Prevouts {
-		formatted.Vin[i].Prevout = r.formatOutput(prevout)
-	}
-	for _, out := range tx.Outputs {
-		formatted.Vout = append(formatted.Vout, r.formatOutput(out))
-	}
-	return formatted, nil
+	reply.text("}")
 }
 
 type spendJSON struct {
@@ -155,14 +158,12 @@ type utxoJSON struct {
 	Value  chain.Amount   `json:"value"`
 }
 
-func (r *request) formatCoins(coins []query.Coin) ([]utxoJSON, error) {
-	return formatEach(r, coins, func(coin query.Coin) (utxo utxoJSON, err error) {
-		utxo = utxoJSON{TxID: coin.TxID, Vout: coin.Index, Value: coin.Value}
-		if coin.Height > 0 {
-			utxo.Status, err = r.confirmedAt(coin.Height)
-		}
-		return utxo, err
-	})
+func (r *request) formatCoin(coin query.Coin) (utxo utxoJSON, err error) {
+	utxo = utxoJSON{TxID: coin.TxID, Vout: coin.Index, Value: coin.Value}
+	if coin.Height > 0 {
+		utxo.Status, err = r.confirmedAt(coin.Height)
+	}
+	return utxo, err
 }
 
 type totalsJSON struct {

@@ -104,7 +104,13 @@ func (r *request) page(entries []query.HistoryEntry) (any, error) {
 	for i, entry := range entries {
 		ids[i] = entry.TxID
 	}
-	return r.formatTxs(ids)
+	txs, err := r.view.DetailedTxs(r.ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	reply := r.newBody(jsonText)
+	reply.list(len(txs), func(i int) { reply.fail(r.writeTx(reply, txs[i])) })
+	return reply, nil
 }
 
 func (r *request) utxos(hash chain.ScriptHash) (any, error) {
@@ -115,5 +121,5 @@ func (r *request) utxos(hash chain.ScriptHash) (any, error) {
 	if more {
 		return nil, errTooManyCoins
 	}
-	return r.formatCoins(coins)
+	return formatEach(r, coins, r.formatCoin), nil
 }

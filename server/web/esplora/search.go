@@ -18,9 +18,12 @@ func (r *request) search(hash chain.ScriptHash) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	utxos, err := r.formatCoins(coins)
-	if err != nil {
-		return nil, err
+	utxos := make([]utxoJSON, len(coins))
+	for i, coin := range coins {
+		utxos[i], err = r.formatCoin(coin)
+		if err != nil {
+			return nil, err
+		}
 	}
 	unconfirmed := r.view.LatestUnconfirmed(script, shown+1)
 	confirmed, err := r.view.LatestConfirmed(script, nil, shown+1)

@@ -10,6 +10,7 @@ import (
 	"electrod/internal/chain"
 	"electrod/internal/size"
 	"electrod/query"
+	"electrod/server/limits"
 )
 
 // txInPath fetches the transaction that the path names.
@@ -35,11 +36,12 @@ func (r *request) tx() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	txs, err := r.formatTxs([]chain.TxID{id})
+	txs, err := r.view.DetailedTxs(r.ctx, []chain.TxID{id})
 	if err != nil {
 		return nil, err
 	}
-	return txs[0], nil
+	reply := r.newBody(jsonText)
+	return reply, r.writeTx(reply, txs[0])
 }
 
 // txStatus calls an unknown transaction unconfirmed, as Esplora does and BDK expects.
@@ -64,7 +66,9 @@ func (r *request) txHex() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return text(hex.EncodeToString(tx.Raw)), nil
+	reply := r.newBody(plainText)
+	reply.hex(tx.Raw)
+	return reply, nil
 }
 
 func (r *request) merkleProof() (any, error) {
@@ -104,7 +108,7 @@ func (r *request) outspends() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return formatEach(r, spenders, r.formatSpender)
+	return formatEach(r, spenders, r.formatSpender), nil
 }
 
 func (r *request) broadcast() (any, error) {
@@ -115,20 +119,52 @@ func (r *request) broadcast() (any, error) {
 	return text(tx.ID.String()), r.view.Broadcast(r.ctx, tx)
 }
 
+var errNotATx = refuse(http.StatusBadRequest, "the body must be a transaction in hexadecimal")
+
 func (r *request) txInBody() (*chain.Tx, error) {
-	length := size.Bytes(r.http.ContentLength)
-	if length < 0 {
-		length = r.MaxBody
+	upload, err := r.readUpload()
+	if err == nil {
+		r.meter.Release(size.Bytes(len(upload))) // its pieces
+		err = r.meter.Reserve(query.BroadcastCost(len(upload) / 2))
 	}
-	if length > r.MaxBody || !r.meter.Reserve(2*length) {
-		return nil, refuse(http.StatusRequestEntityTooLarge, "request too large (over %s)", r.MaxBody)
+	if errors.Is(err, size.ErrNeverFits) {
+		return nil, refuse(http.StatusRequestEntityTooLarge, "request %v", err)
 	}
-	r.meter.BeforeWait()
-	body, readErr := io.ReadAll(io.LimitReader(r.http.Body, int64(length)))
-	raw, hexErr := hex.AppendDecode(nil, bytes.TrimSpace(body))
+	if err != nil {
+		return nil, err
+	}
+	raw, hexErr := hex.AppendDecode(nil, bytes.TrimSpace(upload))
 	tx, parseErr := chain.ParseTx(raw)
-	if readErr != nil || hexErr != nil || parseErr != nil {
-		return nil, refuse(http.StatusBadRequest, "the body must be a transaction in hexadecimal")
+	if hexErr != nil || parseErr != nil {
+		return nil, errNotATx
 	}
 	return tx, nil
+}
+
+// readUpload reserves memory as the body comes, whatever length it claims: for its pieces, and for their joining.
+func (r *request) readUpload() ([]byte, error) {
+	tooLarge := refuse(http.StatusRequestEntityTooLarge, "request too large (over %s)", r.MaxBody)
+	if size.Bytes(r.http.ContentLength) > r.MaxBody {
+		return nil, tooLarge
+	}
+	var pieces [][]byte
+	var length size.Bytes
+	for length <= r.MaxBody {
+		if err := r.meter.Reserve(2 * limits.Stride); err != nil {
+			return nil, err
+		}
+		r.meter.BeforeWait()
+		r.meter.BeginRead()
+		piece, err := io.ReadAll(io.LimitReader(r.http.Body, limits.Stride))
+		r.meter.EndRead()
+		if err != nil {
+			return nil, errNotATx
+		}
+		if len(piece) == 0 {
+			return bytes.Join(pieces, nil), nil
+		}
+		pieces = append(pieces, piece)
+		length += size.Bytes(len(piece))
+	}
+	return nil, tooLarge
 }

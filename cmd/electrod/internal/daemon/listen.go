@@ -9,7 +9,6 @@ import (
 	"syscall"
 
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"golang.org/x/net/netutil"
 
 	"electrod/server"
 	"electrod/server/limits"
@@ -61,7 +60,7 @@ func (d *Daemon) ports(ctx context.Context, limiter *limits.Limiter, services *s
 		}
 	}
 	serveHTTP := func(socket net.Listener) {
-		guarded := limiter.Guard(ctx, netutil.LimitListener(socket, d.plan.webDescriptors))
+		guarded := limiter.Guard(ctx, socket, d.plan.webDescriptors)
 		if err := web.Serve(ctx, guarded, d.webConfig(services)); err != nil {
 			d.log.Error("the HTTP listener has failed", "reason", err)
 		}

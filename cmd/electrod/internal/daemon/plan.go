@@ -73,6 +73,6 @@ func (p *plan) divideDescriptors() {
 	descriptors := int(min(limit.Cur, 1<<20))
 	reserved := min(descriptors/2, 4096)
 	p.store.OpenFiles = max(reserved-96, reserved/2)
-	p.webDescriptors = min(descriptors/16, 256)
-	p.clientDescriptors = descriptors - reserved
+	p.webDescriptors = min(max(descriptors/16, 4), 256)
+	p.clientDescriptors = descriptors - reserved - p.webDescriptors
 }

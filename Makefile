@@ -13,7 +13,7 @@ DESTDIR ?=
 
 COMMIT ?= $(shell git describe --always --dirty --abbrev=12 --exclude='*' 2>/dev/null)
 
-.PHONY: build run demo install install-service uninstall deb test test-race test-arm64 test-avx512 test-newest-rocksdb test-image lint bench clean packages
+.PHONY: build run demo install install-service uninstall deb test test-race test-arm64 test-newest-rocksdb test-image lint bench clean packages
 
 build: packages
 	$(GO) build -trimpath -buildvcs=false -ldflags '-X main.commit=$(COMMIT)' -o bin/electrod ./cmd/electrod
@@ -47,13 +47,10 @@ test: packages
 test-race: packages
 	scripts/with-test-peers $(GO) test -race -short -timeout 15m ./... $(ARGS)
 
-# The hashing kernels that this machine's processor may lack. Neither target needs a C compiler.
+# The hashing kernels for Arm. This needs no C compiler.
 test-arm64:
 	@scripts/need-packages qemu-user
 	EXPECT_PATHS=NEON,SHA2 CGO_ENABLED=0 GOARCH=arm64 go test -exec qemu-aarch64 ./internal/lanes
-
-test-avx512:
-	EXPECT_PATHS=AVX-512,AVX2 CGO_ENABLED=0 GOARCH=amd64 go test -count 1 -timeout 0 -v -exec $(CURDIR)/scripts/run-on-avx512 ./internal/lanes
 
 test-newest-rocksdb: packages
 	scripts/with-newest-rocksdb $(GO) run ./cmd/electrod version

@@ -155,7 +155,7 @@ func TestTheRaceGoesByTheTimeForEachMessage(t *testing.T) {
 func TestTheProcessorHasTheExpectedPaths(t *testing.T) {
 	want, set := os.LookupEnv("EXPECT_PATHS")
 	if !set {
-		t.Skip("make test-arm64 and make test-avx512 set EXPECT_PATHS")
+		t.Skip("make test-arm64 sets EXPECT_PATHS")
 	}
 	var names []string
 	for _, p := range shaPaths() {

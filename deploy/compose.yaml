@@ -15,6 +15,7 @@ services:
       ELECTROD_NETWORK: ${CHAIN:-main}
       ELECTROD_NODE_URL: http://bitcoind:8332
       ELECTROD_NODE_COOKIE_FILE: /cookie/.cookie
+      ELECTROD_NODE_BLOCKS_DIR: /blocks
       ELECTROD_LISTEN_PUBLIC: ${PUBLIC_NAMES:-}
       ELECTROD_HTTP_ALLOWED_HOSTS: electrod
       # The host's own wallets, and Tor, arrive from this network.
@@ -22,6 +23,12 @@ services:
     volumes:
       - index:/data
       - cookie:/cookie:ro
+      - type: volume
+        source: bitcoin
+        target: /blocks
+        read_only: true
+        volume:
+          subpath: ${BLOCKS_PATH:-blocks} # and not the node's wallets
     ports:
       - ${WALLET_ADDRESS:-127.0.0.1}:50001:50001
       - ${WALLET_ADDRESS:-127.0.0.1}:50002:50002
@@ -55,17 +62,22 @@ services:
       - -rpcallowip=127.0.0.1
       - -rpcallowip=172.29.50.0/24
       - -rest
-      - -txindex=${TXINDEX:-1} # before Core 31, each transaction that a wallet loads would otherwise cost a block
+      - -txindex=${TXINDEX:-1} # not needed while the block files can be read
       - -zmqpubsequence=tcp://0.0.0.0:28332
     volumes:
       - bitcoin:/bitcoin
       - cookie:/cookie
 
-  # A new volume belongs to root.
+  # A new volume belongs to root, and a subpath must exist before it is mounted.
   volumes:
     image: ${BITCOIND_IMAGE:-bitcoin/bitcoin:29}
     user: root
-    entrypoint: [chown, "1000:1000", /bitcoin, /cookie]
+    entrypoint: [install, -d, -m, "700", -o, "1000", -g, "1000"]
+    command:
+      - /cookie
+      - /bitcoin
+      - /bitcoin/${BLOCKS_PATH:-blocks}
+      - /bitcoin/${BLOCKS_PATH:-blocks}/..
     network_mode: none
     volumes:
       - bitcoin:/bitcoin

@@ -14,6 +14,7 @@ services:
       ELECTROD_NODE_URL: http://${APP_BITCOIN_NODE_IP}:${APP_BITCOIN_RPC_PORT}
       ELECTROD_NODE_USER: ${APP_BITCOIN_RPC_USER}
       ELECTROD_NODE_PASSWORD: ${APP_BITCOIN_RPC_PASS}
+      ELECTROD_NODE_BLOCKS_DIR: /bitcoin # under which each network has its own
       ELECTROD_LISTEN_TCP: 0.0.0.0:${APP_ELECTROD_PORT}
       ELECTROD_LISTEN_TLS: ""
       ELECTROD_LISTEN_PUBLIC: ${APP_ELECTROD_ONION_SERVER}
@@ -23,6 +24,7 @@ services:
       ELECTROD_LIMITS_TRUSTED: 127.0.0.1,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,100.64.0.0/10
     volumes:
       - ${APP_DATA_DIR}/data/electrod:/data
+      - ${APP_BITCOIN_DATA_DIR}:/bitcoin:ro
     ports:
       - ${APP_ELECTROD_PORT}:${APP_ELECTROD_PORT}
     networks:

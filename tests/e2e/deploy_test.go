@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"go.yaml.in/yaml/v3"
@@ -20,6 +21,7 @@ import (
 
 type composeService struct {
 	Environment map[string]string
+	Entrypoint  []string
 	Command     []string
 }
 
@@ -62,16 +64,32 @@ func (s server) getAs(host, path string) (status int, body string) {
 func TestComposesNodeLacksNothing(t *testing.T) {
 	skipIfShort(t, nothingToRace)
 	t.Parallel()
+	services := readCompose(t, "compose.yaml", map[string]string{"BLOCKS_PATH": "regtest/blocks"})
+	root := t.TempDir()
+	prepare := services["volumes"].Entrypoint
+	for _, path := range services["volumes"].Command {
+		prepare = append(prepare, root+path)
+	}
+	rigtest.Need(t, "root", os.Chown(t.TempDir(), 1000, 1000))
+	run(t, prepare[0], prepare[1:]...)
+	for _, path := range []string{"/cookie", "/bitcoin", "/bitcoin/regtest", "/bitcoin/regtest/blocks"} {
+		info, err := os.Stat(root + path)
+		check(t, err)
+		if owner := info.Sys().(*syscall.Stat_t).Uid; owner != 1000 {
+			t.Errorf("%s belongs to user %d, and not to the node", path, owner)
+		}
+	}
+
 	addressOrPath := regexp.MustCompile(`^-(chain|datadir|rpc|zmq)`)
 	var features []string
-	for _, arg := range readCompose(t, "compose.yaml", nil)["bitcoind"].Command {
+	for _, arg := range services["bitcoind"].Command {
 		if !addressOrPath.MatchString(arg) {
 			features = append(features, arg)
 		}
 	}
-	node := rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true, Args: features}, nil)
-	out, err := newServer(t, &node.RPC).command("doctor", "--node.blocks-dir=") // they are in another container
-	if err != nil || strings.Contains(out, "In bitcoin.conf") {
+	node := rigtest.Bitcoind(t, rig.NodeOptions{Dir: root + "/bitcoin", ZMQ: true, Args: features}, nil)
+	out, err := newServer(t, &node.RPC).command("doctor", "--node.blocks-dir", root+"/bitcoin/regtest/blocks")
+	if err != nil || strings.Contains(out, "In bitcoin.conf") || !strings.Contains(out, "ok    block files") {
 		t.Errorf("with %q: %v\n%s", features, err, out)
 	}
 }

@@ -32,40 +32,43 @@ func (a Access) refuseOtherSites(next http.Handler) http.Handler {
 		h.Set("Referrer-Policy", "same-origin")
 		h.Set("Cache-Control", "no-store")
 
+		site := r.Header.Get("Sec-Fetch-Site")
+		followedALink := r.Method == http.MethodGet && r.URL.Path == "/" && r.Header.Get("Sec-Fetch-Mode") == "navigate"
 		switch {
-		case !a.knowsName(hostName(r.Host)):
+		case !a.knowsHost(hostName(r.Host)):
 			http.Error(w, "electrod does not know itself by this name; add it to http.allowed_hosts", http.StatusForbidden)
-		case a.isFromOtherSite(r):
+		case (site == "cross-site" || site == "same-site") && !followedALink:
 			http.Error(w, otherSite, http.StatusForbidden)
+		case !a.isOwnOrigin(r):
+			const cure = "; behind a proxy, have it pass Host on unchanged, and add that name to http.allowed_hosts"
+			http.Error(w, otherSite+cure, http.StatusForbidden)
 		default:
 			next.ServeHTTP(w, r)
 		}
 	})
 }
 
-const otherSite = "requests from other web sites are refused; " +
-	"behind a proxy, have it pass the Host header on, and add that name to http.allowed_hosts"
+const otherSite = "requests from other web sites are refused"
 
-func (a Access) knowsName(host string) bool {
-	return host == "" || host == "localhost" || net.ParseIP(host) != nil || slices.Contains(a.Hosts, host)
-}
-
-func (a Access) isFromOtherSite(r *http.Request) bool {
-	site := r.Header.Get("Sec-Fetch-Site")
-	followedALink := r.Method == http.MethodGet && r.URL.Path == "/" && r.Header.Get("Sec-Fetch-Mode") == "navigate"
-	if (site == "cross-site" || site == "same-site") && !followedALink {
+// isOwnOrigin is also true of a request that names none. A proxy may have rewritten Host, so the browser's word counts
+// too, for a name that electrod knows. Browsers give it only over HTTPS and on loopback.
+func (a Access) isOwnOrigin(r *http.Request) bool {
+	if r.Header.Get("Origin") == "" {
 		return true
 	}
 	origin, err := url.Parse(r.Header.Get("Origin"))
-	if err != nil {
-		return true
-	}
-	if *origin == (url.URL{}) || strings.EqualFold(origin.Host, r.Host) {
+	if err != nil || origin.Host == "" {
 		return false
 	}
-	// A proxy may have changed Host. The browser's word then counts, for a page under a name that is ours.
-	name := hostName(origin.Host)
-	return site != "same-origin" || name == "" || !a.knowsName(name)
+	vouchedFor := r.Header.Get("Sec-Fetch-Site") == "same-origin" && a.knowsHost(hostName(origin.Host))
+	return vouchedFor || strings.EqualFold(origin.Host, r.Host)
+}
+
+func (a Access) knowsHost(host string) bool {
+	if host == "" || host == "localhost" || net.ParseIP(host) != nil {
+		return true
+	}
+	return slices.Contains(a.Hosts, host) || slices.Contains(a.Hosts, "*")
 }
 
 func (a Access) knowsPassword(r *http.Request) bool {

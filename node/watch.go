@@ -45,16 +45,16 @@ type subscription struct {
 	lost <-chan struct{} // closed when the connection breaks; nil if it mends itself
 }
 
-const (
-	retryPause   = time.Second      // after a failure
-	recheckPause = 30 * time.Second // between looks at where the node publishes
-)
+// retryPause follows a failure.
+const retryPause = time.Second
 
 // Watch passes the node's announcements to deliver until ctx ends. Unless a ZMQ
-// address is given it asks the node where it publishes, and asks again now and
-// then, in case the node has been reconfigured. deliver must be safe for concurrent use.
+// address is given it asks the node where it publishes. It asks again when the node
+// comes back, and now and then. deliver must be safe for concurrent use.
 func (c *Client) Watch(ctx context.Context, address string, log *slog.Logger, deliver func(Event)) {
-	w := watcher{client: c, configured: address, log: log, deliver: deliver, subscribe: c.subscribe}
+	w := watcher{
+		client: c, configured: address, log: log, deliver: deliver, subscribe: c.subscribe, recheckPause: 30 * time.Second,
+	}
 	w.run(ctx)
 }
 
@@ -66,6 +66,8 @@ type watcher struct {
 	deliver    func(Event)
 	subscribe  func(context.Context, source, func(Event)) (*subscription, error)
 
+	recheckPause time.Duration // between looks at where the node publishes
+
 	source  source
 	active  *subscription // to source, or nil
 	backoff time.Duration // 0 unless the last try at subscribing to source failed
@@ -73,6 +75,13 @@ type watcher struct {
 
 func (w *watcher) run(ctx context.Context) {
 	defer w.unsubscribe()
+	returned := make(chan struct{}, 1)
+	w.client.OnReturn(func() {
+		select {
+		case returned <- struct{}{}:
+		default:
+		}
+	})
 	for ctx.Err() == nil {
 		pause := w.step(ctx)
 		var lost <-chan struct{}
@@ -82,6 +91,7 @@ func (w *watcher) run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 		case <-time.After(pause):
+		case <-returned:
 		case <-lost:
 			w.unsubscribe()
 			w.log.Info("btcd's WebSocket has closed, so the node is polled until it is back")
@@ -103,19 +113,19 @@ func (w *watcher) step(ctx context.Context) (pause time.Duration) {
 		w.backoff = 0
 	}
 	if w.active != nil {
-		return recheckPause
+		return w.recheckPause
 	}
 	w.active, err = w.subscribe(ctx, found, w.deliver)
 	if err != nil {
 		if w.backoff == 0 && ctx.Err() == nil {
 			w.reportFailure(err)
 		}
-		w.backoff = min(max(2*w.backoff, retryPause), recheckPause)
+		w.backoff = min(max(2*w.backoff, retryPause), w.recheckPause)
 		return w.backoff
 	}
 	w.backoff = 0
 	w.reportSubscription()
-	return recheckPause
+	return w.recheckPause
 }
 
 func (w *watcher) unsubscribe() {

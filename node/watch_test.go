@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"electrod/internal/chain"
 	"electrod/internal/testkit/rig"
@@ -179,7 +180,7 @@ func TestAFailedZMQSubscribeIsTriedAgain(t *testing.T) {
 		return c.subscribe(ctx, to, deliver)
 	}
 	w := startWatching(t, func(ctx context.Context, log *slog.Logger, deliver func(Event)) {
-		flaky := watcher{client: c, log: log, deliver: deliver, subscribe: failAtFirst}
+		flaky := watcher{client: c, log: log, deliver: deliver, subscribe: failAtFirst, recheckPause: time.Hour}
 		flaky.run(ctx)
 	})
 	w.expect(polled, Event{Kind: Subscribed, Complete: true})
@@ -195,4 +196,19 @@ func TestAFailedZMQSubscribeIsTriedAgain(t *testing.T) {
 		return nil
 	})
 	w.expect(Event{Kind: Gap, Complete: true}, Event{Kind: TipMoved, Complete: true})
+}
+
+func TestZMQIsLookedForAsSoonAsTheNodeIsBack(t *testing.T) {
+	t.Parallel()
+	bitcoind := rigtest.Bitcoind(t, rig.NodeOptions{}, nil)
+	c := clientOf(t, &bitcoind.RPC)
+	w := startWatching(t, func(ctx context.Context, log *slog.Logger, deliver func(Event)) {
+		patient := watcher{client: c, log: log, deliver: deliver, subscribe: c.subscribe, recheckPause: time.Hour}
+		patient.run(ctx)
+	})
+	w.expect(polled)
+	restart(t, bitcoind, "-zmqpubsequence=tcp://"+rig.FreeAddr())
+	_, err := c.BestHash(t.Context()) // as the follower does
+	check(t, err)
+	w.expect(Event{Kind: Subscribed, Complete: true})
 }

@@ -99,3 +99,9 @@ func TestAListenerOnEveryAddressIsReachedOnLoopback(t *testing.T) {
 		}
 	}
 }
+
+func TestAPhaseThatCountsNothingYetShowsTheStoredHeight(t *testing.T) {
+	serveStatus(t, `{"problem": "waiting", "sync": {"phase": "collecting", "height": 7}}`)
+	out, _ := electrod(t, "status")
+	expectText(t, out, "collecting, with the index at block 7\n")
+}

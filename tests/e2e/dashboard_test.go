@@ -1,10 +1,14 @@
 package e2e_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +17,8 @@ import (
 	"testing"
 
 	"electrod/internal/chain"
+	"electrod/internal/progress"
+	"electrod/internal/status"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/rig"
 	"electrod/internal/testkit/rigtest"
@@ -91,12 +97,40 @@ func TestDashboardWhileSyncingReadyAndWithTheNodeDown(t *testing.T) {
 	s.browse("down", "#nonsense", "Node down</span>", reason, "&lt;img src=x&gt;", "not a regtest address")
 }
 
+// A real server passes through these states too quickly, so its page is given their /status.
+func TestTheDashboardShowsEveryFaultAndAnUpgrade(t *testing.T) {
+	skipIfShort(t, nothingToRace)
+	t.Parallel()
+	s := serve(t, &rigtest.Simnode(t, chain.Regtest, smallChain()[:2]).RPC)
+	shown := s.status()
+	shown.Ready = false
+	shown.Problem = "a first fault"
+	shown.Faults = []string{"a first fault", "a second fault"}
+	shown.Warnings = []string{"a warning"}
+	shown.Sync = status.Sync{Phase: progress.Migrating, Height: 1, Target: 1, Percent: 25, Unit: "tx"}
+	routes := http.NewServeMux()
+	routes.Handle("/", httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: s.HTTP}))
+	routes.HandleFunc("/status", func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(shown) })
+	front := httptest.NewServer(routes)
+	defer front.Close()
+
+	fronted := server{&rig.Electrod{HTTP: front.Listener.Addr().String()}, t}
+	page := fronted.browse("faulty", "", `<p class="alert bad">a second fault`, `<p class="alert warn">a warning`,
+		`<li class="now">upgrading the index</li>`, "25.0% of this phase")
+	if strings.Count(page, "a first fault") != 1 || strings.Contains(page, "Waiting for the node") {
+		t.Error(page)
+	}
+}
+
 func TestHTTPRefusesOtherSitesAndStrangers(t *testing.T) {
 	t.Parallel()
 	node := rigtest.Bitcoind(t, rig.NodeOptions{}, nil)
 	flags := []string{"--http.password", "p#ss w@rd", "--http.allowed-hosts", "Node.local", "--limits.max-line", "1KiB"}
 	s := serve(t, &node.RPC, flags...)
 	const post = "/api/tx"
+	proxied := func(host, origin, site string) []string {
+		return []string{"Host", host, "Origin", origin, "Sec-Fetch-Site", site}
+	}
 	for _, c := range []struct {
 		path, body string
 		header     []string
@@ -115,6 +149,11 @@ func TestHTTPRefusesOtherSitesAndStrangers(t *testing.T) {
 		{"/api/blocks/tip/height", "", []string{"Sec-Fetch-Site", "cross-site"}, "403"},
 		{post, "00", []string{"Origin", "https://other.example"}, "403"},
 		{post, "00", []string{"Origin", "null"}, "403"},
+		{post, "00", proxied("127.0.0.1:1", "https://node.local", "same-origin"), "400"},
+		{post, "00", proxied("node.local", "https://node.local:8443", "same-origin"), "400"},
+		{post, "00", proxied("node.local", "https://node.local:8443", "same-site"), "403"},
+		{post, "00", proxied("127.0.0.1:1", "https://rebound.example", "same-origin"), "403"},
+		{post, "00", proxied("127.0.0.1:1", "http://node.local", ""), "pass Host on unchanged"},
 		{post, "00", nil, "400 the body must be a transaction"},
 		{post, strings.Repeat("00", 1000), nil, "413"},
 		{"/status", "x", nil, "405"},
@@ -151,7 +190,7 @@ func TestDocumentedMetricsExist(t *testing.T) {
 	check(t, err)
 	alerts, err := os.ReadFile("../../deploy/alerts.yaml")
 	check(t, err)
-	metricName := regexp.MustCompile(`\b(electrod|process)_\w+`)
+	metricName := regexp.MustCompile(`\b(electrod|process)_\w+|go_goroutines`)
 	names := metricName.FindAllString(string(manual)+string(alerts)+served, -1)
 	for _, name := range names {
 		if !strings.Contains(served, "\n"+name) || (name[0] == 'e' && !strings.Contains(string(manual), name)) {

@@ -2,6 +2,7 @@
 "use strict";
 
 const PHASES = ["connecting to the node", "collecting", "indexing", "catching up", "loading the mempool", "serving"];
+const UPGRADING = "upgrading the index"; // listed only while it lasts
 const FEE_BANDS = [100, 50, 20, 10, 5, 2, 1, 0];
 
 /** @param {string} id @returns {HTMLElement} */
@@ -49,21 +50,33 @@ function showState(label, tone, alerts) {
 }
 
 /** @param {object} s The body of GET /status. */
-function showSync(s) {
-  const { phase, height, target, percent, rate, unit, seconds_left: left } = s.sync;
-  const now = PHASES.indexOf(phase);
-  const trouble = !s.ready && !s.problem.startsWith(phase);
-  const alerts = [...(trouble ? [[s.problem, "bad"]] : []), ...s.warnings.map((text) => [text, "warn"])];
+function showHealth(s) {
+  const problems = new Set(s.faults);
+  if (!s.ready && !s.problem.startsWith(s.sync.phase)) problems.add(s.problem);
+  const alerts = [...[...problems].map((text) => [text, "bad"]), ...s.warnings.map((text) => [text, "warn"])];
   if (s.ready) showState("Ready", "good", alerts);
-  else if (trouble) showState(s.node.reachable ? "Not ready" : "Node down", "bad", alerts);
+  else if (problems.size > 0) showState(s.node.reachable ? "Not ready" : "Node down", "bad", alerts);
   else showState("Syncing", "warn", alerts);
+}
 
-  $("phases").replaceChildren(...PHASES.map((name, i) => element("li", name, i < now ? "done" : i === now ? "now" : "")));
-  $("progress").value = percent;
-  const parts = [phase === "serving" ? `At block ${count(height)}` : `Block ${count(height)} of ${count(target)}, ${percent.toFixed(1)}% of this phase`];
+/** @param {object} sync The sync member of GET /status. @returns {string} */
+function describeSync({ phase, height, target, percent, rate, unit, seconds_left: left }) {
+  if (phase === "serving") return `At block ${count(height)}`;
+  if (phase === PHASES[0]) return `Waiting for the node${height > 0 ? `, with the index at block ${count(height)}` : ""}`;
+  if (!unit) return `The index is at block ${count(height)}`; // nothing is being counted yet
+  const parts = [`Block ${count(height)} of ${count(target)}, ${percent.toFixed(1)}% of this phase`];
   if (rate > 0) parts.push(unit === "B" ? `${bytes(rate)}/s` : `${count(rate)} ${unit}/s`);
   if (left > 0) parts.push(`about ${duration(left)} left`);
-  $("sync").textContent = now > 0 ? parts.join(" · ") : `Waiting for the node${height > 0 ? `, with the index at block ${count(height)}` : ""}`;
+  return parts.join(" · ");
+}
+
+/** @param {object} sync The sync member of GET /status. */
+function showSync(sync) {
+  const phases = sync.phase === UPGRADING ? [UPGRADING, ...PHASES.slice(1)] : PHASES;
+  const now = phases.indexOf(sync.phase);
+  $("phases").replaceChildren(...phases.map((name, i) => element("li", name, i < now ? "done" : i === now ? "now" : "")));
+  $("progress").value = sync.percent;
+  $("sync").textContent = describeSync(sync);
 }
 
 /** @param {object} listen The listen member of GET /status. */
@@ -85,7 +98,8 @@ function showConnect({ connect = "", public: names = [], tls = "", tcp = "", cer
 /** @param {object} s The body of GET /status. */
 function show(s) {
   $("version").textContent = `${s.version} on ${s.network}`;
-  showSync(s);
+  showHealth(s);
+  showSync(s.sync);
   showConnect(s.listen);
 
   $("mempool").textContent = `${count(s.mempool.count)} transactions, ${count(s.mempool.vsize)} vB`;

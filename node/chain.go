@@ -15,11 +15,16 @@ type Status struct {
 	Height  chain.Height
 	Best    chain.BlockHash
 	Headers chain.Height // of the best chain that it has heard of
-	Pruned  bool
-	Size    size.Bytes // of its block files; 0 if it does not say
+	// Size is that of its block files once it has caught up, as far as that is known. It may be 0.
+	Size size.Bytes
 	// Syncing means that the node is known to be well behind its network.
 	Syncing bool
+	// Stale means that its tip is over a month behind a public chain, even if it has no peer to tell it so.
+	Stale bool
 }
+
+// publicChainSizes are what Bitcoin Core 31.99 tells its users to expect. A signet may be anybody's, so it has none.
+var publicChainSizes = map[*chain.Network]size.Bytes{chain.Mainnet: 897e9, chain.Testnet3: 245e9, chain.Testnet4: 31e9}
 
 // Status asks where the node stands.
 func (c *Client) Status(ctx context.Context) (Status, error) {
@@ -27,7 +32,6 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 		Blocks, Headers      chain.Height
 		BestBlockHash        chain.BlockHash
 		MedianTime           int64
-		Pruned               bool
 		SizeOnDisk           size.Bytes `json:"size_on_disk"`
 		InitialBlockDownload *bool
 	}](ctx, c, "getblockchaininfo")
@@ -37,20 +41,21 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 	if err := c.recheck(ctx); err != nil {
 		return Status{}, err
 	}
+	const day = 24 * time.Hour
+	tipAge := time.Since(time.Unix(info.MedianTime, 0))
 	// btcd reports neither an initial download nor headers ahead of its blocks.
-	oldTip := time.Since(time.Unix(info.MedianTime, 0)) > 24*time.Hour
+	oldTip := tipAge > day
 	if info.InitialBlockDownload != nil {
 		oldTip = *info.InitialBlockDownload
 	}
 	const lag = 6 // a header or two without blocks is everyday life
-	s := Status{
-		Height:  info.Blocks,
-		Best:    info.BestBlockHash,
-		Headers: info.Headers,
-		Pruned:  info.Pruned,
-		Size:    info.SizeOnDisk,
-	}
+	s := Status{Height: info.Blocks, Best: info.BestBlockHash, Headers: info.Headers, Size: info.SizeOnDisk}
 	s.Syncing = s.Headers > s.Height+lag || (oldTip && s.Headers > s.Height)
+	fullSize, public := publicChainSizes[c.options.Network]
+	s.Stale = public && oldTip && tipAge > 30*day
+	if s.Syncing || oldTip || s.Size == 0 {
+		s.Size = max(s.Size, fullSize)
+	}
 	// An old tip alone proves nothing: a private chain, or a node without peers, stays so for good.
 	if oldTip && !s.Syncing && c.options.Network != chain.Regtest {
 		peers, err := call[int](ctx, c, "getconnectioncount")

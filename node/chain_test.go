@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"electrod/internal/chain"
+	"electrod/internal/size"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/rig"
 	"electrod/internal/testkit/rigtest"
@@ -96,6 +97,33 @@ func TestWhenAMainnetNodeCountsAsSyncing(t *testing.T) {
 		status, err := newClient(t, Options{URL: url, Network: chain.Mainnet}).Status(t.Context())
 		if err != nil || status.Syncing != c.want {
 			t.Errorf("%s: got %+v and %v, want Syncing to be %v", c.name, status, err, c.want)
+		}
+	}
+}
+
+func TestAPeerlessNodeFarBehindIsStaleAndWillGrow(t *testing.T) {
+	const day, sizeNow = 24 * time.Hour, 5_000_000
+	for _, c := range []struct {
+		network *chain.Network
+		age     time.Duration
+		initial bool
+		stale   bool
+		size    size.Bytes
+	}{
+		{chain.Mainnet, time.Hour, false, false, sizeNow},
+		{chain.Mainnet, 29 * day, true, false, 897e9},
+		{chain.Mainnet, 31 * day, true, true, 897e9},
+		{chain.Mainnet, 31 * day, false, false, sizeNow}, // with maxtipage
+		{chain.Signet, 31 * day, true, false, sizeNow},
+	} {
+		const layout = `{"blocks":5,"headers":5,"mediantime":%d,"initialblockdownload":%v,"size_on_disk":%d}`
+		url := startFake(t, results(map[string]string{
+			"getblockchaininfo":  fmt.Sprintf(layout, time.Now().Add(-c.age).Unix(), c.initial, sizeNow),
+			"getconnectioncount": "0",
+		}))
+		got, err := newClient(t, Options{URL: url, Network: c.network}).Status(t.Context())
+		if err != nil || got.Syncing || got.Stale != c.stale || got.Size != c.size {
+			t.Errorf("%s, %s old: got %+v and %v", c.network.Name, c.age, got, err)
 		}
 	}
 }

@@ -26,6 +26,7 @@ type Features struct {
 	PruneHeight chain.Height // its lowest block; 0 if it has deleted none
 	Gaps        bool         // it runs on an assumeutxo snapshot, and is still downloading older blocks
 	BlocksOnly  bool         // localrelay is off: it takes no unconfirmed transactions from peers
+	Peerless    bool         // it has no connection to its network. That is never said of regtest
 }
 
 // doubtedFeaturesLife keeps calls that fail again and again from multiplying the questions.
@@ -113,9 +114,13 @@ func (c *Client) askGaps(ctx context.Context, f *Features) error {
 }
 
 func (c *Client) askRelay(ctx context.Context, f *Features) error {
-	info, err := call[struct{ LocalRelay *bool }](ctx, c, "getnetworkinfo")
+	info, err := call[struct {
+		LocalRelay  *bool
+		Connections int
+	}](ctx, c, "getnetworkinfo")
 	f.Btcd = hasCode(err, codeMisc) // "unimplemented", which Core never says
 	f.BlocksOnly = info.LocalRelay != nil && !*info.LocalRelay
+	f.Peerless = err == nil && info.Connections == 0 && c.options.Network != chain.Regtest
 	return err
 }
 

@@ -8,7 +8,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"electrod/internal/chain"
-	"electrod/internal/disk"
 	"electrod/internal/progress"
 	"electrod/internal/wait"
 	"electrod/node"
@@ -19,11 +18,11 @@ import (
 // collector turns blocks into chain rows and runs.
 type collector struct {
 	*workspace
-	window                         *window
-	toOutputs                      *runs.Writer[coinPayload]
-	toSpends, toTxids              *runs.Writer[runs.None]
-	toHistory                      *runs.Writer[runs.Twin]
-	warnedOfSpace, warnedOfSyncing bool
+	window            *window
+	toOutputs         *runs.Writer[coinPayload]
+	toSpends, toTxids *runs.Writer[runs.None]
+	toHistory         *runs.Writer[runs.Twin]
+	warnedOfSyncing   bool
 }
 
 // job is one block. Blocks are fetched and hashed in any order, and take turns
@@ -125,7 +124,7 @@ func (c *collector) plan(ctx context.Context, jobs chan<- job) (finished bool, e
 		work := progress.Work{
 			Phase: progress.Collecting, Target: max(status.Height, status.Headers), Total: int64(found.txs),
 		}
-		c.advise(status, height)
+		c.advise(status)
 
 		// If the node has left this branch, only a finished index can roll back.
 		if len(hashes) < 2 || hashes[0] != hash {
@@ -154,20 +153,11 @@ func (c *collector) plan(ctx context.Context, jobs chan<- job) (finished bool, e
 }
 
 // advise tells the operator, once, what will make the sync wait.
-func (c *collector) advise(status node.Status, height chain.Height) {
+func (c *collector) advise(status node.Status) {
 	if status.Syncing && !c.warnedOfSyncing {
 		c.warnedOfSyncing = true
 		c.Log.Info("the node is still syncing; collecting behind it",
 			"node_height", status.Height, "headers", status.Headers)
-	}
-	if height == 0 && !c.warnedOfSpace {
-		c.warnedOfSpace = true
-		need := PeakDisk(status.Size)
-		free, err := disk.Free(c.DataDir)
-		if err == nil && free < need {
-			const warning = "the first sync will probably fill the disk and then wait for room"
-			c.Log.Warn(warning+"; free some space or move data_dir", "free", free, "needed", need)
-		}
 	}
 }
 

@@ -15,6 +15,10 @@ const (
 	ZMQSilent     ZMQState = "silent, so the node is polled"
 )
 
+// SilentZMQWarning gives the cause and the cure of ZMQSilent.
+const SilentZMQWarning = "the node's ZMQ is silent, so the node is polled; " +
+	"check that its zmqpubsequence address can be reached from here, or set node.zmq"
+
 // Health is the follower as of its last step.
 type Health struct {
 	Steps int64
@@ -23,7 +27,7 @@ type Health struct {
 }
 
 var (
-	errNodeBehind  = errors.New("the node is behind the index")
+	errNodeBehind  = errors.New("the node is behind the index; wait for it to catch up, or correct node.url")
 	errReorganised = errors.New("following a reorganisation of the chain")
 	errCatchingUp  = errors.New("applying blocks that the node has")
 )

@@ -140,8 +140,7 @@ func (f *Follower) checkZMQ() {
 		l.warned = false
 	case !l.warned && time.Since(l.unannounced) > trustZMQFor:
 		l.warned = true
-		f.Log.Warn("the node's ZMQ is silent, so the node is polled; " +
-			"check that its zmqpubsequence address can be reached from here, or set node.zmq")
+		f.Log.Warn(SilentZMQWarning)
 	}
 }
 

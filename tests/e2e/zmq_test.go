@@ -93,7 +93,7 @@ func TestMuteZMQIsNoticedAndCoveredByPolling(t *testing.T) {
 		l.expect(statusNotice(rigtest.Model(t, blocks, mempool...), scriptOf(5000)))
 	}
 	payOnce()
-	s.awaitLog("ZMQ is silent")
+	s.awaitWarning("ZMQ is silent", "set node.zmq")
 	payOnce()
 	m := rigtest.Model(t, mine(t, &node.RPC, blocks, mempool...))
 	l.expect(tipNotice(m), statusNotice(m, scriptOf(5000)))

@@ -10,10 +10,12 @@ import (
 	"time"
 
 	"electrod/internal/chain"
+	"electrod/internal/size"
 	"electrod/internal/status"
 	"electrod/node"
 	"electrod/server/certs"
 	"electrod/store"
+	"electrod/sync/bulk"
 )
 
 // subject is what a check is about. A later finding on a subject replaces an earlier one.
@@ -24,6 +26,9 @@ const (
 	aboutPruning     subject = "pruning"
 	aboutOldBlocks   subject = "old blocks"
 	aboutRelay       subject = "relay"
+	aboutPeers       subject = "peers"
+	aboutNodeTip     subject = "node's tip"
+	aboutDiskSpace   subject = "disk space"
 	aboutBlocks      subject = "blocks"
 	aboutCertificate subject = "certificate"
 	aboutIndex       subject = "index"
@@ -78,7 +83,10 @@ func (d *Daemon) checkSettings(ctx context.Context, firstBlock *chain.BlockHash)
 	if err != nil {
 		return nil, err
 	}
-	return []status.Finding{judgePruning(features, refusal), judgeOldBlocks(features), judgeRelay(features)}, nil
+	findings := []status.Finding{
+		judgePruning(features, refusal), judgeOldBlocks(features), judgeRelay(features), judgePeers(features),
+	}
+	return findings, nil
 }
 
 func judgePruning(features node.Features, refusal error) status.Finding {
@@ -106,6 +114,35 @@ func judgeRelay(features node.Features) status.Finding {
 			"it is mined, and get no fee estimate; remove blocksonly from bitcoin.conf and restart the node")
 	}
 	return aboutRelay.fine("the node takes unconfirmed transactions")
+}
+
+func judgePeers(features node.Features) status.Finding {
+	if features.Peerless {
+		return aboutPeers.warn("the node has no peers, so it hears of no block or payment, and broadcasts go nowhere; " +
+			"check its network, and connect, proxy and onlynet in bitcoin.conf")
+	}
+	return aboutPeers.fine("the node is not cut off")
+}
+
+func judgeTip(at node.Status) status.Finding {
+	if at.Stale && !at.Syncing {
+		return aboutNodeTip.warn("the node's last block is over a month old, so balances may lack payments; " +
+			"give it peers, at best before the first sync ends, since later blocks are indexed more slowly")
+	}
+	return aboutNodeTip.fine("at height %d", at.Height)
+}
+
+// checkDisk compares the free space with what the first sync has yet to take, or else with room to work in.
+func (d *Daemon) checkDisk(nodeSize size.Bytes, inFirstSync bool) status.Finding {
+	need := size.GiB
+	if inFirstSync {
+		need = max(need, bulk.PeakDisk(nodeSize)-d.usedSpace())
+	}
+	free := d.freeSpace()
+	if free < need {
+		return aboutDiskSpace.warn("data_dir has %s free, and needs about %s; free some space, or move it", free, need)
+	}
+	return aboutDiskSpace.fine("%s is free", free)
 }
 
 // checkBlock fetches a block as for a wallet. It fails if the node is away.

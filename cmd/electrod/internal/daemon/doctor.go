@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"electrod/internal/disk"
-	"electrod/internal/size"
 	"electrod/internal/status"
 	"electrod/sync/bulk"
 )
@@ -18,7 +17,6 @@ import (
 const (
 	aboutConfig    subject = "config"
 	aboutDataDir   subject = "data_dir"
-	aboutDiskSpace subject = "disk space"
 	aboutFileLimit subject = "file limit"
 	aboutServer    subject = "server"
 )
@@ -66,24 +64,13 @@ func (d *Daemon) Doctor(ctx context.Context, out io.Writer, askServer AskServer)
 	if err := checkWritable(d.nearestDir()); err != nil {
 		c.say(aboutDataDir.fail(err))
 	}
-	c.say(d.examineDisk(nodeSize), d.examineFileLimit(), d.examineCertificate())
+	inFirstSync := d.lacksIndex() || bulk.DiskUse(settings.DataDir) > 0
+	c.say(d.checkDisk(nodeSize, inFirstSync), d.examineFileLimit(), d.examineCertificate())
 	c.say(d.examineServer(ctx, askServer)...)
 	if c.failures > 0 {
 		return fmt.Errorf("%d of the checks failed", c.failures)
 	}
 	return nil
-}
-
-func (d *Daemon) examineDisk(nodeSize size.Bytes) status.Finding {
-	need := size.GiB
-	if d.lacksIndex() {
-		need = max(need, bulk.PeakDisk(nodeSize))
-	}
-	free := d.freeSpace()
-	if free < need {
-		return aboutDiskSpace.warn("%s is free and about %s is needed; free some, or move data_dir", free, need)
-	}
-	return aboutDiskSpace.fine("%s is free", free)
 }
 
 func (d *Daemon) examineFileLimit() status.Finding {

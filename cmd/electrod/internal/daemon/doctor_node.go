@@ -31,14 +31,14 @@ const (
 	aboutWebSocket    subject = "WebSocket"
 )
 
-// examineNode returns the size of the node's blocks, or 0 if it could not learn that.
+// examineNode returns the size that the node's blocks will have, or 0 if it could not learn that.
 func (d *Daemon) examineNode(ctx context.Context, c *checkup, firstBlock *chain.BlockHash) size.Bytes {
 	at, err := d.node.Status(ctx)
 	if err != nil {
 		c.say(d.diagnose(ctx, err)...)
 		return 0
 	}
-	c.say(aboutNode.fine("%s answers, at height %d", d.node.URL(), at.Height), aboutCredentials.fine("accepted"))
+	c.say(aboutNode.fine("%s answers", d.node.URL()), aboutCredentials.fine("accepted"), judgeTip(at))
 	if at.Syncing {
 		c.say(aboutNode.warn("it is still syncing; electrod will follow it, and answer wallets once it is done"))
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"electrod/internal/chain"
+	"electrod/internal/status"
 	"electrod/internal/wait"
 	"electrod/node"
 	"electrod/store"
@@ -50,14 +51,17 @@ func (d *Daemon) noteNodeFault(fault *node.Error) {
 func (d *Daemon) watchNode(ctx context.Context) {
 	d.node.OnReturn(d.suspectNode)
 	d.rechecks.calls.Store(true)
+	settled := false
 	for {
-		d.recheckNode(ctx)
+		d.recheckNode(ctx, settled)
 		if err := wait.Sleep(ctx, recheckAtMostEvery); err != nil {
 			return
 		}
 		select {
 		case <-d.rechecks.wake:
+			settled = false
 		case <-time.After(recheckEvery):
+			settled = true
 		case <-ctx.Done():
 			return
 		}
@@ -65,10 +69,20 @@ func (d *Daemon) watchNode(ctx context.Context) {
 }
 
 // recheckNode leaves a finding as it was if the node cannot be asked. The monitor tells of that.
-func (d *Daemon) recheckNode(ctx context.Context) {
+// A node that is not settled may just have started, and have had no time to find peers.
+func (d *Daemon) recheckNode(ctx context.Context, settled bool) {
 	d.recheckCalls(ctx)
 	findings, _ := d.checkSettings(ctx, d.expectIndexedChain())
-	d.troubles.Report(findings...)
+	at, err := d.node.Status(ctx)
+	if err == nil {
+		findings = append(findings, judgeTip(at), d.checkDisk(at.Size, d.inFirstSync()))
+	}
+	for _, finding := range findings {
+		premature := !settled && subject(finding.Subject) == aboutPeers && finding.Severity != status.Fine
+		if !premature {
+			d.troubles.Report(finding)
+		}
+	}
 	d.recheckBadBlock(ctx)
 }
 

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -57,6 +58,22 @@ func (d *Daemon) waitForSpace(ctx context.Context, want size.Bytes, timeout time
 func (d *Daemon) freeSpace() size.Bytes {
 	free, _ := disk.Free(d.nearestDir()) // none, if the disk cannot even say
 	return free
+}
+
+// usedSpace is what the files in data_dir take, passing over any that vanish while it looks.
+func (d *Daemon) usedSpace() (total size.Bytes) {
+	count := func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return fs.SkipDir
+		}
+		info, err := entry.Info()
+		if err == nil {
+			total += size.Bytes(info.Size())
+		}
+		return nil
+	}
+	_ = fs.WalkDir(os.DirFS(d.config.DataDir), ".", count) // count never fails
+	return total
 }
 
 // nearestDir is data_dir, or else the directory in which it would be made.

@@ -10,6 +10,7 @@ import (
 	"electrod/internal/status"
 	"electrod/node"
 	"electrod/sync/bulk"
+	"electrod/sync/live"
 	"electrod/sync/view"
 )
 
@@ -24,11 +25,14 @@ func (d *Daemon) ready() error {
 	if err := d.monitor.Problem(); err != nil {
 		return err
 	}
-	if failures := d.troubles.Texts(status.Failure); len(failures) > 0 {
+	failures := d.troubles.Texts(status.Failure)
+	if len(failures) > 0 {
 		return errors.New(failures[0])
 	}
-	if follower := d.follower.Load(); follower != nil {
-		if lag := follower.Health().Lag; lag != nil {
+	follower := d.follower.Load()
+	if follower != nil {
+		lag := follower.Health().Lag
+		if lag != nil {
 			return lag
 		}
 	}
@@ -53,6 +57,15 @@ func (d *Daemon) faults() []string {
 	return faults
 }
 
+func (d *Daemon) warnings() []string {
+	warnings := d.troubles.Texts(status.Warning)
+	follower := d.follower.Load()
+	if follower != nil && follower.Health().ZMQ == live.ZMQSilent {
+		warnings = append(warnings, live.SilentZMQWarning)
+	}
+	return warnings
+}
+
 var transportNames = map[node.Transport]string{
 	node.NoTransport: "REST if the node offers it; none has been fetched yet",
 	node.REST:        "REST",
@@ -67,7 +80,7 @@ func (d *Daemon) status() status.Status {
 		Network:  c.Network.Name,
 		Ready:    true,
 		Faults:   d.faults(),
-		Warnings: d.troubles.Texts(status.Warning),
+		Warnings: d.warnings(),
 		Sync:     syncStatus(d.progress.Report()),
 		Node:     d.nodeStatus(),
 		Mempool:  status.Mempool{Histogram: [][2]float64{}},

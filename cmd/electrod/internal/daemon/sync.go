@@ -58,22 +58,34 @@ func (d *Daemon) openMempoolDB(context.Context) (err error) {
 	return err
 }
 
-// announceFirstSync says how blocks will be fetched, which it learns by fetching one.
-func (d *Daemon) announceFirstSync(ctx context.Context) error {
+func (d *Daemon) inFirstSync() bool {
 	snap := d.store.Snapshot()
 	defer snap.Release()
-	if snap.ResumeState() == nil {
+	return snap.ResumeState() != nil
+}
+
+// announceFirstSync warns of what would make it wait, and says how blocks will come, which it learns by fetching one.
+func (d *Daemon) announceFirstSync(ctx context.Context) error {
+	if !d.inFirstSync() {
 		return nil
 	}
-	fetchGenesis := func() error { return d.node.Block(ctx, d.store.Genesis(), new(chain.Block)) }
-	if err := d.monitor.Retry(ctx, fetchGenesis); err != nil {
+	var at node.Status
+	look := func() (err error) {
+		at, err = d.node.Status(ctx)
+		if err != nil {
+			return err
+		}
+		return d.node.Block(ctx, d.store.Genesis(), new(chain.Block))
+	}
+	if err := d.monitor.Retry(ctx, look); err != nil {
 		return err
 	}
+	d.troubles.Report(judgeTip(at), d.checkDisk(at.Size, true))
 	source := transportNames[d.node.Transport()]
 	if d.node.Transport() == node.RPC {
 		source += "; a bitcoind with rest=1 is several times faster"
 	}
-	height := snap.Tip().Height
+	height := d.store.Tip().Height
 	d.progress.Set(progress.Work{Phase: progress.Collecting, Height: height}) // the node may lack the next block
 	d.log.Info("running the first sync", "from_height", height, "data_dir", d.config.DataDir, "blocks_over", source)
 	return nil

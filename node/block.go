@@ -86,7 +86,7 @@ func (c *Client) rawBlock(ctx context.Context, hash chain.BlockHash, raw []byte)
 	raw, err = c.callHex(ctx, raw, "getblock", hash, 0)
 	if hasCode(err, codeMisc, codeNotFound) {
 		reason, _ := Rejection(err)
-		return nil, c.unavailableBlock(hash, reason, features)
+		return nil, c.unavailableBlock(ctx, hash, reason)
 	}
 	if err != nil {
 		return nil, err
@@ -96,12 +96,12 @@ func (c *Client) rawBlock(ctx context.Context, hash chain.BlockHash, raw []byte)
 }
 
 // unavailableBlock sorts the node's reasons for not sending a block.
-func (c *Client) unavailableBlock(hash chain.BlockHash, reason string, features Features) error {
+func (c *Client) unavailableBlock(ctx context.Context, hash chain.BlockHash, reason string) error {
 	switch {
 	case strings.Contains(reason, "pruned"):
 		const text = "has pruned block %s, and electrod needs every block; %s"
 		return c.fail(Pruned, text, hash, pruningCure).in("getblock").of(hash)
-	case features.Gaps:
+	case c.hasGaps(ctx):
 		const text = "runs on an assumeutxo snapshot and has yet to download block %s"
 		return c.fail(MissingBlock, text, hash).in("getblock").of(hash)
 	case strings.Contains(reason, "not found on disk"):
@@ -109,6 +109,13 @@ func (c *Client) unavailableBlock(hash chain.BlockHash, reason string, features 
 	}
 	const text = "does not have block %s (%s); electrod needs a node that keeps every block"
 	return c.fail(MissingBlock, text, hash, reason).in("getblock").of(hash)
+}
+
+// hasGaps asks afresh, since a running node can load an assumeutxo snapshot.
+func (c *Client) hasGaps(ctx context.Context) bool {
+	var features Features
+	_ = c.askGaps(ctx, &features) // a node that will not say is taken to have none
+	return features.Gaps
 }
 
 func (c *Client) damagedBlock(hash chain.BlockHash, cause error) error {

@@ -81,7 +81,7 @@ func TestDashboardWhileSyncingReadyAndWithTheNodeDown(t *testing.T) {
 	s.reach(truth(t, &node.RPC, blocks))
 	check(t, s.dial().Call(nil, "server.version", "Sparrow", "1.4"))
 	serverFacts := []string{
-		"Ready</span>", "At block 207", s.TLS + ":s", "10 transactions, 990 vB", `<dd class="">REST</dd>`,
+		"Ready</span>", "At block 207", s.TLS + ":s", "10 transactions, 990 vB", "the file system</dd>",
 		"Sparrow</dd>", `src="connect.png"`,
 	}
 	addressFacts := []string{"99.99999690 BTC", "Coins: 2"}

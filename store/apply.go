@@ -52,7 +52,8 @@ func (s *Store) applyBlock(b batch, next *contents, block *chain.Block, coins *c
 		return nil, err
 	}
 	coins.apply(effect)
-	b.putBlock(block, height, first, s.Key())
+	b.putBlock(block, height, first)
+	txidPostings.putRecent(b, first, txidsOf(block, first, s.Key()))
 	scriptPostings.putRecent(b, first, history)
 	b.put(undoFamily, undoKey(height), effect.encode())
 	if err := s.extendOptional(b, next, block); err != nil {
@@ -67,16 +68,19 @@ func (c *contents) extend(block *chain.Block) {
 	c.blocks = append(c.blocks, c.Tip.Next)
 }
 
-// putBlock writes a block's rows in the chain and txids families.
-func (b batch) putBlock(block *chain.Block, height chain.Height, first chain.TxNum, key *shortid.Key) {
-	b.put(chainFamily, headerKey(height), headerRow(block, first))
-	new(bodyEncoder).encode(block, first, func(key, value []byte) { b.put(chainFamily, key, value) })
+// putBlock writes a block's header and runs.
+func (b batch) putBlock(block *chain.Block, height chain.Height, first chain.TxNum) {
+	b.put(headersFamily, headerKey(height), headerRow(&block.Header, first))
+	new(runEncoder).encode(block, first, func(key, row []byte) { b.put(txsFamily, key, row) })
+}
+
+func txidsOf(block *chain.Block, first chain.TxNum, key *shortid.Key) blockPostings {
 	txids := make(blockPostings, len(block.Txs))
 	for i := range block.Txs {
 		prefix := key.Tx(block.Txs[i].ID)
 		txids.add(prefix[:], page.NewEntry(first+chain.TxNum(i), 0))
 	}
-	txidPostings.putRecent(b, first, txids)
+	return txids
 }
 
 // coinOverlay is the coin set part-way through a batch. A coin that is made and

@@ -8,6 +8,9 @@ import (
 	"electrod/internal/disk"
 )
 
+var errNoLinks = errors.New("data_dir is on a file system without hard links, such as exFAT, " +
+	"so the index cannot be copied while it is served; stop electrod, and run the command again")
+
 // Checkpoint makes a consistent copy of the index, of hard links, and returns the
 // data directory that holds it. The caller removes that, or else the next Open does.
 func (s *Store) Checkpoint() (dataDir string, err error) {
@@ -23,7 +26,11 @@ func (s *Store) Checkpoint() (dataDir string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if err := s.linkInto(Dir(dataDir)); err != nil {
+	err = s.linkInto(Dir(dataDir))
+	if lacksLinks(err) {
+		err = errNoLinks
+	}
+	if err != nil {
 		return "", errors.Join(err, os.RemoveAll(dataDir))
 	}
 	return dataDir, nil

@@ -2,14 +2,15 @@ package store
 
 import (
 	"encoding/binary"
+	"sync"
 
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
 	"electrod/store/internal/page"
 )
 
-// Coin is an unspent output. It has two rows in the coins family: one that a
-// spend finds by outpoint, and one that a wallet finds by script.
+// Coin is an unspent output. It has two rows: one that a spend finds in the outpoints
+// family, and one that a wallet finds by script in the unspent family.
 type Coin struct {
 	ID     shortid.CoinID
 	Script shortid.ScriptID
@@ -62,7 +63,7 @@ func (c *Coin) readOutpointRow(row []byte) (rest []byte, err error) {
 
 func (c *Coin) readScriptRow(key, row []byte) error {
 	value, n := binary.Uvarint(row)
-	if n <= 0 {
+	if n <= 0 || len(key) != scriptRowKeySize {
 		return errMalformedCoin
 	}
 	index := key[shortid.Size+page.NumSize:]
@@ -74,18 +75,18 @@ func (c *Coin) readScriptRow(key, row []byte) error {
 }
 
 func (b batch) putCoin(c *Coin) {
-	b.put(coinsFamily, c.ID[:], c.appendOutpointRow(nil))
-	b.put(coinsFamily, c.appendScriptRowKey(nil), c.appendScriptRow(nil))
+	b.put(outpointsFamily, c.ID[:], c.appendOutpointRow(nil))
+	b.put(unspentFamily, c.appendScriptRowKey(nil), c.appendScriptRow(nil))
 }
 
 func (b batch) deleteCoin(c *Coin) {
-	b.delete(coinsFamily, c.ID[:])
-	b.delete(coinsFamily, c.appendScriptRowKey(nil))
+	b.delete(outpointsFamily, c.ID[:])
+	b.delete(unspentFamily, c.appendScriptRowKey(nil))
 }
 
 // Coin finds an unspent output. It returns nil if there is none.
 func (s *Snapshot) Coin(id shortid.CoinID) (coin *Coin, err error) {
-	err = s.get(coinsFamily, id[:], func(row []byte) error {
+	err = s.get(outpointsFamily, id[:], func(row []byte) error {
 		if row == nil {
 			return nil
 		}
@@ -112,10 +113,7 @@ func (s *Snapshot) Coins(ids []shortid.CoinID) ([]*Coin, error) {
 // eachCoin visits a script's coins in chain order. Their IDs are not set.
 func (s *Snapshot) eachCoin(id shortid.ScriptID, visit func(*Coin) error) error {
 	var coin Coin
-	return s.scan(coinsFamily, s.oneID, id[:], func(key, row []byte) (bool, error) {
-		if len(key) != scriptRowKeySize {
-			return true, nil // an outpoint row with the same ID
-		}
+	return s.scan(unspentFamily, s.oneID, id[:], func(key, row []byte) (bool, error) {
 		if err := coin.readScriptRow(key, row); err != nil {
 			return false, err
 		}
@@ -135,14 +133,14 @@ type Unspent struct {
 	Value  chain.Amount
 }
 
+var coinBatches sync.Pool
+
 // Unspent visits a script's coins in chain order.
 func (s *Snapshot) Unspent(id shortid.ScriptID, visit func(Unspent) error) error {
-	table := txidReader{snap: s}
-	return s.eachCoin(id, func(c *Coin) error {
-		tx, err := table.at(c.Num)
-		if err != nil {
-			return err
-		}
+	fill := func(b *txBatch[Coin]) error {
+		return s.eachCoin(id, func(c *Coin) error { return b.add(c.Num, *c) })
+	}
+	return withTxBatch(s, &coinBatches, fill, func(tx TxPosition, c Coin) error {
 		return visit(Unspent{chain.OutPoint{TxID: tx.ID, Index: c.Index}, tx.Height, c.Value})
 	})
 }

@@ -78,9 +78,9 @@ func TestAPanicInAVisitorGivesItsIteratorBack(t *testing.T) {
 	defer r.release()
 	defer func() {
 		panicked := recover() != nil
-		if idle := r.idle[iteratorKind{chainFamily, r.inOrder}]; !panicked || len(idle) != 1 {
+		if idle := r.idle[iteratorKind{headersFamily, r.inOrder}]; !panicked || len(idle) != 1 {
 			t.Errorf("panicked: %v; %d iterators are left to close", panicked, len(idle))
 		}
 	}()
-	_ = r.scan(chainFamily, r.inOrder, nil, func(_, _ []byte) (bool, error) { panic("in the visitor") })
+	_ = r.scan(headersFamily, r.inOrder, nil, func(_, _ []byte) (bool, error) { panic("in the visitor") })
 }

@@ -77,13 +77,25 @@ func (s *Store) flushCommits() error {
 	return s.flush()
 }
 
+// publish makes c what new snapshots show. Tiers that differ from the last must be c's own copy.
 func (s *Store) publish(c contents) {
 	s.readers.Add(1)
 	next := &Snapshot{reader: s.newReader(), contents: c, store: s}
 	next.refs.Store(1)
-	s.mu.Lock()
 	previous := s.current
+	before := new(tiers)
+	if previous != nil {
+		before = previous.tiers
+	}
+	if c.tiers != before {
+		s.followTables(next.reader, before, c.tiers)
+	}
+	s.foldEnd = min(s.foldEnd, c.Tip.Next)
+	s.foldedRows.keepFrom(c.Tip.Next)
+
+	s.mu.Lock()
 	s.current = next
+	s.tierUsers[c.tiers]++
 	s.mu.Unlock()
 	if previous != nil {
 		previous.Release()

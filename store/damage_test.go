@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/linxGnu/grocksdb"
+
 	"electrod/internal/chain"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/rigtest"
@@ -136,7 +138,7 @@ func TestAGapBetweenLogsIsNotReplayed(t *testing.T) {
 		"no harm":                {0, func(string) error { return nil }, 106, 0},
 		"the first is lost":      {0, os.Remove, 100, 1},
 		"the second is lost":     {1, os.Remove, 100, 1},
-		"the second is cut":      {1, cutLastByte, 100, 1},
+		"the second is cut":      {1, cutLastByte, 103, 0}, // RocksDB replays nothing after a cut
 		"the last is lost":       {2, os.Remove, 104, 0},
 		"the last is cut (kill)": {2, cutLastByte, 105, 0},
 	} {
@@ -201,6 +203,11 @@ func eachManifestCut(t *testing.T, original string, visit func(*Store)) (opened,
 // commits of the old log, and still takes the later ones from the new log.
 func TestAManifestCutInsideARecoveryIsWholeOrRefused(t *testing.T) {
 	r, s := newRecording(t)
+	for f := range familyCount {
+		if s.has(f) { // or a compaction would delete what early cuts need
+			s.db.CompactRangeCF(s.families[f], grocksdb.Range{})
+		}
+	}
 	r.grow(t, s, 2)
 	s, err := Open(copyAndClose(t, s), nil, testOptions)
 	check(t, err)
@@ -274,13 +281,16 @@ func TestALostFileIsRefusedAsDamage(t *testing.T) {
 func TestALostFamilyIsDamageUnlessItCanBeRebuilt(t *testing.T) {
 	r, original := newRecording(t)
 	original.Close()
-	for f := chainFamily; f < familyCount; f++ {
+	for f := headersFamily; f < familyCount; f++ {
+		if retiredBy(migrationSteps)[f] {
+			continue
+		}
 		dir := copyIndex(t, original.dataDir)
 		d, err := openDatabase(Dir(dir), testOptions, readWrite)
 		check(t, err)
 		check(t, d.dropFamily(f))
 		d.close()
-		if f != filtersFamily && f != heightsFamily {
+		if f != heightsFamily {
 			expectRefusal(t, dir, ErrDamaged, familyNames[f])
 			continue
 		}

@@ -3,10 +3,12 @@ package store
 import (
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	"github.com/linxGnu/grocksdb"
 
 	"electrod/internal/disk"
+	"electrod/internal/size"
 	"electrod/store/internal/rocksversion"
 )
 
@@ -21,6 +23,8 @@ type database struct {
 	families [familyCount]*grocksdb.ColumnFamilyHandle // nil for one that the index lacks
 	unknown  []*grocksdb.ColumnFamilyHandle            // a later build's, which RocksDB wants open
 	coldness coldness
+
+	foldedRows *foldedRows
 }
 
 type openMode int
@@ -41,7 +45,7 @@ func openDatabase(dir string, o Options, mode openMode) (*database, error) {
 			return nil, err
 		}
 	}
-	d := &database{cache: grocksdb.NewLRUCache(uint64(o.Cache))}
+	d := &database{cache: grocksdb.NewLRUCache(uint64(o.Cache)), foldedRows: new(foldedRows)}
 	if err := d.open(dir, o, mode); err != nil {
 		d.close()
 		return nil, err
@@ -54,6 +58,11 @@ func (d *database) open(dir string, o Options, mode openMode) (err error) {
 		d.options[f], err = newOptions(f, o, d.cache)
 		if err != nil {
 			return err
+		}
+	}
+	if mode.writes() {
+		for _, p := range allPostings {
+			d.options[p.recent].SetCompactionFilter(d.foldedRows)
 		}
 	}
 	opts := d.options[metaFamily]
@@ -95,7 +104,7 @@ func (d *database) open(dir string, o Options, mode openMode) (err error) {
 func familiesToOpen(dir string, opts *grocksdb.Options, mode openMode) ([]string, error) {
 	switch mode {
 	case create:
-		return familyNames[:firstOptionalFamily], nil
+		return newFamilyNames(), nil
 	case metaOnly:
 		return []string{familyNames[metaFamily]}, nil
 	}
@@ -105,6 +114,17 @@ func familiesToOpen(dir string, opts *grocksdb.Options, mode openMode) ([]string
 	}
 	isUnknown := func(name string) bool { return !slices.Contains(familyNames[:], name) }
 	return slices.DeleteFunc(names, isUnknown), err
+}
+
+// newFamilyNames are those that a new index starts with.
+func newFamilyNames() (names []string) {
+	retired := retiredBy(migrationSteps)
+	for f := range firstOptionalFamily {
+		if !retired[f] {
+			names = append(names, familyNames[f])
+		}
+	}
+	return names
 }
 
 // close frees each handle before the one it depends on.
@@ -126,6 +146,13 @@ func (d *database) close() {
 }
 
 func (d *database) has(f family) bool { return d.families[f] != nil }
+
+// familySize is that of a family's table files, without any that only a reader still holds.
+func (d *database) familySize(f family) size.Bytes {
+	text := d.db.GetPropertyCF("rocksdb.live-sst-files-size", d.families[f])
+	total, _ := strconv.ParseInt(text, 10, 64) // 0 if RocksDB cannot say
+	return size.Bytes(total)
+}
 
 // dropFamily removes a family, if it is there, with all its rows. Nothing may be using it.
 func (d *database) dropFamily(f family) error {

@@ -45,6 +45,12 @@ func classify(err error) error {
 	return fmt.Errorf("rocksdb: %w", err)
 }
 
+// lacksLinks reports whether a hard link was refused. RocksDB copies by itself
+// after some such errors, but not after the one that exFAT and FAT give.
+func lacksLinks(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "while link file")
+}
+
 // classifyOpen is classify for opening an index, whose files name each other.
 func classifyOpen(err error) error {
 	if strings.Contains(err.Error(), "No such file") {

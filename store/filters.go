@@ -2,165 +2,156 @@ package store
 
 import (
 	"context"
-	"encoding/binary"
-	"errors"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
 
-	"electrod/internal/disk"
+	"electrod/internal/size"
 	"electrod/store/elastic"
 )
 
-var heatKey = []byte("heat")
+// filters stand in front of the tables of scripts. Every lookup tries the young tier, mostly in
+// vain, so that has the first claim on the memory, and stored units. The base has far too many
+// scripts for those, and gets units only for pages that were read in vain.
+type filters struct {
+	memory      size.Bytes
+	base, young *elastic.Filters
+	changed     chan struct{} // a young table has come or gone
 
-const saveHeatEvery = 10 * time.Minute
-
-// repair is a segment with a unit that could not be loaded.
-type repair struct {
-	segment *elastic.Segment
-	cause   error
-}
-
-// repairs is a queue without bound; a segment is in it at most once.
-type repairs struct {
-	mu      sync.Mutex
-	pending []repair
-	wake    chan struct{}
+	log     *slog.Logger
 	logging rate.Sometimes
+
+	mu     sync.Mutex
+	wanted map[*elastic.Table]size.Bytes // for all units of each young table
 }
 
-func (r *repairs) add(item repair) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.pending = append(r.pending, item)
+func newFilters(o Options) *filters {
+	return &filters{
+		memory:  o.FilterMemory,
+		base:    elastic.New(o.FilterPolicy, o.FilterMemory),
+		young:   elastic.New(o.FilterPolicy, 0),
+		changed: make(chan struct{}, 1),
+		log:     o.Log,
+		logging: rate.Sometimes{Interval: time.Hour},
+		wanted:  map[*elastic.Table]size.Bytes{},
+	}
+}
+
+func (f *filters) warn(err error) {
+	const text = "a filter cannot be read, so some lookups are slower until the next fold; answers stay right"
+	f.logging.Do(func() { f.log.Warn(text, "reason", err) })
+}
+
+// openFilters makes the filters of a tier. It gives nil if there can be none.
+func (s *Store) openFilters(r *reader, level tierLevel, t *tier) *elastic.Table {
+	f := s.filters
+	g := t.Tables[scriptsKind].Generation
+	if g == 0 {
+		return nil
+	}
+	if level == baseTier {
+		return f.base.NewPageTable()
+	}
+	segments, err := r.readSegments(g)
+	if err != nil {
+		f.warn(err)
+		return nil
+	}
+	table := f.young.NewStoredTable(segments, func(segment *elastic.Segment, n int) (elastic.Unit, error) {
+		snap := s.Snapshot()
+		defer snap.Release()
+		unit, err := snap.readUnit(g, segment, n)
+		if err != nil {
+			f.warn(err)
+		}
+		return unit, err
+	})
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, segment := range segments {
+		f.wanted[table] += size.Bytes(elastic.Units * elastic.UnitSize(int(segment.Keys)))
+	}
+	return table
+}
+
+// followTables gives next filters for the tables that it has in place of from's, which hand
+// their hotness on. A snapshot that still reads an old table then does so without a filter.
+func (s *Store) followTables(r *reader, from, next *tiers) {
+	for shard := range Shards {
+		for level := range pagedTiers {
+			t := &next.shards[shard][level]
+			if t.Tables[scriptsKind] == from.shards[shard][level].Tables[scriptsKind] {
+				continue
+			}
+			old := from.filters[shard][level]
+			fresh := s.openFilters(r, level, t)
+			if old != nil && fresh != nil && level == youngTier {
+				fresh.Inherit(old)
+			}
+			s.filters.retire(old)
+			next.filters[shard][level] = fresh
+		}
+	}
 	select {
-	case r.wake <- struct{}{}:
+	case s.filters.changed <- struct{}{}:
 	default:
 	}
 }
 
-func (r *repairs) take() (items []repair) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	items, r.pending = r.pending, nil
-	return items
+func (f *filters) retire(table *elastic.Table) {
+	if table == nil {
+		return
+	}
+	table.Retire()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.wanted, table)
 }
 
-var errBadUnit = errors.New("a filter unit is missing or fails its sum")
-
-// loadUnit reads from the latest snapshot, where a segment that has just been rewritten has none.
-func (s *Store) loadUnit(segment *elastic.Segment, n int) (elastic.Unit, error) {
-	s.filterFamily.RLock()
-	defer s.filterFamily.RUnlock()
-	snap := s.Snapshot()
-	defer snap.Release()
-	unit, err := snap.readUnit(segment, n)
-	if unit == nil && err == nil {
-		err = errBadUnit
+// divideMemory sets both budgets, and gives each young table's share.
+func (f *filters) divideMemory() map[*elastic.Table]size.Bytes {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var wanted size.Bytes
+	for _, amount := range f.wanted {
+		wanted += amount
 	}
-	if err != nil && snap.segments.find(segment.Start) == segment {
-		s.repairs.add(repair{segment, err})
+	young := min(wanted, f.memory*3/4)
+	f.base.SetBudget(f.memory - young)
+	f.young.SetBudget(young)
+	shares := map[*elastic.Table]size.Bytes{}
+	for table, amount := range f.wanted {
+		shares[table] = size.Bytes(float64(amount) * (float64(young) / float64(wanted)))
 	}
-	return unit, err
+	return shares
 }
 
 // FilterStats is safe for concurrent use.
-func (s *Store) FilterStats() elastic.Stats { return s.filters.Stats() }
+func (s *Store) FilterStats() elastic.Stats {
+	return s.filters.base.Stats().Plus(s.filters.young.Stats())
+}
 
-// RunFilters keeps the right filter units in memory, and rebuilds bad ones,
-// until ctx ends. Without it every lookup reads. The first sync must be over.
-func (s *Store) RunFilters(ctx context.Context, log *slog.Logger) {
-	s.restoreHeat()
+// RunFilters keeps the right units of the young tier in memory, until ctx ends. Without it every lookup reads there.
+func (s *Store) RunFilters(ctx context.Context) {
+	f := s.filters
 	var adjuster sync.WaitGroup
-	adjuster.Go(func() {
-		s.filters.Fill(ctx)
-		s.filters.Run(ctx)
-	})
-	defer s.saveHeat()
 	defer adjuster.Wait()
-
-	save, savedAt := time.NewTicker(saveHeatEvery), int64(0)
-	defer save.Stop()
+	adjuster.Go(func() { f.young.Run(ctx) })
+	var filled map[*elastic.Table]size.Bytes
 	for {
-		select {
-		case <-s.repairs.wake:
-			s.repair(ctx, s.repairs.take(), log)
-		case <-save.C:
-			if lookups := s.filters.Stats().Lookups; lookups != savedAt {
-				savedAt = lookups
-				s.saveHeat()
+		shares := f.divideMemory()
+		for table, share := range shares {
+			if _, done := filled[table]; !done {
+				table.Fill(ctx, share)
 			}
+		}
+		filled = shares
+		select {
+		case <-f.changed:
 		case <-ctx.Done():
 			return
 		}
 	}
-}
-
-func (s *Store) repair(ctx context.Context, items []repair, log *slog.Logger) {
-	if len(items) == 0 {
-		return
-	}
-	s.repairs.logging.Do(func() { log.Warn("rebuilding filters; answers stay right meanwhile", "reason", items[0].cause) })
-	var err error
-	if slices.ContainsFunc(items, func(r repair) bool { return errors.Is(r.cause, ErrDamaged) }) {
-		err = s.resetFilterFamily()
-	}
-	for i := 0; i < len(items) && err == nil && ctx.Err() == nil; i++ {
-		_, err = s.rewriteSegment(items[i].segment.Start, true)
-	}
-	if err != nil {
-		log.Error("could not rebuild filters, so some lookups will be slower until the next start", "reason", err)
-	}
-}
-
-// resetFilterFamily drops every unit, to be rebuilt when it is next wanted.
-// Writing over a damaged table would not do: the compaction that later reads it
-// would fail, and stop all writes.
-func (s *Store) resetFilterFamily() error {
-	s.filterFamily.Lock()
-	defer s.filterFamily.Unlock()
-	if err := disk.Need(s.dataDir, reserve); err != nil {
-		return err
-	}
-	old := s.families[filtersFamily]
-	if err := s.db.DropColumnFamily(old); err != nil {
-		return classify(err)
-	}
-	fresh, err := s.db.CreateColumnFamily(s.options[filtersFamily], familyNames[filtersFamily])
-	if err == nil {
-		s.families[filtersFamily] = fresh
-		old.Destroy()
-	}
-	return classify(err)
-}
-
-// saveHeat and restoreHeat deal in hints, which may be lost.
-func (s *Store) saveHeat() {
-	row, err := binary.Append([]byte{1}, binary.BigEndian, s.filters.Heats())
-	if err != nil || disk.Need(s.dataDir, reserve) != nil {
-		return
-	}
-	s.filterFamily.RLock()
-	defer s.filterFamily.RUnlock()
-	b := s.newBatch()
-	defer b.destroy()
-	b.put(filtersFamily, heatKey, row)
-	_ = b.write(unsynced)
-}
-
-func (s *Store) restoreHeat() {
-	snap := s.Snapshot()
-	defer snap.Release()
-	_ = snap.get(filtersFamily, heatKey, func(row []byte) error {
-		heats := make([]elastic.Heat, max(len(row)-1, 0)/binary.Size(elastic.Heat{}))
-		_, err := binary.Decode(row[min(len(row), 1):], binary.BigEndian, heats)
-		for _, heat := range heats {
-			s.filters.Hint(snap.segments.find(heat.Start), heat.Misses)
-		}
-		return err
-	})
 }

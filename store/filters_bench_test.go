@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sort"
-	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -21,13 +21,20 @@ import (
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
 	"electrod/internal/size"
-	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/chart"
 	"electrod/store/elastic"
 	"electrod/store/internal/page"
 )
 
-const benchScripts = 3_460_000 // as many as the benchmark chain has
+// The benchmark is a 400th of mainnet just before a merge, with that share of the memory that 1 GiB gives.
+const (
+	benchScale   = 400
+	baseScripts  = 1_500_000_000 / benchScale
+	youngScripts = baseScripts / 8
+	filterMemory = 128 * size.MiB / benchScale
+	benchCache   = 180 * size.MiB / benchScale
+	tierNumbers  = 1 << 30
+)
 
 func randomID(r *rand.Rand) (id shortid.ScriptID) {
 	binary.BigEndian.PutUint64(id[:], r.Uint64())
@@ -35,215 +42,263 @@ func randomID(r *rand.Rand) (id shortid.ScriptID) {
 	return id
 }
 
-// buildHistories loads random scripts of four entries each, and returns their
-// rows a second time as a table of one row a script, under RocksDB's own filter.
-func buildHistories(b *testing.B, dir string) (rowPerScript string) {
-	r, ids := rand.New(rand.NewPCG(1, 0)), make([]shortid.ScriptID, benchScripts)
-	for i := range ids {
-		ids[i] = randomID(r)
-	}
-	slices.SortFunc(ids, func(x, y shortid.ScriptID) int { return bytes.Compare(x[:], y[:]) })
-	var genesis chain.Block
-	check(b, genesis.Parse(chaingen.Bytes(chaingen.Genesis())))
-	s, err := Open(dir, &genesis, testOptions)
-	check(b, err)
-	defer s.Close()
+// benchTiers are random scripts, in order, for each tier.
+type benchTiers [pagedTiers][]shortid.ScriptID
 
-	rowPerScript = filepath.Join(dir, "rows")
-	rows, file := openRows(b, rowPerScript, true), filepath.Join(dir, "rows.sst")
-	defer rows.Close()
-	table := grocksdb.NewSSTFileWriter(grocksdb.NewDefaultEnvOptions(), rowOptions(true))
-	check(b, table.Open(file))
-	for shard := range Shards {
-		pages := s.LoadHistory(shard)
-		for ; len(ids) > 0 && shardOf(prefixOf(ids[0][:])) == shard; ids = ids[1:] {
-			var list page.List
-			for num := range chain.TxNum(4) {
-				check(b, pages.Add((*[shortid.Size]byte)(&ids[0]), (num+1)<<19, Funds))
-				list = list.Append(num<<19, page.NewEntry((num+1)<<19, 1))
-			}
-			check(b, table.Put(ids[0][:], list))
+func newBenchTiers() (tiers benchTiers) {
+	r := rand.New(rand.NewPCG(1, 0))
+	for level, count := range []int{baseScripts, youngScripts} {
+		for range count {
+			tiers[level] = append(tiers[level], randomID(r))
 		}
-		check(b, pages.Ingest())
+		slices.SortFunc(tiers[level], func(x, y shortid.ScriptID) int { return bytes.Compare(x[:], y[:]) })
 	}
-	check(b, errors.Join(s.CommitResumeState(nil), table.Finish(), rows.IngestExternalFile([]string{file}, grocksdb.NewDefaultIngestExternalFileOptions())))
-	return rowPerScript
+	return tiers
 }
 
-const warmCache, coldCache = 512 * size.MiB, 64 * size.KiB
+// benchEntries gives a script four.
+func benchEntries(level tierLevel, id shortid.ScriptID) (entries []page.Entry) {
+	for i := range chain.TxNum(4) {
+		entries = append(entries, page.NewEntry(chain.TxNum(level)*tierNumbers+chain.TxNum(id[9])<<20+i<<19, 1))
+	}
+	return entries
+}
 
-// rowOptions keep the filter in memory whatever the cache's size.
-func rowOptions(warm bool) *grocksdb.Options {
-	table, o := grocksdb.NewDefaultBlockBasedTableOptions(), grocksdb.NewDefaultOptions()
-	table.SetFilterPolicy(grocksdb.NewBloomFilterFull(10))
-	cache := coldCache
-	if warm {
-		cache = warmCache
+func (tiers benchTiers) writePages(b *testing.B) (dir string) {
+	dir = b.TempDir()
+	genesis, err := chain.Regtest.Genesis()
+	check(b, err)
+	s, err := Open(dir, genesis, testOptions)
+	check(b, err)
+	defer s.Close()
+	var shards [Shards]shardTiers
+	for level := range pagedTiers {
+		ids := tiers[level]
+		for shard := range Shards {
+			w := s.newPageWriter(scriptPostings)
+			if level == youngTier {
+				w.segments = &segmentWriter{limit: usualSegmentKeys}
+			}
+			for ; len(ids) > 0 && shardOfKey(ids[0][:]) == shard; ids = ids[1:] {
+				for _, e := range benchEntries(level, ids[0]) {
+					check(b, w.add(shortid.ToWords(ids[0]), e))
+				}
+			}
+			shards[shard][level].End = chain.TxNum(level+1) * tierNumbers
+			shards[shard][level].Tables[scriptsKind], err = w.ingest()
+			check(b, err)
+		}
+	}
+	check(b, s.change(durable, func(_ *Snapshot, _ batch, next *contents) error {
+		next.editTiers().shards = shards
+		return nil
+	}))
+	return dir
+}
+
+// rowOptions are for RocksDB's own filter, which needs a row for each script. At 1 bit a key, its least, all of
+// it is held in a little more than filterMemory. At 10 bits it is read through a cache that is that much larger.
+func rowOptions(bits float64) *grocksdb.Options {
+	table := grocksdb.NewDefaultBlockBasedTableOptions()
+	table.SetFilterPolicy(grocksdb.NewBloomFilterFull(bits))
+	cache := benchCache
+	if bits > 1 {
+		cache += filterMemory
+		table.SetIndexType(grocksdb.KTwoLevelIndexSearchIndexType)
+		table.SetPartitionFilters(true)
+		table.SetCacheIndexAndFilterBlocks(true)
+		table.SetCacheIndexAndFilterBlocksWithHighPriority(true)
+		table.SetPinTopLevelIndexAndFilter(true)
 	}
 	table.SetBlockCache(grocksdb.NewLRUCache(uint64(cache)))
+	o := grocksdb.NewDefaultOptions()
 	o.SetBlockBasedTableFactory(table)
 	o.SetCreateIfMissing(true)
 	o.SetCompression(grocksdb.NoCompression)
-	o.SetUseDirectReads(!warm)
-	o.EnableStatistics()
+	o.SetUseDirectReads(true)
 	return o
 }
 
-func openRows(b *testing.B, dir string, warm bool) *rowTable {
-	options := rowOptions(warm)
-	db, err := grocksdb.OpenDb(options, dir)
+// writeRows keys each row by its tier and its script, since a history needs both tiers' rows.
+func (tiers benchTiers) writeRows(b *testing.B, bits float64) (dir string) {
+	dir = b.TempDir()
+	db, err := grocksdb.OpenDb(rowOptions(bits), dir)
 	check(b, err)
-	return &rowTable{db, options}
-}
-
-type rowTable struct {
-	*grocksdb.DB
-	options *grocksdb.Options
-}
-
-func (t *rowTable) wasted() (n int64) {
-	_, rest, _ := strings.Cut(t.options.GetStatisticsString(), "rocksdb.bloom.filter.full.positive COUNT : ")
-	_, _ = fmt.Sscan(rest, &n)
-	return n
-}
-
-// A workload returns a source of unused scripts. move, unless nil, changes which they are.
-type workload struct {
-	name string
-	new  func(r *rand.Rand, segments int) (next func() shortid.ScriptID, move func())
-}
-
-func fixedSet(r *rand.Rand, count int, weight func(rank int) float64) (func() shortid.ScriptID, func()) {
-	ids, sums := make([]shortid.ScriptID, count), make([]float64, count+1)
-	draw := func() {
-		for i := range ids {
-			ids[i], sums[i+1] = randomID(r), sums[i]+weight(i+1)
+	defer db.Close()
+	file := filepath.Join(b.TempDir(), "rows.sst")
+	table := grocksdb.NewSSTFileWriter(grocksdb.NewDefaultEnvOptions(), rowOptions(bits))
+	check(b, table.Open(file))
+	for level := range pagedTiers {
+		for _, id := range tiers[level] {
+			var list page.List
+			var previous chain.TxNum
+			for _, e := range benchEntries(level, id) {
+				list = list.Append(previous, e)
+				previous = e.Num()
+			}
+			check(b, table.Put(append([]byte{byte(level)}, id[:]...), list))
 		}
 	}
-	draw()
-	return func() shortid.ScriptID { return ids[sort.SearchFloat64s(sums[1:], r.Float64()*sums[count])] }, draw
+	check(b, table.Finish())
+	check(b, db.IngestExternalFile([]string{file}, grocksdb.NewDefaultIngestExternalFileOptions()))
+	return dir
 }
 
-func even(int) float64 { return 1 }
-
-var workloads = []workload{
-	{"5 wallets polling 40 addresses each", func(r *rand.Rand, _ int) (func() shortid.ScriptID, func()) {
-		next, _ := fixedSet(r, 200, even)
-		return next, nil
-	}},
-	{"Zipf 0.99", func(r *rand.Rand, segments int) (func() shortid.ScriptID, func()) {
-		next, _ := fixedSet(r, 10*segments, func(rank int) float64 { return math.Pow(float64(rank), -0.99) })
-		return next, nil
-	}},
-	{"Uniform", func(r *rand.Rand, _ int) (func() shortid.ScriptID, func()) {
-		return func() shortid.ScriptID { return randomID(r) }, nil
-	}},
-	{"Polling, after the addresses change", func(r *rand.Rand, _ int) (func() shortid.ScriptID, func()) { return fixedSet(r, 200, even) }},
+// A workload gives the scripts that are looked up before the measuring, and during it.
+type workload struct {
+	name          string
+	settle, timed []shortid.ScriptID
 }
 
-// contestant is a way to look scripts up.
-type contestant struct {
-	lookUp func(shortid.ScriptID)
-	wasted func() int64
-	memory func() size.Bytes
-	close  func()
+// draw picks from a new set of unused scripts, by the weight of their rank.
+func draw(r *rand.Rand, scripts, lookups int, weight func(rank float64) float64) (picks []shortid.ScriptID) {
+	ids := make([]shortid.ScriptID, scripts)
+	sums := make([]float64, scripts+1)
+	for i := range ids {
+		ids[i] = randomID(r)
+		sums[i+1] = sums[i] + weight(float64(i+1))
+	}
+	for range lookups {
+		picks = append(picks, ids[sort.SearchFloat64s(sums[1:], r.Float64()*sums[scripts])])
+	}
+	return picks
 }
 
-// ours runs the filters as the server does, adjusting in the background.
-func ours(b *testing.B, dir string, policy elastic.Policy, bits int, warm bool) contestant {
+func (tiers benchTiers) workloads() []workload {
+	const lookups = 20_000
+	r := rand.New(rand.NewPCG(2, 0))
+	var wallet []shortid.ScriptID
+	for range 1000 {
+		wallet = append(wallet, randomID(r))
+		for range 3 {
+			wallet = append(wallet, tiers[baseTier][r.IntN(baseScripts)])
+		}
+	}
+	even := func(float64) float64 { return 1 }
+	polling := draw(r, 200, 2*lookups, even)
+	earlier := draw(r, 200, lookups, even)
+	zipf := draw(r, 6000, 2*lookups, func(rank float64) float64 { return math.Pow(rank, -0.99) })
+	return []workload{
+		{"A wallet subscribes once", nil, wallet},
+		{"Polling", polling[:lookups], polling[lookups:]},
+		{"Polling, just after the addresses change", earlier, polling[lookups:]},
+		{"Zipf 0.99", zipf[:lookups], zipf[lookups:]},
+	}
+}
+
+// A contestant looks a script up, and says whether it is used.
+type contestant func(shortid.ScriptID) bool
+
+// ours runs the filters as the server does, and returns once the young tier's are loaded.
+func ours(b *testing.B, dir string, policy elastic.Policy) (lookUp contestant, stop func()) {
 	o := testOptions
-	o.FilterPolicy, o.FilterMemory, o.Cache, o.directReads = policy, size.Bytes(benchScripts*bits/8+1000), coldCache, !warm
-	if warm {
-		o.Cache = warmCache
+	o.FilterPolicy = policy
+	o.FilterMemory = filterMemory
+	o.Cache = benchCache
+	o.directReads = true
+	if policy == elastic.Off {
+		o.Cache += filterMemory
 	}
 	s, err := Open(dir, nil, o)
 	check(b, err)
-	s.filters.Fill(b.Context())
 	ctx, cancel := context.WithCancel(b.Context())
-	done, snap := make(chan struct{}), s.Snapshot()
-	go func() {
-		defer close(done)
-		s.filters.Run(ctx)
-	}()
-	return contestant{
-		lookUp: func(id shortid.ScriptID) { check(b, scriptPostings.eachFiltered(snap, id[:], 0, nil)) },
-		wasted: func() int64 { return s.FilterStats().Wasted },
-		memory: func() size.Bytes { return s.FilterStats().Memory },
-		close:  func() { cancel(); <-done; snap.Release(); s.Close() },
+	for table, share := range s.filters.divideMemory() {
+		table.Fill(ctx, share)
+	}
+	var adjuster sync.WaitGroup
+	adjuster.Go(func() { s.filters.young.Run(ctx) })
+	lookUp = func(id shortid.ScriptID) bool {
+		found := func(page.Entry) error { return errEnough }
+		err := scriptPostings.each(s.current, shortid.ToWords(id), numRange{0, tierNumbers}, found)
+		youngErr := scriptPostings.each(s.current, shortid.ToWords(id), numRange{tierNumbers, 2 * tierNumbers}, found)
+		if err := errors.Join(err, youngErr); err != nil && !errors.Is(err, errEnough) {
+			b.Fatal(err)
+		}
+		return err != nil || youngErr != nil
+	}
+	return lookUp, func() {
+		cancel()
+		adjuster.Wait()
+		s.Close()
 	}
 }
 
-func rocksDBs(b *testing.B, dir string, warm bool) contestant {
-	rows, how := openRows(b, dir, warm), grocksdb.NewDefaultReadOptions()
-	return contestant{
-		lookUp: func(id shortid.ScriptID) {
-			value, err := rows.GetPinned(how, id[:])
+// withExactCache remembers as many absent IDs as filterMemory holds at 16 bytes each.
+func withExactCache(lookUp contestant) contestant {
+	absent := map[shortid.ScriptID]bool{}
+	return func(id shortid.ScriptID) bool {
+		if absent[id] {
+			return false
+		}
+		used := lookUp(id)
+		if !used && len(absent) < int(filterMemory)/16 {
+			absent[id] = true
+		}
+		return used
+	}
+}
+
+func rocksDBs(b *testing.B, dir string, bits float64) (lookUp contestant, stop func()) {
+	db, err := grocksdb.OpenDb(rowOptions(bits), dir)
+	check(b, err)
+	how := grocksdb.NewDefaultReadOptions()
+	return func(id shortid.ScriptID) (used bool) {
+		for level := range pagedTiers {
+			value, err := db.GetPinned(how, append([]byte{byte(level)}, id[:]...))
 			check(b, err)
+			used = used || value.Data() != nil
 			value.Destroy()
-		},
-		wasted: rows.wasted, memory: func() size.Bytes { return benchScripts * 10 / 8 }, close: rows.Close,
-	}
+		}
+		return used
+	}, db.Close
 }
 
-// run gives the share of lookups that were wasted reads, and lookups a second, once the filters have settled.
-func (c contestant) run(w workload, seed uint64, segments, lookups int) (wasted, rate float64, memory size.Bytes) {
-	defer c.close()
-	next, move := w.new(rand.New(rand.NewPCG(seed, 7)), segments)
-	ids := make([]shortid.ScriptID, lookups)
-	phase := func() (float64, float64) {
-		for i := range ids {
-			ids[i] = next()
-		}
-		before, start := c.wasted(), time.Now()
-		for _, id := range ids {
-			c.lookUp(id)
-		}
-		return float64(c.wasted()-before) / float64(lookups), float64(lookups) / time.Since(start).Seconds()
+// run gives the reads for each lookup, and lookups a second.
+func (lookUp contestant) run(b *testing.B, w workload) (reads, rate float64) {
+	for _, id := range w.settle {
+		lookUp(id)
 	}
-	if phase(); move != nil {
-		move()
-		phase()
+	_, before := processTraffic(b)
+	start := time.Now()
+	for _, id := range w.timed {
+		lookUp(id)
 	}
-	wasted, rate = phase()
-	return wasted, rate, c.memory()
+	took := time.Since(start)
+	_, after := processTraffic(b)
+	return float64(after-before) / float64(len(w.timed)), float64(len(w.timed)) / took.Seconds()
 }
 
 // BenchmarkFilters prints the table of docs/filters.md, and draws its chart if $FILTER_CHART names a file.
 func BenchmarkFilters(b *testing.B) {
-	dir := b.TempDir()
-	rowsDir, segments := buildHistories(b, dir), benchScripts/usualSegmentKeys+Shards/2
-	type entrant struct {
+	tiers := newBenchTiers()
+	pages, oneBit, tenBits := tiers.writePages(b), tiers.writeRows(b, 1), tiers.writeRows(b, 10)
+	entrants := []struct {
 		name  string
-		start func(warm bool) contestant
+		start func() (contestant, func())
+	}{
+		{"none", func() (contestant, func()) { return ours(b, pages, elastic.Off) }},
+		{"elastic", func() (contestant, func()) { return ours(b, pages, elastic.Elastic) }},
+		{"static", func() (contestant, func()) { return ours(b, pages, elastic.Static) }},
+		{"RocksDB, 1 bit", func() (contestant, func()) { return rocksDBs(b, oneBit, 1) }},
+		{"RocksDB, 10 bits", func() (contestant, func()) { return rocksDBs(b, tenBits, 10) }},
+		{"exact cache", func() (contestant, func()) {
+			lookUp, stop := ours(b, pages, elastic.Off)
+			return withExactCache(lookUp), stop
+		}},
 	}
-	entrants := []entrant{{"no filter", func(warm bool) contestant { return ours(b, dir, elastic.Off, 0, warm) }}}
-	for _, bits := range []int{1, 2, 4} {
-		for _, policy := range []elastic.Policy{elastic.Static, elastic.Elastic} {
-			entrants = append(entrants, entrant{fmt.Sprintf("%s, %d", policy, bits), func(warm bool) contestant { return ours(b, dir, policy, bits, warm) }})
-		}
+	bars := chart.Bars{Title: "Disk reads for 100 lookups; fewer is better"}
+	for _, e := range entrants {
+		bars.Series = append(bars.Series, e.name)
 	}
-	entrants = append(entrants, entrant{"RocksDB, 10", func(warm bool) contestant { return rocksDBs(b, rowsDir, warm) }})
-
-	bars := chart.Bars{Title: "Cold-cache lookups of unused scripts a second, as a multiple of no filter's", Series: []string{"static, 4", "elastic, 4", "RocksDB, 10"}}
-	fmt.Print("\n| Load | Filter, bits a key | Wasted reads | Lookups a second, warm | Cold | Memory |\n|---|---|---|---|---|---|\n")
-	for _, w := range workloads {
-		cold := map[string]float64{}
-		for _, e := range entrants {
-			// Which few addresses a filter lets through is luck, so several sets are averaged.
-			const sets = 6
-			var wasted, warm float64
-			var memory size.Bytes
-			for seed := range uint64(sets) {
-				share, rate, used := e.start(true).run(w, seed, segments, 100_000)
-				wasted, warm, memory = wasted+share/sets, warm+1/rate/sets, used
-			}
-			lookups := int(min(100_000, 3000/max(wasted, 1e-9)))
-			_, cold[e.name], _ = e.start(false).run(w, 0, segments, lookups)
-			fmt.Printf("| %s | %s | %s%% | %s | %s | %s |\n", w.name, e.name, chart.Number(100*wasted), chart.Number(1/warm), chart.Number(cold[e.name]), memory)
-		}
+	fmt.Print("\n| Load | Filter | Reads for 100 lookups | Lookups a second |\n|---|---|---|---|\n")
+	for _, w := range tiers.workloads() {
 		group := chart.Group{Label: w.name}
-		for _, name := range bars.Series {
-			group.Values = append(group.Values, cold[name]/cold["no filter"])
+		for _, e := range entrants {
+			lookUp, stop := e.start()
+			reads, rate := lookUp.run(b, w)
+			stop()
+			fmt.Printf("| %s | %s | %s | %s |\n", w.name, e.name, chart.Number(100*reads), chart.Number(rate))
+			group.Values = append(group.Values, 100*reads)
 		}
 		bars.Groups = append(bars.Groups, group)
 	}

@@ -2,121 +2,160 @@ package store
 
 import (
 	"context"
-	"errors"
-	"math"
-	"time"
-
-	"github.com/linxGnu/grocksdb"
 
 	"electrod/internal/chain"
 	"electrod/internal/disk"
 	"electrod/internal/size"
-	"electrod/store/elastic"
 )
 
 // FoldOptions say when and how fast to fold.
 type FoldOptions struct {
-	// A fold rewrites nearly every page, so one starts only when the blocks
-	// without undo records hold Share as many transactions as those already
-	// folded, and at least Least.
+	// A fold rewrites the young tier, so one starts only when the blocks without undo
+	// records hold Share as many transactions as those already folded, and at least Least.
 	Share float64
 	Least chain.TxNum
-	Rate  size.Bytes // read and written each second; 0 for no limit
+	// MergeShare makes a fold a merge, which rewrites the base and leaves the young tier
+	// empty, once that would hold this share as many transactions as the base.
+	MergeShare float64
+	Rate       size.Bytes // read and written each second; 0 for no limit
+}
+
+// foldTarget is the number up to which a fold would go.
+func (c *contents) foldTarget() (target chain.TxNum, resumed bool) {
+	least, most := c.tiers.foldedRange()
+	if least < most {
+		return most, true
+	}
+	return max(most, c.blocks[c.UndoFrom]), false
 }
 
 // FoldDue reports whether Fold has work.
 func (s *Store) FoldDue(o FoldOptions) bool {
 	snap := s.Snapshot()
 	defer snap.Release()
-	if snap.resumeState != nil || snap.Folded < snap.Packed {
-		return snap.resumeState == nil
+	if snap.resumeState != nil {
+		return false
 	}
-	folded := snap.blocks[snap.Folded+1]
-	waiting := snap.blocks[max(snap.UndoFrom, snap.Folded+1)] - folded
+	target, resumed := snap.foldTarget()
+	if resumed {
+		return true
+	}
+	folded := snap.tiers.shards[0].folded()
+	waiting := target - folded
 	return waiting > 0 && waiting >= o.Least && float64(waiting) >= o.Share*float64(folded)
 }
 
-// Fold runs or resumes a fold that moves recent rows into pages, so that an index
-// that has run for years is as small and quick as a fresh one. No answer changes.
-// It may run beside Apply and Rollback, but not beside itself.
+// Fold runs or resumes a fold, which moves recent rows into pages. No answer changes.
+// It may run beside Apply and Rollback.
 func (s *Store) Fold(ctx context.Context, o FoldOptions) error {
-	var position uint8
-	if err := s.change(unsynced, func(_ *Snapshot, _ batch, next *contents) error {
-		if next.Folded == next.Packed {
-			next.Packed, next.FoldShard = max(next.Packed, next.UndoFrom-1), 0
-		}
-		position = next.FoldShard
-		return nil
-	}); err != nil {
-		return err
-	}
-	pace := func(work size.Bytes, err error) error {
-		if err != nil || o.Rate == 0 {
-			return errors.Join(err, ctx.Err())
-		}
-		select {
-		case <-time.After(time.Duration(float64(work) / float64(o.Rate) * float64(time.Second))):
-		case <-ctx.Done():
-		}
-		return ctx.Err()
-	}
-	for shard := int(position); shard < Shards; shard++ {
-		if err := s.foldShard(ctx, shard, pace); err != nil {
-			return err
-		}
-		if err := s.change(unsynced, func(_ *Snapshot, _ batch, next *contents) error {
-			if next.FoldShard++; next.FoldShard == Shards {
-				next.Folded = next.Packed
-			}
-			return nil
-		}); err != nil {
-			return err
-		}
-	}
-	return s.compact(ctx, nil, nil, undoFamily, metaFamily)
+	return s.fold(o, &pacer{ctx: ctx, rate: o.Rate})
 }
 
-// foldShard commits after every segment. After a restart it passes over those
-// that are done, which have no recent rows left.
-func (s *Store) foldShard(ctx context.Context, shard int, pace func(size.Bytes, error) error) error {
-	first := shardStart(shard)
-	whole := idRange{first, first | math.MaxUint64>>ShardBits}
-	for _, step := range []func(idRange) (last elastic.Prefix, work size.Bytes, err error){s.foldSegment, s.foldTxids} {
-		for left, done := whole, false; !done; {
-			last, work, err := step(left)
-			if err := pace(work, err); err != nil {
-				return err
-			}
-			left.first, done = last+1, last == whole.last
-		}
+func (s *Store) fold(o FoldOptions, pace *pacer) error {
+	s.folding.Lock()
+	defer s.folding.Unlock()
+	if err := s.beginFold(); err != nil {
+		return err
 	}
-	// Give back the space of what was deleted, in the fold and by spending.
-	for _, a := range []area{scriptPostings.packed, scriptPostings.recent, txidPostings.packed, txidPostings.recent, {coinsFamily, ""}, {filtersFamily, string(unitTag)}} {
-		if err := s.compact(ctx, appendPrefix([]byte(a.tag), whole.first)[:len(a.tag)+1], append(appendPrefix([]byte(a.tag), whole.last), 0xff), a.family); err != nil {
+	merged := false
+	for shard := range Shards {
+		level, err := s.foldShard(shard, o.MergeShare, pace)
+		if err != nil {
+			return err
+		}
+		merged = merged || level == baseTier
+		if err := s.removeUnusedTables(); err != nil {
 			return err
 		}
 	}
+	if err := s.reclaim(pace); err != nil {
+		return err
+	}
+	if !merged {
+		return nil
+	}
+	// Spent coins go too, so that an index that has run for years is as small and quick as a fresh one.
+	return s.compact(pace, outpointsFamily, unspentFamily)
+}
+
+func (s *Store) beginFold() error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if s.current.resumeState != nil {
+		return errFirstSync
+	}
+	s.foldEnd, _ = s.current.foldTarget()
 	return nil
 }
 
-func (s *Store) compact(ctx context.Context, start, limit []byte, families ...family) error {
-	if err := disk.Need(s.dataDir, reserve); err != nil {
-		return err
+// shardTraffic is about what a shard's fold reads and writes besides rows: its seeks, and its commit's flushes.
+const shardTraffic = 128 * size.KiB
+
+// foldShard writes a shard's new tier, and gives its level. Readers go over to it at the commit.
+func (s *Store) foldShard(shard int, mergeShare float64, pace *pacer) (tierLevel, error) {
+	s.writing.Lock()
+	from := s.Snapshot()
+	target := s.foldEnd
+	s.writing.Unlock()
+	defer from.Release()
+	old := &from.tiers.shards[shard]
+	baseEnd := old[baseTier].End
+	level := youngTier
+	if target > baseEnd && float64(target-baseEnd) >= mergeShare*float64(baseEnd) {
+		level = baseTier
 	}
-	stopped := make(chan struct{})
-	stop := context.AfterFunc(ctx, func() {
-		s.db.DisableManualCompaction()
-		close(stopped)
+	if level == youngTier && old.folded() == target {
+		return level, nil
+	}
+
+	fresh := tier{End: target}
+	for kind, p := range allPostings {
+		table, err := p.foldTable(from, shard, level, target, pace)
+		if err != nil {
+			return level, err
+		}
+		fresh.Tables[kind] = table
+	}
+	err := s.change(durable, func(_ *Snapshot, _ batch, next *contents) error {
+		tiers := &next.editTiers().shards[shard]
+		tiers[youngTier] = tier{End: target}
+		tiers[level] = fresh
+		tiers.endAt(s.foldEnd)
+		return nil
 	})
-	s.filterFamily.RLock()
-	for _, f := range families {
-		s.db.CompactRangeCF(s.families[f], grocksdb.Range{Start: start, Limit: limit})
+	if err != nil {
+		return level, err
 	}
-	s.filterFamily.RUnlock()
-	if !stop() {
-		<-stopped
-		s.db.EnableManualCompaction()
+	return level, pace.spend(shardTraffic)
+}
+
+// foldTable writes one table of the tiers from level on, and the recent rows below target.
+func (p *postings) foldTable(
+	from *Snapshot, shard int, level tierLevel, target chain.TxNum, pace *pacer,
+) (pageTable, error) {
+	s := from.store
+	old := &from.tiers.shards[shard]
+	var sources []listSource
+	needed := reserve + s.familySize(p.recent)/Shards
+	for i := level; i < pagedTiers; i++ {
+		table := old[i].Tables[p.kind]
+		sources = append(sources, p.tableSource(from.reader, table, old.numbers(i), pace.spend))
+		needed += table.Size
 	}
-	// A compaction starts with a flush, from which RocksDB 7.8 can leave out a family that is being written.
-	return errors.Join(s.flushCommits(), ctx.Err())
+	recent := numRange{old.folded(), target}
+	sources = append(sources, p.recentSource(from.reader, p.recentRows(), shard, recent, pace.spend))
+	if err := disk.Need(s.dataDir, needed); err != nil {
+		return pageTable{}, err
+	}
+
+	w := s.newPageWriter(p)
+	defer w.discard()
+	w.wrote = pace.spend
+	if level == youngTier && p.kind == scriptsKind {
+		w.segments = &segmentWriter{limit: s.segmentKeys}
+	}
+	if err := w.merge(sources...); err != nil {
+		return pageTable{}, err
+	}
+	return w.ingest()
 }

@@ -2,13 +2,13 @@ package store
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -24,12 +24,18 @@ import (
 	"electrod/store/elastic"
 )
 
+var (
+	intoBase  = FoldOptions{}
+	intoYoung = FoldOptions{MergeShare: 1e9}
+)
+
 // runFilters opens an index with its filters running, until stop.
 func runFilters(t *testing.T, dir string, memory size.Bytes, log *rigtest.Log) (s *Store, stop func()) {
 	o := testOptions
 	o.FilterPolicy = elastic.Elastic
 	o.FilterMemory = memory
 	o.SegmentKeys = 20
+	o.Log = slog.New(slog.NewTextHandler(log, nil))
 	s, err := Open(dir, genesis(t), o)
 	check(t, err)
 	if s.current.resumeState != nil {
@@ -37,7 +43,7 @@ func runFilters(t *testing.T, dir string, memory size.Bytes, log *rigtest.Log) (
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
-	running.Go(func() { s.RunFilters(ctx, slog.New(slog.NewTextHandler(log, nil))) })
+	running.Go(func() { s.RunFilters(ctx) })
 	stop = sync.OnceFunc(func() {
 		cancel()
 		running.Wait()
@@ -97,15 +103,206 @@ func missIn(snap *Snapshot, r *rand.Rand, firstByte byte) error {
 	return snap.History(id, 0, 1<<30, func(HistoryEntry) error { return fmt.Errorf("an unused script has a history") })
 }
 
-// foldedIndex has every block folded.
-func foldedIndex(t *testing.T) (dir string, blocks []*wire.MsgBlock) {
-	dir = t.TempDir()
+// expectAnswers compares a snapshot's histories and its txid lookup with blocks.
+func expectAnswers(t *testing.T, snap *Snapshot, blocks []*wire.MsgBlock) {
+	t.Helper()
+	scripts, heights := heightsOf(blocks)
+	for i := range scripts {
+		check(t, expectFundings(snap, scripts[i], heights[i]))
+	}
+	for height, block := range blocks {
+		for pos, tx := range block.Transactions {
+			places, err := snap.FindTx(chain.TxID(tx.TxHash()))
+			check(t, err)
+			found := len(places) == 1 && int(places[0].Height) == height && places[0].Pos == pos
+			if inChain := height <= int(snap.Tip().Height); (inChain && !found) || (!inChain && places != nil) {
+				t.Fatalf("transaction %d of block %d is found at %v", pos, height, places)
+			}
+		}
+	}
+}
+
+func grow(t *testing.T, s *Store, blocks []*wire.MsgBlock) {
+	t.Helper()
+	_, err := s.Apply(parse(t, blocks[s.Tip().Height+1:]...), 0)
+	check(t, err)
+}
+
+// threeTiers has blocks up to 104 in its base, up to 107 in its young tier, and the rest as recent rows.
+func threeTiers(t *testing.T, log *rigtest.Log) (s *Store, stop func(), blocks []*wire.MsgBlock) {
 	blocks = rigtest.Chain(chaingen.Shape{Txs: 2000, TxsPerBlock: 200})
-	s, stop := runFilters(t, dir, size.MiB, new(rigtest.Log))
-	defer stop()
-	_, err := s.Apply(parse(t, blocks[1:]...), 0)
-	check(t, errors.Join(err, s.Fold(t.Context(), FoldOptions{})))
-	return dir, blocks
+	s, stop = runFilters(t, t.TempDir(), size.MiB, log)
+	grow(t, s, blocks[:105])
+	check(t, s.Fold(t.Context(), intoBase))
+	grow(t, s, blocks[:108])
+	check(t, s.Fold(t.Context(), intoYoung))
+	grow(t, s, blocks)
+	return s, stop, blocks
+}
+
+// leftovers counts the rows of tables that no tier names, and the recent rows that have been folded.
+func leftovers(t *testing.T, s *Store) (pages, recent int) {
+	r := s.newReader()
+	defer r.release()
+	tiers := s.current.tiers
+	check(t, r.scan(pagesFamily, r.inOrder, nil, func(key, _ []byte) (bool, error) {
+		if !slices.Contains(tiers.generations(), generation(binary.BigEndian.Uint32(key))) {
+			pages++
+		}
+		return true, nil
+	}))
+	for shard := range Shards {
+		for _, p := range allPostings {
+			check(t, p.recentRows().each(r, r.inOrder, shard, func(row shardRow) error {
+				if row.num < tiers.shards[shard].folded() {
+					recent++
+				}
+				return nil
+			}))
+		}
+	}
+	return pages, recent
+}
+
+func expectNoLeftovers(t *testing.T, s *Store) {
+	t.Helper()
+	if pages, recent := leftovers(t, s); pages+recent > 0 {
+		t.Errorf("%d rows of old tables and %d folded rows are left", pages, recent)
+	}
+}
+
+func TestAMergeLeavesWhatAnOlderSnapshotReadsUntilThatIsReleased(t *testing.T) {
+	s, _, blocks := threeTiers(t, new(rigtest.Log))
+	expectNoLeftovers(t, s)
+	old := s.Snapshot()
+	release := sync.OnceFunc(old.Release)
+	defer release()
+	check(t, s.Fold(t.Context(), intoBase))
+	check(t, s.compact(&pacer{ctx: t.Context()}, recentFamily, recentTxidsFamily)) // as RocksDB may at any time
+	if pages, recent := leftovers(t, s); pages == 0 || recent == 0 {
+		t.Errorf("%d rows of old tables and %d folded rows are left", pages, recent)
+	}
+	expectAnswers(t, old, blocks)
+	release()
+	check(t, s.Reclaim(t.Context(), 0))
+	expectNoLeftovers(t, s)
+	expectAnswers(t, s.current, blocks)
+	expectSound(t, s)
+}
+
+func TestAReorgReachesIntoEachTier(t *testing.T) {
+	s, _, blocks := threeTiers(t, new(rigtest.Log))
+	source := archiveOf(blocks)
+	for _, fork := range []int{108, 105, 102} {
+		for int(s.Tip().Height) > fork {
+			_, err := s.Rollback(source)
+			check(t, err)
+		}
+		expectAnswers(t, s.current, blocks)
+		// The other branch gives the same numbers to other transactions.
+		blocks = emptyBlocks(blocks[:fork+1], 30, chaingen.Owner(fork))
+		maps.Copy(source, archiveOf(blocks))
+		grow(t, s, blocks)
+		check(t, s.compact(&pacer{ctx: t.Context()}, recentFamily, recentTxidsFamily))
+		expectAnswers(t, s.current, blocks)
+		expectSound(t, s)
+	}
+	for _, o := range []FoldOptions{intoYoung, intoBase} {
+		check(t, s.Fold(t.Context(), o))
+		expectAnswers(t, s.current, blocks)
+		expectSound(t, s)
+	}
+}
+
+// eachStep is a context that calls back whenever the work asks whether to go on.
+type eachStep struct {
+	context.Context
+	step func()
+}
+
+func (c eachStep) Err() error {
+	c.step()
+	return c.Context.Err()
+}
+
+// The copies are what a kill would leave with one of a shard's tables ingested, and with both committed.
+func TestAFoldAndAMergeResumeAfterAKill(t *testing.T) {
+	s, _, blocks := threeTiers(t, new(rigtest.Log))
+	for _, o := range []FoldOptions{intoYoung, intoBase} {
+		var copies []string
+		start := s.lastGeneration.Load()
+		marks := []uint32{start + 2, start + 41}
+		step := func() {
+			if len(marks) > 0 && s.lastGeneration.Load() >= marks[0] {
+				marks = marks[1:]
+				copies = append(copies, copyIndex(t, s.dataDir))
+			}
+		}
+		check(t, s.Fold(eachStep{t.Context(), step}, o))
+		if len(copies) != 2 {
+			t.Fatalf("%d copies", len(copies))
+		}
+		for _, dir := range copies {
+			resumed, stop := runFilters(t, dir, size.MiB, new(rigtest.Log))
+			expectAnswers(t, resumed.current, blocks)
+			check(t, resumed.Fold(t.Context(), o))
+			expectAnswers(t, resumed.current, blocks)
+			expectNoLeftovers(t, resumed)
+			expectSound(t, resumed)
+			stop()
+		}
+	}
+}
+
+// processTraffic is what the kernel has counted of this process's reads and writes.
+func processTraffic(t testing.TB) (bytes size.Bytes, reads int64) {
+	text, err := os.ReadFile("/proc/self/io")
+	if errors.Is(err, os.ErrNotExist) {
+		t.Skip("the system does not count a process's traffic")
+	}
+	var read, written size.Bytes
+	_, scanErr := fmt.Sscanf(string(text), "rchar: %d\nwchar: %d\nsyscr: %d", &read, &written, &reads)
+	check(t, errors.Join(err, scanErr))
+	return read + written, reads
+}
+
+func TestTheFoldRateCountsAllTraffic(t *testing.T) {
+	blocks := rigtest.Chain(chaingen.Shape{Txs: 20_000, TxsPerBlock: 2000})
+	s, _ := runFilters(t, t.TempDir(), 0, new(rigtest.Log))
+	for i, o := range []FoldOptions{intoBase, intoYoung, intoBase} {
+		grow(t, s, blocks[:len(blocks)-4+2*i])
+		check(t, s.flushCommits()) // which blocks would bring about without a fold
+		pace := &pacer{ctx: t.Context()}
+		before, _ := processTraffic(t)
+		check(t, s.fold(o, pace))
+		after, _ := processTraffic(t)
+		t.Logf("paced %s of %s", pace.total, after-before)
+		if after-before > pace.total {
+			t.Errorf("fold %d paused for %s, but read and wrote %s", i, pace.total, after-before)
+		}
+	}
+}
+
+func TestALostTableIsAnErrorAndNotAnEmptyHistory(t *testing.T) {
+	s, _, blocks := threeTiers(t, new(rigtest.Log))
+	const shard = 7
+	g := s.current.tiers.shards[shard][baseTier].Tables[scriptsKind].Generation
+	check(t, s.deleteFiles(pagesFamily, g.key(), (g+1).key()))
+	s.reopenSnapshot()
+	scripts, heights := heightsOf(blocks)
+	failures := 0
+	for i, script := range scripts {
+		err := expectFundings(s.current, script, heights[i])
+		if errors.Is(err, ErrDamaged) {
+			failures++
+			continue
+		}
+		check(t, err)
+	}
+	_, err := s.current.Check(t.Context(), func(string) {})
+	if failures == 0 || !errors.Is(err, ErrDamaged) {
+		t.Errorf("%d lookups failed, and the check says: %v", failures, err)
+	}
 }
 
 func awaitStats(t *testing.T, s *Store, good func(elastic.Stats) bool) {
@@ -119,85 +316,53 @@ func awaitStats(t *testing.T, s *Store, good func(elastic.Stats) bool) {
 	})
 }
 
-func TestBadUnitsAreMaybesAndAreRebuilt(t *testing.T) {
-	editRow := func(edit func(b batch, key, row []byte)) func(*testing.T, string) {
-		return func(t *testing.T, dir string) {
-			s, err := Open(dir, nil, testOptions)
-			check(t, err)
-			defer s.Close()
-			key := unitKey(s.current.segments[7][1], 0)
-			b := s.newBatch()
-			defer b.destroy()
-			check(t, s.current.get(filtersFamily, key, func(row []byte) error {
-				edit(b, key, slices.Clone(row))
-				return b.write(durable)
-			}))
+func TestFiltersSaveTheYoungTiersReadsAndLearnTheBasesPages(t *testing.T) {
+	s, _, _ := threeTiers(t, new(rigtest.Log))
+	awaitStats(t, s, func(stats elastic.Stats) bool { return slices.Max(stats.Segments[:elastic.Units]) == 0 })
+	wastedIn := func(seed uint64) int64 {
+		before := s.FilterStats().Wasted
+		r := rand.New(rand.NewPCG(seed, 1))
+		for i := range 1000 {
+			check(t, missIn(s.current, r, byte(i)))
 		}
+		return s.FilterStats().Wasted - before
 	}
-	for name, damage := range map[string]func(*testing.T, string){
-		"missing": editRow(func(b batch, key, _ []byte) { b.delete(filtersFamily, key) }),
-		"emptied": editRow(func(b batch, key, row []byte) {
-			clear(row[:len(row)-4])
-			b.put(filtersFamily, key, row)
-		}),
-		"a table that fails its checksum": func(t *testing.T, dir string) {
-			s, err := Open(dir, nil, testOptions)
-			check(t, err)
-			files := s.db.GetLiveFilesMetaData()
-			s.Close()
-			for _, file := range files {
-				if file.SmallestKey[0] == unitTag && len(file.SmallestKey) == 10 {
-					path := filepath.Join(Dir(dir), file.Name)
-					content, err := os.ReadFile(path)
-					content[20] ^= 1
-					check(t, errors.Join(err, os.WriteFile(path, content, 0o600)))
-				}
-			}
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			dir, blocks := foldedIndex(t)
-			damage(t, dir)
-			scripts, heights := heightsOf(blocks)
-			for _, logs := range []bool{true, false} {
-				log := new(rigtest.Log)
-				s, stop := runFilters(t, dir, size.MiB, log)
-				for range 2 {
-					snap := s.Snapshot()
-					for i := range scripts {
-						check(t, expectFundings(snap, scripts[i], heights[i]))
-					}
-					snap.Release()
-					awaitStats(t, s, func(stats elastic.Stats) bool { return slices.Max(stats.Segments[:elastic.Units]) == 0 })
-				}
-				check(t, s.Fold(t.Context(), FoldOptions{})) // compacts, which a damaged table would fail
-				stop()
-				rebuilt := strings.Contains(log.String(), "rebuilding filters")
-				// A damaged table takes every unit with it, and those in memory are rebuilt only when next loaded.
-				if rebuilt != logs && (logs || !strings.Contains(name, "table")) {
-					t.Errorf("the log says: %s", log)
-				}
-			}
-		})
+	// Each shard's base is one page here, and without filters each lookup would read two.
+	first, second := wastedIn(1), wastedIn(2)
+	if first < Shards || first > 3*Shards || second > Shards/2 {
+		t.Errorf("%d reads were wasted, and then %d", first, second)
 	}
 }
 
-func TestHotnessSurvivesARestart(t *testing.T) {
-	dir, _ := foldedIndex(t)
-	const budget = 1200 // about one unit for each segment
-	s, stop := runFilters(t, dir, budget, new(rigtest.Log))
-	snap := s.Snapshot()
-	r := rand.New(rand.NewPCG(1, 1))
-	for range 3000 {
-		check(t, missIn(snap, r, 0x80))
-	}
-	snap.Release()
+func TestAnUnreadableUnitIsAMaybe(t *testing.T) {
+	s, stop, blocks := threeTiers(t, new(rigtest.Log))
+	g := s.current.tiers.shards[7][youngTier].Tables[scriptsKind].Generation
+	check(t, s.change(unsynced, func(_ *Snapshot, b batch, _ *contents) error {
+		b.delete(pagesFamily, append(g.key(unitTag), unitKey(0, 0)...))
+		return nil
+	}))
 	stop()
-	s, _ = runFilters(t, dir, budget, new(rigtest.Log))
+	log := new(rigtest.Log)
+	s, _ = runFilters(t, s.dataDir, size.MiB, log)
 	awaitStats(t, s, func(stats elastic.Stats) bool {
-		hot := stats.Segments[4] + stats.Segments[5] + stats.Segments[6]
-		return stats.Lookups == 0 && stats.Memory > budget-20 && hot == 1
+		return stats.Segments[0] == 1 && slices.Max(stats.Segments[1:elastic.Units]) == 0
 	})
+	expectAnswers(t, s.current, blocks)
+	if !strings.Contains(log.String(), "a filter cannot be read") {
+		t.Errorf("the log says: %s", log)
+	}
+}
+
+func TestAMinersHistoryNeedsNoLookupOfItsCoinbases(t *testing.T) {
+	first := TxPosition{ID: chain.TxID{1}, Height: 91_722}
+	other := TxPosition{ID: chain.TxID{2}, Height: 91_723}
+	again := TxPosition{ID: chain.TxID{1}, Height: 91_880}
+	for _, mainnet := range []bool{false, true} {
+		f := repeatFinder{snap: &Snapshot{store: &Store{isMainnet: mainnet}}, whole: !mainnet}
+		if f.mayRepeat(first) || f.mayRepeat(other) || !f.mayRepeat(again) {
+			t.Errorf("on mainnet: %v", mainnet)
+		}
+	}
 }
 
 func TestAFoldIsDueOnlyAtItsShare(t *testing.T) {
@@ -213,20 +378,5 @@ func TestAFoldIsDueOnlyAtItsShare(t *testing.T) {
 	check(t, err)
 	if s.FoldDue(o) || !s.FoldDue(FoldOptions{Share: 0.1}) {
 		t.Error("101 more are an eighth of those")
-	}
-}
-
-// BenchmarkMainnetSegments reports the bookkeeping for 1.5 billion scripts.
-func BenchmarkMainnetSegments(b *testing.B) {
-	for b.Loop() {
-		before := rigtest.LiveHeap()
-		var table segmentTable
-		for i := range 1_500_000_000 / usualSegmentKeys {
-			table[i%Shards] = append(table[i%Shards], &elastic.Segment{Keys: usualSegmentKeys})
-		}
-		filters := elastic.New(elastic.Elastic, 0, nil)
-		filters.Replace(nil, slices.Concat(table[:]...))
-		b.ReportMetric((rigtest.LiveHeap()-before)/1e6, "MB")
-		runtime.KeepAlive([]any{table, filters})
 	}
 }

@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
+	"slices"
 
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
+	"electrod/store/elastic"
 	"electrod/store/internal/page"
 )
 
@@ -15,11 +18,87 @@ import (
 
 var format1Families = []family{chainFamily, txidsFamily, historyFamily, recentFamily, coinsFamily, undoFamily}
 
-// leaveFormat1 has b stamp the families, and delete the rows that only format 1 has.
-func (b batch) leaveFormat1() {
+var format1StateKey = []byte("state")
+
+type format1State struct {
+	Tip       Tip
+	Packed    chain.Height // no page holds an entry from a later block
+	UndoFrom  chain.Height
+	Folded    chain.Height // no recent row is left from this block or an earlier one; below Packed during a fold
+	FoldShard uint8
+}
+
+func (r *reader) readFormat1State() (st format1State, err error) {
+	err = r.getFixed(format1StateKey, &st)
+	return st, err
+}
+
+// format1Snapshot reads the rows of format 1 during its migration.
+type format1Snapshot struct {
+	*Snapshot
+	Packed, Folded chain.Height
+}
+
+func (s *Snapshot) asFormat1() (format1Snapshot, error) {
+	st, err := s.readFormat1State()
+	if err == nil && (st.Packed < 0 || st.Packed > s.Tip().Height) {
+		err = damaged("its pages are said to end at block %d", st.Packed)
+	}
+	return format1Snapshot{s, st.Packed, st.Folded}, err
+}
+
+// Where format 1 has each kind of postings.
+var (
+	format1Pages = [postingsKinds]shardRows{
+		scriptsKind: {historyFamily, "", shortid.Size},
+		txidsKind:   {txidsFamily, "p", shortid.TxPrefixSize},
+	}
+	format1Recent = [postingsKinds]shardRows{
+		scriptsKind: {recentFamily, "", shortid.Size},
+		txidsKind:   {txidsFamily, "r", shortid.TxPrefixSize},
+	}
+)
+
+// eachFormat1Page visits a shard's lists, a page at a time. A page of txids may run on from
+// one shard into another, and is keyed by its end, so the first page beyond the shard is read too.
+func (s format1Snapshot) eachFormat1Page(p *postings, shard int, visit func(*page.Lists) error) error {
+	rows := format1Pages[p.kind]
+	tag := []byte(rows.tag)
+	var whole, own page.Lists
+	return s.scan(rows.family, s.readAhead, slices.Concat(tag, shardStart(shard)), func(key, value []byte) (bool, error) {
+		lastID, ok := bytes.CutPrefix(key, tag)
+		if !ok || len(lastID) == 0 {
+			return false, nil
+		}
+		whole.Reset()
+		if err := page.DecodeFormat1(p.layout, value, &whole); err != nil {
+			return false, err
+		}
+		own.Reset()
+		for i, id := range whole.IDs {
+			if shardOf(elastic.Prefix(id.Hi)) == shard {
+				own.Begin(id)
+				own.Entries = append(own.Entries, whole.At(i)...)
+			}
+		}
+		more := shardOfKey(lastID) == shard
+		if len(own.IDs) == 0 {
+			return more, nil
+		}
+		return more, visit(&own)
+	})
+}
+
+// shareOfShard is how far into its shard an ID lies.
+func shareOfShard(id shortid.Words) float64 { return float64(id.Hi<<ShardBits) / (1 << 64) }
+
+// leaveFormat1 has b stamp the families, and write the rows that every later format has.
+func (b batch) leaveFormat1(c *contents) {
 	for _, name := range []string{"history", "coins", "txids"} {
 		b.delete(metaFamily, []byte("index/"+name))
 	}
+	b.putFixed(stateKey, c.state)
+	b.putFixed(tiersKey, &c.tiers.shards)
 	b.touchAll()
 }
 
@@ -34,12 +113,12 @@ func (r *reader) checkFormat1Tip() error {
 			return damaged("its %s family is missing", familyNames[f])
 		}
 	}
-	var st state
-	if err := r.getFixed(stateKey, &st); err != nil {
+	st, err := r.readFormat1State()
+	if err != nil {
 		return err
 	}
 	var lastHeader chain.BlockHash
-	err := r.eachHeader(st.Tip.Height, 1, func(h *chain.Header, _ chain.TxNum) { lastHeader = h.Hash() })
+	err = r.eachHeader(st.Tip.Height, 1, func(h *chain.Header, _ chain.TxNum) { lastHeader = h.Hash() })
 	if err != nil {
 		return err
 	}
@@ -80,7 +159,7 @@ func (r *reader) checkNoRows(f family, from []byte, problem string) error {
 
 // checkFormat1Undo makes sure that the last blocks have their undo records and their recent rows.
 // A block's rows in one family are lost together, so one stands for all.
-func (r *reader) checkFormat1Undo(st state, blocks chain.Height) error {
+func (r *reader) checkFormat1Undo(st format1State, blocks chain.Height) error {
 	for height := max(st.UndoFrom, st.Tip.Height+1-blocks); height <= st.Tip.Height; height++ {
 		effect, err := r.readUndo(height)
 		if err != nil {
@@ -110,93 +189,70 @@ func (r *reader) checkFormat1Undo(st state, blocks chain.Height) error {
 // checkFormat1Step reads the histories, coins and txids once, and compares them with each other.
 // Its parts are the shards, and they carry the count of txids so far.
 var checkFormat1Step = migrationStep{
-	name:  "checking that its families stand at one block",
-	parts: Shards,
-	run: func(ctx context.Context, p *migrationPart) error {
-		if p.from.resumeState != nil {
-			return nil
-		}
-		if err := checkFormat1Histories(ctx, p); err != nil {
-			return malformedIsDamage(err)
-		}
-		count, err := countFormat1Txids(ctx, p.from, p.number)
-		if err != nil {
-			return malformedIsDamage(err)
-		}
-		earlier, _ := binary.Uvarint(p.carry)
-		p.carry = binary.AppendUvarint(nil, earlier+count)
-		if p.number < Shards-1 {
-			return nil
-		}
-		if chain.TxNum(earlier+count) != p.from.Tip().Next {
-			return outOfStep("the txid lookup does not list the chain's transactions")
-		}
-		const lastBlocks = 1000 // more than the logs hold
-		return p.from.checkFormat1Undo(p.from.state, lastBlocks)
-	},
+	name:    "checking that its families stand at one block",
+	parts:   Shards,
+	run:     checkFormat1Shard,
+	retires: []family{filtersFamily},
 }
 
-// format1Row is a page, or a block's list of entries. Its key is an ID and a number.
-type format1Row struct {
-	id    []byte
-	num   chain.TxNum
-	value []byte
+func checkFormat1Shard(ctx context.Context, p *migrationPart) error {
+	if p.from.resumeState != nil {
+		return nil
+	}
+	s, err := p.from.asFormat1()
+	if err != nil {
+		return err
+	}
+	if err := s.checkHistories(ctx, p); err != nil {
+		return malformedIsDamage(err)
+	}
+	count, err := s.countTxids(ctx, p.number)
+	if err != nil {
+		return malformedIsDamage(err)
+	}
+	earlier, _ := binary.Uvarint(p.carry)
+	p.carry = binary.AppendUvarint(nil, earlier+count)
+	if p.number < Shards-1 {
+		return nil
+	}
+	if chain.TxNum(earlier+count) != s.Tip().Next {
+		return outOfStep("the txid lookup does not list the chain's transactions")
+	}
+	const lastBlocks = 1000 // more than the logs hold
+	return s.checkFormat1Undo(format1State{Tip: s.Tip(), Packed: s.Packed, UndoFrom: s.UndoFrom}, lastBlocks)
 }
 
-// eachFormat1Row visits a shard's rows whose keys are tag, an ID of some width, and a number.
-func (r *reader) eachFormat1Row(f family, tag string, width, shard int, visit func(format1Row) error) error {
-	start := append([]byte(tag), byte(shard<<(8-ShardBits)))
-	return r.scan(f, r.uncached, start, func(key, value []byte) (bool, error) {
-		rest, ok := bytes.CutPrefix(key, []byte(tag))
-		if !ok || shardOf(prefixOf(rest)) != shard {
-			return false, nil
-		}
-		if len(rest) != width+page.NumSize {
-			return false, damaged("a malformed key in %s", familyNames[f])
-		}
-		return true, visit(format1Row{rest[:width], page.Num(rest[width:]), value})
-	})
+// readRecent decodes a recent row, and makes sure that it is of a block that is in the chain and not folded.
+func (s format1Snapshot) readRecent(dst []page.Entry, row shardRow) ([]page.Entry, error) {
+	isGenesis := row.num == 0 // the first sync leaves its txid as it is
+	if !s.blocks.startsBlock(row.num) || (s.blocks.height(row.num) <= s.Folded && !isGenesis) {
+		return nil, outOfStep("a recent row belongs to no block")
+	}
+	return page.List(row.value).Decode(dst, row.num)
 }
 
-// checkFormat1Recent makes sure that a recent row is of a block that is in the chain and not folded.
-func (s *Snapshot) checkFormat1Recent(row format1Row) error {
-	height := s.blocks.height(row.num)
-	isGenesis := height == 0 // the first sync leaves its txid as it is
-	if height > s.Tip().Height || s.blocks[height] != row.num || (height <= s.Folded && !isGenesis) {
-		return outOfStep("a recent row belongs to no block")
+func (s format1Snapshot) checkPacked(lists *page.Lists) error {
+	for _, e := range lists.Entries {
+		if e.Num() >= s.blocks[s.Packed+1] {
+			return outOfStep("a page holds an entry of a later block")
+		}
 	}
 	return nil
 }
 
-func (s *Snapshot) checkFormat1Packed(e page.Entry) error {
-	if e.Num() >= s.blocks[s.Packed+1] {
-		return outOfStep("a page holds an entry of a later block")
-	}
-	return nil
-}
-
-func countFormat1Txids(ctx context.Context, s *Snapshot, shard int) (count uint64, err error) {
-	const width = shortid.TxPrefixSize
-	err = s.eachFormat1Row(txidsFamily, "p", width, shard, func(row format1Row) error {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		return page.Each(row.value, width, func(_ []byte, e page.Entry) error {
-			count++
-			return s.checkFormat1Packed(e)
-		})
+func (s format1Snapshot) countTxids(ctx context.Context, shard int) (count uint64, err error) {
+	err = s.eachFormat1Page(txidPostings, shard, func(lists *page.Lists) error {
+		count += uint64(len(lists.Entries))
+		return errors.Join(ctx.Err(), s.checkPacked(lists))
 	})
 	if err != nil {
 		return 0, err
 	}
-	err = s.eachFormat1Row(txidsFamily, "r", width, shard, func(row format1Row) error {
-		if err := s.checkFormat1Recent(row); err != nil {
-			return err
-		}
-		return page.List(row.value).Each(row.num, func(page.Entry) error {
-			count++
-			return nil
-		})
+	var entries []page.Entry
+	err = format1Recent[txidsKind].each(s.reader, s.readAhead, shard, func(row shardRow) (err error) {
+		entries, err = s.readRecent(entries[:0], row)
+		count += uint64(len(entries))
+		return err
 	})
 	return count, err
 }

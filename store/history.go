@@ -1,7 +1,8 @@
 package store
 
 import (
-	"errors"
+	"encoding/binary"
+	"sync"
 
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
@@ -23,7 +24,7 @@ type HistoryEntry struct {
 	Role Role
 }
 
-var errEndOfRange = errors.New("end of range")
+var historyBatches sync.Pool
 
 // History visits a script's transactions in blocks from..to-1, in chain order.
 // A txid that was mined twice is visited only at its first place, since
@@ -34,46 +35,57 @@ func (s *Snapshot) History(id shortid.ScriptID, from, to chain.Height, visit fun
 	if from >= to {
 		return nil
 	}
-	table := txidReader{snap: s}
-	err := scriptPostings.each(s, id[:], s.blocks[from], func(e page.Entry) error {
-		if e.Num() >= s.blocks[to] {
-			return errEndOfRange
-		}
-		tx, err := table.at(e.Num())
-		if err != nil {
-			return err
-		}
-		repeat, err := s.isRepeat(tx)
+	fill := func(b *txBatch[Role]) error {
+		add := func(e page.Entry) error { return b.add(e.Num(), Role(e.Flags())) }
+		return scriptPostings.each(s, shortid.ToWords(id), numRange{s.blocks[from], s.blocks[to]}, add)
+	}
+	repeats := repeatFinder{snap: s, whole: from == 0}
+	return withTxBatch(s, &historyBatches, fill, func(tx TxPosition, role Role) error {
+		repeat, err := repeats.isRepeat(tx)
 		if repeat || err != nil {
 			return err
 		}
-		return visit(HistoryEntry{tx, Role(e.Flags())})
+		return visit(HistoryEntry{tx, role})
 	})
-	if errors.Is(err, errEndOfRange) {
-		return nil
-	}
-	return err
 }
 
-// isRepeat reports whether tx was also mined earlier, as only a coinbase can be.
-func (s *Snapshot) isRepeat(tx TxPosition) (bool, error) {
-	if tx.Pos != 0 {
+// repeatFinder goes through one history, and knows the coinbases that were also mined earlier (BIP 30).
+// It spares a miner's history a lookup for each entry.
+type repeatFinder struct {
+	snap  *Snapshot
+	whole bool            // the history is read from its start, so it also holds any earlier copy
+	seen  map[uint64]bool // the first bytes of its coinbases
+}
+
+func (f *repeatFinder) isRepeat(tx TxPosition) (bool, error) {
+	if tx.Pos != 0 || !f.mayRepeat(tx) {
 		return false, nil
 	}
-	places, err := s.FindTx(tx.ID)
+	places, err := f.snap.FindTx(tx.ID)
 	return len(places) > 0 && places[0].Num < tx.Num, err
 }
 
+func (f *repeatFinder) mayRepeat(coinbase TxPosition) bool {
+	if f.snap.store.isMainnet {
+		return coinbase.Height == 91_842 || coinbase.Height == 91_880 // BIP 34 has ruled out any more
+	}
+	if !f.whole {
+		return true
+	}
+	if f.seen == nil {
+		f.seen = map[uint64]bool{}
+	}
+	start := binary.LittleEndian.Uint64(coinbase.ID[:])
+	met := f.seen[start]
+	f.seen[start] = true
+	return met
+}
+
 func (s *Snapshot) entriesIn(id string, height chain.Height) (entries []page.Entry, err error) {
-	err = scriptPostings.each(s, []byte(id), s.blocks[height], func(e page.Entry) error {
-		if e.Num() >= s.blocks[height+1] {
-			return errEndOfRange
-		}
+	block := numRange{s.blocks[height], s.blocks[height+1]}
+	err = scriptPostings.each(s, page.Scripts.ID([]byte(id)), block, func(e page.Entry) error {
 		entries = append(entries, e)
 		return nil
 	})
-	if errors.Is(err, errEndOfRange) {
-		err = nil
-	}
 	return entries, err
 }

@@ -59,9 +59,9 @@ func retryIfChanged[T any](ctx context.Context, dir string, read func() (T, erro
 	var none T
 	deadline := time.Now().Add(patience)
 	for time.Now().Before(deadline) {
-		before := generation(dir)
+		before := fileListing(dir)
 		attempt, err := read()
-		if generation(dir) == before {
+		if fileListing(dir) == before {
 			return attempt, err
 		}
 		if err == nil {
@@ -74,8 +74,8 @@ func retryIfChanged[T any](ctx context.Context, dir string, read func() (T, erro
 	return none, fmt.Errorf("a running electrod keeps rewriting %s; try again once its first sync or fold is over", dir)
 }
 
-// generation changes whenever RocksDB replaces files: it names the logs, and the manifests with their sizes.
-func generation(dir string) string {
+// fileListing changes whenever RocksDB replaces files: it names the logs, and the manifests with their sizes.
+func fileListing(dir string) string {
 	var text strings.Builder
 	entries, _ := os.ReadDir(dir) // a failure is for the reading to report
 	for _, entry := range entries {

@@ -161,12 +161,12 @@ func (r *reader) examine(dir string, steps []migrationStep) (found findings, err
 	}
 	found.Genesis = found.identity.Genesis
 
-	var st state
-	if err := r.getFixed(stateKey, &st); err != nil {
+	st, err := r.readState(found.Format)
+	if err != nil {
 		return found, err
 	}
 	found.Tip = st.Tip
-	err = r.get(chainFamily, headerKey(1), func(row []byte) error {
+	err = r.get(r.headerHome(), headerKey(1), func(row []byte) error {
 		if len(row) >= chain.HeaderSize {
 			found.FirstBlock = new((*chain.Header)(row).Hash())
 		}

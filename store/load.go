@@ -7,6 +7,7 @@ import (
 
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
+	"electrod/store/elastic"
 	"electrod/store/internal/page"
 )
 
@@ -32,28 +33,24 @@ func (s *Store) endFirstSync() error {
 	if err := s.catchUpFromHeaders(context.Background()); err != nil {
 		return err
 	}
-	var segments *segmentTable
-	err := s.change(durable, func(from *Snapshot, _ batch, next *contents) (err error) {
-		segments, err = from.readSegments()
-		next.segments = segments
+	return s.change(durable, func(_ *Snapshot, _ batch, next *contents) error {
+		tiers := next.editTiers()
+		for shard := range tiers.shards {
+			tiers.shards[shard][baseTier].End = next.Tip.Next
+			tiers.shards[shard][youngTier].End = next.Tip.Next
+		}
+		next.Reclaimed = next.Tip.Next
 		next.resumeState = nil
-		return err
+		return nil
 	})
-	// The sync has ended even if only the flush after the commit failed.
-	snap := s.Snapshot()
-	defer snap.Release()
-	if snap.segments == segments {
-		s.adoptSegments(segments)
-	}
-	return err
 }
 
-// ChainLoader appends blocks to the chain family alone.
+// ChainLoader appends the headers and runs of blocks.
 type ChainLoader struct {
-	store           *Store
-	next            contents
-	headers, bodies tableWriter
-	encoder         bodyEncoder
+	store         *Store
+	next          contents
+	headers, runs tableWriter
+	encoder       runEncoder
 }
 
 // LoadChain starts at the tip. The caller must call Discard, even after Commit.
@@ -63,8 +60,8 @@ func (s *Store) LoadChain() *ChainLoader {
 	return &ChainLoader{
 		store:   s,
 		next:    from.contents,
-		headers: tableWriter{store: s, family: chainFamily},
-		bodies:  tableWriter{store: s, family: chainFamily},
+		headers: tableWriter{store: s, family: headersFamily},
+		runs:    tableWriter{store: s, family: txsFamily},
 	}
 }
 
@@ -74,22 +71,20 @@ func (l *ChainLoader) Add(block *chain.Block) (chain.TxNum, error) {
 	if block.Header.Prev() != tip.Hash {
 		return 0, fmt.Errorf("%w: %s", ErrNotNext, block.Hash)
 	}
-	l.headers.put(headerKey(tip.Height+1), headerRow(block, tip.Next))
-	l.encoder.encode(block, tip.Next, l.bodies.put)
+	l.headers.put(headerKey(tip.Height+1), headerRow(&block.Header, tip.Next))
+	l.encoder.encode(block, tip.Next, l.runs.put)
 	l.next.extend(block)
-	return tip.Next, errors.Join(l.headers.err, l.bodies.err)
+	return tip.Next, errors.Join(l.headers.err, l.runs.err)
 }
 
 // Commit makes the blocks part of the index, together with a resume state.
 func (l *ChainLoader) Commit(resumeState []byte) error {
-	if err := errors.Join(l.bodies.ingest(), l.headers.ingest()); err != nil {
+	if err := errors.Join(l.runs.ingest(), l.headers.ingest()); err != nil {
 		return err
 	}
 	return l.store.change(durable, func(_ *Snapshot, _ batch, next *contents) error {
 		next.Tip = l.next.Tip
 		next.blocks = l.next.blocks
-		next.Packed = next.Tip.Height
-		next.Folded = next.Tip.Height
 		next.UndoFrom = next.Tip.Height + 1
 		next.resumeState = resumeState
 		return nil
@@ -99,108 +94,96 @@ func (l *ChainLoader) Commit(resumeState []byte) error {
 // Discard drops whatever was not committed.
 func (l *ChainLoader) Discard() {
 	l.headers.discard()
-	l.bodies.discard()
+	l.runs.discard()
 }
 
-// PageLoader builds the packed pages of one shard.
+// PageLoader builds one table of a shard's base.
 type PageLoader struct {
-	width        int
-	pages, units tableWriter
-	out          sink
-	finish       func() error
+	store    *Store
+	postings *postings
+	shard    int // -1 until the first ID tells
+	writer   *pageWriter
 }
 
-func (s *Store) loadPages(p *postings) (l *PageLoader, putPage func(key, value []byte) error) {
-	l = &PageLoader{
-		width: p.width,
-		pages: tableWriter{store: s, family: p.packed.family},
-		units: tableWriter{store: s, family: filtersFamily},
-	}
-	tagged := []byte(p.packed.tag)
-	return l, func(key, value []byte) error {
-		tagged = append(tagged[:len(p.packed.tag)], key...)
-		l.pages.put(tagged, value)
-		return l.pages.err
-	}
-}
-
-// LoadHistory takes entries by script ID, and builds their filters too. The caller must call Discard.
+// LoadHistory takes a shard's entries by script ID. The caller must call Discard.
 func (s *Store) LoadHistory(shard int) *PageLoader {
-	l, putPage := s.loadPages(&scriptPostings)
-	w := newSegmentWriter(shardStart(shard), 0, s.segmentKeys, putPage, l.units.put)
-	l.out, l.finish = w, func() error {
-		if err := w.finish(); err != nil {
-			return err
-		}
-		// The commit of the next resume state makes these durable.
-		return s.change(unsynced, func(_ *Snapshot, b batch, _ *contents) error {
-			for _, segment := range w.segments {
-				b.putSegment(segment)
-			}
-			return nil
-		})
-	}
-	return l
+	return &PageLoader{s, scriptPostings, shard, s.newPageWriter(scriptPostings)}
 }
 
-// LoadTxids takes entries by txid prefix, without roles. The caller must call Discard.
+// LoadTxids takes one shard's entries by txid prefix, without roles. The caller must call Discard.
 func (s *Store) LoadTxids() *PageLoader {
-	l, putPage := s.loadPages(&txidPostings)
-	out := &pageSink{page.Builder{Emit: putPage}}
-	l.out, l.finish = out, out.Flush
-	return l
+	return &PageLoader{s, txidPostings, -1, s.newPageWriter(txidPostings)}
 }
 
-// Add takes the next entry in order of ID, then number. A txid prefix is padded to the full length.
+// Add is AddWords for an ID in bytes. A txid prefix is padded with zeros.
 func (l *PageLoader) Add(id *[shortid.Size]byte, num chain.TxNum, role Role) error {
-	return l.out.add(id[:l.width], page.NewEntry(num, uint8(role)))
+	return l.AddWords(shortid.ToWords(*id), num, role)
 }
 
-// Ingest moves the pages into the index.
+// AddWords takes the next entry in order of ID, then number.
+func (l *PageLoader) AddWords(id shortid.Words, num chain.TxNum, role Role) error {
+	shard := shardOf(elastic.Prefix(id.Hi))
+	if l.shard < 0 {
+		l.shard = shard
+	}
+	if shard != l.shard {
+		return fmt.Errorf("an ID of shard %d was given to the loader of shard %d", shard, l.shard)
+	}
+	return l.writer.pages.Add(id, page.NewEntry(num, uint8(role)))
+}
+
+// Ingest moves the table into the index, in place of any that an interrupted sync left.
 func (l *PageLoader) Ingest() error {
-	if err := l.finish(); err != nil {
+	table, err := l.writer.ingest()
+	if err != nil || table.isEmpty() {
 		return err
 	}
-	return errors.Join(l.pages.ingest(), l.units.ingest())
+	// The commit of the next resume state makes this durable.
+	return l.store.change(unsynced, func(_ *Snapshot, _ batch, next *contents) error {
+		next.editTiers().shards[l.shard][baseTier].Tables[l.postings.kind] = table
+		return nil
+	})
 }
 
 // Discard drops whatever was not ingested.
-func (l *PageLoader) Discard() {
-	l.pages.discard()
-	l.units.discard()
-}
+func (l *PageLoader) Discard() { l.writer.discard() }
 
 // CoinLoader builds the coin rows for one range of IDs. Each coin is added
-// twice, and both kinds of row come in one order: by ID, then number, then index.
+// twice, and each kind of row comes in order of ID, then number, then index.
 type CoinLoader struct {
-	tables     tableWriter
-	key, value []byte
+	byOutpoint, byScript tableWriter
+	key, value           []byte
 }
 
 // LoadCoins starts a range. The caller must call Discard.
 func (s *Store) LoadCoins() *CoinLoader {
-	return &CoinLoader{tables: tableWriter{store: s, family: coinsFamily}}
+	return &CoinLoader{
+		byOutpoint: tableWriter{store: s, family: outpointsFamily},
+		byScript:   tableWriter{store: s, family: unspentFamily},
+	}
 }
 
 // AddByOutpoint takes the row that is keyed by c.ID.
 func (l *CoinLoader) AddByOutpoint(c *Coin) error {
-	return l.put(append(l.key[:0], c.ID[:]...), c.appendOutpointRow(l.value[:0]))
+	l.key = append(l.key[:0], c.ID[:]...)
+	l.value = c.appendOutpointRow(l.value[:0])
+	l.byOutpoint.put(l.key, l.value)
+	return l.byOutpoint.err
 }
 
 // AddByScript takes the row that is keyed by c.Script.
 func (l *CoinLoader) AddByScript(c *Coin) error {
-	return l.put(c.appendScriptRowKey(l.key[:0]), c.appendScriptRow(l.value[:0]))
-}
-
-func (l *CoinLoader) put(key, value []byte) error {
-	l.key = key
-	l.value = value
-	l.tables.put(key, value)
-	return l.tables.err
+	l.key = c.appendScriptRowKey(l.key[:0])
+	l.value = c.appendScriptRow(l.value[:0])
+	l.byScript.put(l.key, l.value)
+	return l.byScript.err
 }
 
 // Ingest moves the rows into the index.
-func (l *CoinLoader) Ingest() error { return l.tables.ingest() }
+func (l *CoinLoader) Ingest() error { return errors.Join(l.byOutpoint.ingest(), l.byScript.ingest()) }
 
 // Discard drops whatever was not ingested.
-func (l *CoinLoader) Discard() { l.tables.discard() }
+func (l *CoinLoader) Discard() {
+	l.byOutpoint.discard()
+	l.byScript.discard()
+}

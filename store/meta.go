@@ -17,7 +17,8 @@ var (
 	migrationKey   = []byte("migration")
 	genesisKey     = []byte("genesis")
 	hashKeyKey     = []byte("key")
-	stateKey       = []byte("state")
+	stateKey       = []byte("tip")
+	tiersKey       = []byte("tiers")
 	resumeStateKey = []byte("sync")
 )
 
@@ -31,10 +32,17 @@ type Tip struct {
 // state is committed together with the rows it describes.
 type state struct {
 	Tip       Tip
-	Packed    chain.Height // no page holds an entry from a later block
 	UndoFrom  chain.Height // blocks from here to the tip have undo records
-	Folded    chain.Height // no recent row is left from this block or an earlier one; below Packed during a fold
-	FoldShard uint8        // the first that the fold has not finished
+	Reclaimed chain.TxNum  // the recent rows below this number have left the disk
+}
+
+func (r *reader) readState(format uint32) (st state, err error) {
+	if format == 1 {
+		old, err := r.readFormat1State()
+		return state{Tip: old.Tip, UndoFrom: old.UndoFrom}, err
+	}
+	err = r.getFixed(stateKey, &st)
+	return st, err
 }
 
 // identity never changes.

@@ -12,7 +12,7 @@ import (
 
 // migrationSteps lead from format 1 to FormatVersion. An index records how many
 // it has finished, so a step that has been released keeps its place.
-var migrationSteps = []migrationStep{checkFormat1Step}
+var migrationSteps = []migrationStep{checkFormat1Step, convertBlocksStep, convertShardsStep}
 
 // migrationStep is work in a fixed number of parts. Each part commits together with the
 // cursor. One that is interrupted runs again, so what it ingests must be repeatable.
@@ -21,9 +21,10 @@ type migrationStep struct {
 	name       string
 	parts      int
 	run        func(context.Context, *migrationPart) error
-	durability durability                // of each part; durable if it ingests tables
-	spareDisk  func(s *Store) size.Bytes // the most that it needs at once; nil for none
-	retires    []family                  // dropped once the step is over
+	durability durability // of each part; durable if it ingests tables
+	// consumes gives the rows that a part writes anew, and no later part reads. It may be nil.
+	consumes func(s *Snapshot, part int) []keyRange
+	retires  []family // dropped once the step is over
 }
 
 // migrationPart is what one part of a step works with.
@@ -94,8 +95,13 @@ func (s *Store) migrate(ctx context.Context, found findings, o Options) error {
 	if err := s.arrangeFamilies(o.steps[:cursor.Step], found.unsound); err != nil {
 		return err
 	}
+	announced := ""
 	for int(cursor.Step) < len(o.steps) {
 		name := o.steps[cursor.Step].name
+		if name != announced {
+			o.Log.Info("upgrading the index: "+name, "step", cursor.Step+1, "of", len(o.steps))
+			announced = name
+		}
 		if err := s.runPart(ctx, &cursor, o); err != nil {
 			return fmt.Errorf("upgrading the index, while %s: %w", name, err)
 		}
@@ -107,14 +113,34 @@ func (s *Store) migrate(ctx context.Context, found findings, o Options) error {
 	return nil
 }
 
+// checkSpareDisk makes sure of room for the largest part, whose new rows are no larger than its old.
 func (s *Store) checkSpareDisk(steps []migrationStep) error {
 	var most size.Bytes
 	for _, step := range steps {
-		if step.spareDisk != nil {
-			most = max(most, step.spareDisk(s))
+		for part := 0; part < step.parts && step.consumes != nil; part++ {
+			amount, err := s.sizeOf(step.consumes(s.current, part))
+			if err != nil {
+				return err
+			}
+			most = max(most, amount)
 		}
 	}
-	return disk.Need(s.dataDir, reserve+most)
+	// As much again is for old files that also hold a later part's rows.
+	return disk.Need(s.dataDir, reserve+2*most)
+}
+
+// deleteConsumed removes the files that only the first parts of a step have read.
+func (s *Store) deleteConsumed(step migrationStep, parts int) error {
+	if step.consumes == nil {
+		return nil
+	}
+	last := step.consumes(s.current, parts-1)
+	for i, first := range step.consumes(s.current, 0) {
+		if err := s.deleteFiles(first.family, first.start, last[i].limit); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // beginMigration writes the new format before anything else, so that earlier releases
@@ -125,7 +151,7 @@ func (s *Store) beginMigration(cursor migrationCursor) error {
 	b.putFixed(formatKey, FormatVersion)
 	b.putMigration(cursor)
 	if s.stamps == nil {
-		b.leaveFormat1()
+		b.leaveFormat1(&s.current.contents)
 	}
 	return s.writeFlushed(b)
 }
@@ -159,8 +185,9 @@ func (s *Store) runPart(ctx context.Context, cursor *migrationCursor, o Options)
 		return err
 	}
 	report(1)
+	finished := int(cursor.Part) + 1
 	*cursor = after
-	return nil
+	return s.deleteConsumed(step, finished)
 }
 
 // migrationReporter shows the part at the cursor as a share of all parts, counted in the chain's transactions.

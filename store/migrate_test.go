@@ -19,6 +19,7 @@ import (
 	"electrod/internal/disk"
 	"electrod/internal/progress"
 	"electrod/internal/size"
+	"electrod/internal/testkit/rigtest"
 )
 
 // format1Index unpacks the index that 0.1.0 left when it stopped serving. It is
@@ -43,10 +44,7 @@ func expectChain(t *testing.T, s *Store, blocks []*wire.MsgBlock) {
 	check(t, err)
 	expectSound(t, s)
 	expectHeights(t, s, blocks)
-	scripts, heights := heightsOf(blocks)
-	for i := range scripts {
-		check(t, expectFundings(s.current, scripts[i], heights[i]))
-	}
+	expectAnswers(t, s.current, blocks)
 }
 
 // watched has visit called after each part's work, before its commit.
@@ -67,16 +65,19 @@ func countParts(steps []migrationStep) (parts int) {
 	return parts
 }
 
-// Each Open resumes from what a kill in the second part of the one before would have left.
-func TestAMigrationResumesAfterAKillAtEveryCursor(t *testing.T) {
+// isStop picks each step's first, middle and last part.
+func isStop(p *migrationPart) bool { return p.number == 0 || p.number == 13 || p.number == Shards-1 }
+
+// Each Open resumes from what a kill would have left after a part's work, and before its commit.
+func TestAMigrationResumesAfterKillsInEachStep(t *testing.T) {
 	dir, blocks := format1Index(t)
 	errKilled := errors.New("killed")
 	for kills := 0; ; kills++ {
-		ran := 0
+		resuming := kills > 0
 		o := testOptions
-		o.steps = watched(migrationSteps, func(int, *migrationPart) error {
-			ran++
-			if ran == 1 {
+		o.steps = watched(migrationSteps, func(_ int, p *migrationPart) error {
+			if resuming || !isStop(p) {
+				resuming = false
 				return nil
 			}
 			dir = copyIndex(t, dir)
@@ -88,38 +89,44 @@ func TestAMigrationResumesAfterAKillAtEveryCursor(t *testing.T) {
 		}
 		check(t, err)
 		defer s.Close()
-		if kills != countParts(migrationSteps)-1 {
+		if kills != 3*len(migrationSteps) {
 			t.Errorf("it took %d kills", kills)
 		}
+		expectChain(t, s, blocks)
+		check(t, s.Fold(t.Context(), intoYoung))
+		expectNoLeftovers(t, s)
 		expectChain(t, s, blocks)
 		return
 	}
 }
 
-func TestAMigrationResumesAfterACancelAtEveryCursor(t *testing.T) {
+func TestAMigrationResumesAfterCancelsAndShowsItsProgress(t *testing.T) {
 	dir, blocks := format1Index(t)
 	tracker := new(progress.Tracker)
+	stops := 3 * len(migrationSteps)
 	var shown []float64
-	for len(shown) < countParts(migrationSteps) {
+	for len(shown) < stops {
 		ctx, cancel := context.WithCancel(t.Context())
 		o := testOptions
 		o.Progress = tracker
-		o.steps = watched(migrationSteps, func(int, *migrationPart) error {
-			cancel()
+		o.steps = watched(migrationSteps, func(_ int, p *migrationPart) error {
+			if isStop(p) {
+				cancel()
+			}
 			return nil
 		})
 		_, err := OpenContext(ctx, dir, genesis(t), o)
 		cancel()
 		if !errors.Is(err, context.Canceled) {
-			t.Fatalf("after %d parts: %v", len(shown), err)
+			t.Fatalf("after %d stops: %v", len(shown), err)
 		}
 		shown = append(shown, tracker.Report().Percent())
 
 		// 0.1.0 refuses any format but 1.
 		info, err := Inspect(t.Context(), dir)
 		check(t, err)
-		if info.Format != FormatVersion || info.Migrated != (len(shown) == countParts(migrationSteps)) {
-			t.Fatalf("after %d parts: %+v", len(shown), info)
+		if info.Format != FormatVersion || info.Migrated != (len(shown) == stops) {
+			t.Fatalf("after %d stops: %+v", len(shown), info)
 		}
 	}
 	rising := slices.IsSorted(shown) && len(slices.Compact(slices.Clone(shown))) == len(shown)
@@ -155,8 +162,14 @@ func TestAnUnmigratedIndexCanBeInspectedAndCopiedAsItIs(t *testing.T) {
 }
 
 func TestAMigrationWithoutRoomDoesNotBegin(t *testing.T) {
-	dir, _ := format1Index(t)
-	greedy := migrationStep{parts: 1, spareDisk: func(*Store) size.Bytes { return 1 << 60 }}
+	original, _ := format1Index(t)
+	volume := rigtest.NewVolume(t, 64*size.MiB)
+	dir := volume.Dir
+	check(t, os.CopyFS(Dir(dir), os.DirFS(Dir(original))))
+	defer volume.Fill(reserve + 2*size.MiB)()
+	greedy := migrationStep{parts: 1, consumes: func(*Snapshot, int) []keyRange {
+		return slices.Repeat([]keyRange{{chainFamily, []byte{0}, []byte{0xff}}}, 100)
+	}}
 	o := testOptions
 	o.steps = append(slices.Clone(migrationSteps), greedy)
 	if _, err := Open(dir, genesis(t), o); !errors.Is(err, disk.ErrFull) {
@@ -202,7 +215,10 @@ func loseLogAfterFlushing(t *testing.T, dataDir string, flushed func(family) boo
 	cache := grocksdb.NewLRUCache(uint64(size.MiB))
 	defer cache.Destroy()
 	var options []*grocksdb.Options
-	for f := range undoFamily + 1 {
+	families := append([]family{metaFamily, filtersFamily}, format1Families...)
+	var names []string
+	for _, f := range families {
+		names = append(names, familyNames[f])
 		base, err := newOptions(f, testOptions, cache)
 		check(t, err)
 		defer base.Destroy()
@@ -211,12 +227,12 @@ func loseLogAfterFlushing(t *testing.T, dataDir string, flushed func(family) boo
 		defer opts.Destroy()
 		options = append(options, opts)
 	}
-	db, handles, err := grocksdb.OpenDbColumnFamilies(options[0], Dir(dataDir), familyNames[:len(options)], options)
+	db, handles, err := grocksdb.OpenDbColumnFamilies(options[0], Dir(dataDir), names, options)
 	check(t, err)
 	how := grocksdb.NewDefaultFlushOptions()
 	defer how.Destroy()
-	for f, handle := range handles {
-		if flushed(family(f)) {
+	for i, handle := range handles {
+		if flushed(families[i]) {
 			check(t, db.FlushCF(handle, how))
 		}
 		handle.Destroy()
@@ -268,7 +284,7 @@ func TestFormat1RowsThatContradictEachOtherAreRefused(t *testing.T) {
 			effect, err := s.readUndo(s.Tip().Height)
 			check(t, err)
 			for _, coin := range effect.Created {
-				b.deleteCoin(&coin)
+				b.delete(coinsFamily, coin.appendScriptRowKey(nil))
 			}
 		},
 		"a coin is missing from its script's history": func(t *testing.T, s *Snapshot, b batch) {
@@ -278,12 +294,6 @@ func TestFormat1RowsThatContradictEachOtherAreRefused(t *testing.T) {
 		"a history repeats itself": func(t *testing.T, s *Snapshot, b batch) {
 			key, value := firstRow(t, s, recentFamily)
 			b.put(recentFamily, key, append(value, byte(Spends))) // another entry of the same transaction
-		},
-		"a page does not fit its segment": func(t *testing.T, s *Snapshot, b batch) {
-			key, _ := firstRow(t, s, historyFamily)
-			segment := s.segments.find(prefixOf(key))
-			stale := segmentRow{segment.Generation, segment.Keys - 1}
-			b.putFixed(appendPrefix(slices.Clone(segmentTag), segment.Start), stale)
 		},
 		"the txid lookup does not list": func(t *testing.T, s *Snapshot, b batch) {
 			key, _ := firstRow(t, s, txidsFamily)

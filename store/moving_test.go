@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/btcsuite/btcd/wire/v2"
 
 	"electrod/internal/chain"
 	"electrod/internal/size"
@@ -19,6 +21,14 @@ import (
 
 // archive is a BlockSource of every block that a test has made.
 type archive map[chain.BlockHash][]byte
+
+func archiveOf(blocks []*wire.MsgBlock) archive {
+	a := archive{}
+	for _, block := range blocks {
+		a[chain.BlockHash(block.BlockHash())] = chaingen.Bytes(block)
+	}
+	return a
+}
 
 func (a archive) Block(hash chain.BlockHash) (*chain.Block, error) {
 	block := new(chain.Block)
@@ -36,10 +46,7 @@ func TestNoFalseNegativesWhileEverythingMoves(t *testing.T) {
 	for seed := range uint64(rigtest.Scale(t, "TRIAL_SEEDS", 2)) {
 		blocks := rigtest.Chain(chaingen.Shape{Seed: seed, Txs: 3000, TxsPerBlock: 25})
 		scripts, heights := heightsOf(blocks)
-		source, dir, log := archive{}, t.TempDir(), new(rigtest.Log)
-		for _, block := range blocks {
-			source[chain.BlockHash(block.BlockHash())] = chaingen.Bytes(block)
-		}
+		source, dir, log := archiveOf(blocks), t.TempDir(), new(rigtest.Log)
 		r := rand.New(rand.NewPCG(seed, 0))
 		for round := range uint64(4) {
 			s, stop := runFilters(t, dir, 2*size.KiB, log)
@@ -68,7 +75,11 @@ func TestNoFalseNegativesWhileEverythingMoves(t *testing.T) {
 					return err
 				})
 			}
-			repeat(3, func(*rand.Rand) error { return s.Fold(ctx, FoldOptions{}) })
+			var folds atomic.Int32
+			repeat(3, func(r *rand.Rand) error {
+				defer folds.Add(1)
+				return s.Fold(ctx, FoldOptions{MergeShare: r.Float64()})
+			})
 
 			for range 14 {
 				height := int(s.Tip().Height)
@@ -79,16 +90,13 @@ func TestNoFalseNegativesWhileEverythingMoves(t *testing.T) {
 				check(t, err)
 				time.Sleep(time.Duration(r.IntN(100)) * time.Millisecond)
 			}
-			if round == 3 { // How far folds and moves get beside the writer is up to the scheduler, so they go on until they have done enough.
-				rigtest.Eventually(t, func() error {
-					snap := s.Snapshot()
-					defer snap.Release()
-					if segments, moves := len(slices.Concat(snap.segments[:]...)), s.FilterStats().Moves; !t.Failed() && (segments < 3*Shards || moves < 20) {
-						return fmt.Errorf("seed %d: only %d segments, and %d units moved", seed, segments, moves)
-					}
-					return nil
-				})
-			}
+			// How far folds get beside the writer is up to the scheduler, so they go on until one is done.
+			rigtest.Eventually(t, func() error {
+				if round%2 == 0 && folds.Load() == 0 && !t.Failed() {
+					return fmt.Errorf("seed %d: no fold has ended", seed)
+				}
+				return nil
+			})
 			cancel()
 			tasks.Wait()
 			snap := s.Snapshot()

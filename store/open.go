@@ -6,15 +6,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
+	"slices"
 
 	"golang.org/x/sync/semaphore"
-	"golang.org/x/time/rate"
 
 	"electrod/internal/chain"
 	"electrod/internal/disk"
 	"electrod/internal/shortid"
-	"electrod/store/elastic"
 )
 
 // Open is OpenContext without a way to interrupt a migration.
@@ -84,20 +82,30 @@ func initialise(dir string, genesis *chain.Block, o Options) error {
 		return err
 	}
 	defer d.close()
+	// The stamps get tables of their own. One that ran from the genesis block's rows
+	// to a stamp would overlap all that the first sync ingests, and have it compacted.
+	err = d.writeFirstRows(func(b batch) {
+		b.putFixed(formatKey, FormatVersion)
+		b.putMigration(migrationCursor{Step: uint32(len(o.steps))})
+		b.putIdentity(identity{genesis.Hash, shortid.NewKey()})
+		b.putBlock(genesis, 0, 0) // its output can never be spent and is not indexed
+		b.putFixed(stateKey, state{Tip: Tip{Hash: genesis.Hash, Next: 1}, UndoFrom: 1})
+		b.putFixed(tiersKey, new([Shards]shardTiers))
+		b.put(metaFamily, resumeStateKey, NotStarted)
+	})
+	if err != nil {
+		return err
+	}
+	return d.writeFirstRows(func(b batch) {
+		b.touchAll()
+		b.stamp(nil)
+	})
+}
+
+func (d *database) writeFirstRows(fill func(batch)) error {
 	b := d.newBatch()
 	defer b.destroy()
-	id := identity{genesis.Hash, shortid.NewKey()}
-	b.putFixed(formatKey, FormatVersion)
-	b.putMigration(migrationCursor{Step: uint32(len(o.steps))})
-	b.putIdentity(id)
-	b.putBlock(genesis, 0, 0, &id.Key) // its output can never be spent and is not indexed
-	for shard := range Shards {
-		b.putSegment(&elastic.Segment{Start: shardStart(shard)})
-	}
-	b.putFixed(stateKey, state{Tip: Tip{Hash: genesis.Hash, Next: 1}, UndoFrom: 1})
-	b.put(metaFamily, resumeStateKey, NotStarted)
-	b.touchAll()
-	b.stamp(nil)
+	fill(b)
 	if err := b.write(unlogged); err != nil {
 		return err
 	}
@@ -118,26 +126,41 @@ func newStoreOn(d *database, found findings, dataDir string, o Options) (*Store,
 		identity:    found.identity,
 		dataDir:     dataDir,
 		optional:    o.optional,
-		txids:       newTxidCache(o.TxidCache),
-		repairs:     repairs{wake: make(chan struct{}, 1), logging: rate.Sometimes{Interval: time.Minute}},
+		txs:         newTxCache(o.TxidCache),
+		filters:     newFilters(o),
 		segmentKeys: o.SegmentKeys,
 		readWorkers: semaphore.NewWeighted(mostReadWorkers),
 		stamps:      found.stamps,
+		tierUsers:   map[*tiers]int{},
 	}
-	s.filters = elastic.New(o.FilterPolicy, o.FilterMemory, s.loadUnit)
-	r := d.newReader()
-	first, err := r.readContents()
-	if err == nil {
-		err = r.readCoverage(&first, o.optional, found.unsound)
-	}
-	r.release()
+	first, err := s.readStart(found)
 	if err != nil {
 		d.close()
 		return nil, err
 	}
+	s.lastGeneration.Store(uint32(slices.Max(first.tiers.generations())))
 	s.publish(first)
-	s.adoptSegments(first.segments)
 	return s, nil
+}
+
+// readStart gives the first snapshot's contents, and notes what the genesis block says.
+func (s *Store) readStart(found findings) (contents, error) {
+	r := s.newReader()
+	defer r.release()
+	first, err := r.readContents(found.Format)
+	if err != nil {
+		return first, err
+	}
+	if err := r.readCoverage(&first, s.optional, found.unsound); err != nil {
+		return first, err
+	}
+	mainnet, err := chain.Mainnet.Genesis()
+	if err != nil {
+		return first, err
+	}
+	s.isMainnet = s.Genesis() == mainnet.Hash
+	err = r.eachHeader(0, 1, func(h *chain.Header, _ chain.TxNum) { s.genesisTx = chain.TxID(h.MerkleRoot()) })
+	return first, err
 }
 
 func (s *Store) bringUpToDate(ctx context.Context, found findings, o Options) error {

@@ -189,6 +189,9 @@ func (s *Store) CatchUp(ctx context.Context, name OptionalIndex, source BlockSou
 	}
 }
 
+// errRaced means that a rollback came between a batch's reading and its commit.
+var errRaced = errors.New("the batch is out of date")
+
 // catchUpBatch reads its blocks without holding other commits back.
 func (s *Store) catchUpBatch(ctx context.Context, x *optionalIndex, source BlockSource) (done bool, err error) {
 	from := s.Snapshot()

@@ -208,10 +208,7 @@ func (w watchedSource) Block(hash chain.BlockHash) (*chain.Block, error) {
 
 func TestCatchingUpFromBlocksResumesAndOutlastsAReorg(t *testing.T) {
 	first, second := twoBranches()
-	blocks := archive{}
-	for _, block := range slices.Concat(first, second) {
-		blocks[chain.BlockHash(block.BlockHash())] = chaingen.Bytes(block)
-	}
+	blocks := archiveOf(slices.Concat(first, second))
 	fromBlocks := heightsIndex
 	fromBlocks.version++
 	fromBlocks.needsBlocks = true

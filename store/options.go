@@ -9,7 +9,6 @@ import (
 	"github.com/linxGnu/grocksdb"
 
 	"electrod/internal/progress"
-	"electrod/internal/shortid"
 	"electrod/internal/size"
 	"electrod/store/elastic"
 )
@@ -31,7 +30,7 @@ type Options struct {
 	// is, except that BlockHeights is added.
 	Indexes map[OptionalIndex]bool
 
-	// Log and Progress tell of recovery and migration. Either may be nil.
+	// Log and Progress tell of recovery, migration and unreadable filters. Either may be nil.
 	Log      *slog.Logger
 	Progress *progress.Tracker
 
@@ -58,6 +57,8 @@ func (o Options) withDefaults() Options {
 const (
 	bloomBitsPerKey = 10
 	fileSize        = 128 * size.MiB
+	// indexRestartInterval lets index entries share their keys' starts, which halves the index.
+	indexRestartInterval = 8
 	// tableFormat and xxh3Checksum are pinned to what RocksDB 7.8 reads, so that
 	// an index can move between RocksDB versions in both directions.
 	tableFormat  = 5
@@ -71,6 +72,10 @@ const (
 // RocksDB's own log gets only its header. Debian builds RocksDB with assertions,
 // and one of them aborts the process when that log meets a full disk.
 func newOptions(f family, o Options, cache *grocksdb.Cache) (*grocksdb.Options, error) {
+	return tableShapes[f].newOptions(o, cache)
+}
+
+func (shape tableShape) newOptions(o Options, cache *grocksdb.Cache) (*grocksdb.Options, error) {
 	settings := []string{
 		fmt.Sprintf("max_background_jobs=%d", o.BackgroundJobs),
 		fmt.Sprintf("db_write_buffer_size=%d", o.WriteBuffers),
@@ -96,18 +101,21 @@ func newOptions(f family, o Options, cache *grocksdb.Cache) (*grocksdb.Options, 
 	table.SetFormatVersion(tableFormat)
 	table.SetChecksum(xxh3Checksum)
 	table.SetBlockCache(cache)
-	// Mainnet's index and filter blocks pass 1 GB, so they are partitioned and charged to the cache.
+	table.SetBlockSize(int(cmp.Or(shape.blockSize, 4*size.KiB)))
+	// Mainnet's index and filter blocks pass 200 MB, so they are partitioned and charged to the cache.
+	table.SetIndexBlockRestartInterval(indexRestartInterval)
 	table.SetIndexType(grocksdb.KTwoLevelIndexSearchIndexType)
 	table.SetCacheIndexAndFilterBlocks(true)
 	table.SetCacheIndexAndFilterBlocksWithHighPriority(true)
 	table.SetPinTopLevelIndexAndFilter(true)
-	if f.filtered() {
+	if shape.prefix > 0 {
 		table.SetFilterPolicy(grocksdb.NewBloomFilterFull(bloomBitsPerKey))
 		table.SetPartitionFilters(true)
 		table.SetWholeKeyFiltering(false) // a key that is read whole is exactly its prefix
 		settings = append(settings,
 			"memtable_prefix_bloom_size_ratio=0.02",
-			fmt.Sprintf("prefix_extractor=fixed:%d", shortid.Size),
+			fmt.Sprintf("prefix_extractor=fixed:%d", shape.prefix),
+			fmt.Sprintf("optimize_filters_for_hits=%t", shape.mostlyFound),
 		)
 	}
 

@@ -5,23 +5,31 @@ import (
 	"time"
 
 	"github.com/linxGnu/grocksdb"
+
+	"electrod/internal/size"
 )
 
 // reader reads one RocksDB snapshot. It is safe for concurrent use.
 type reader struct {
 	*database
-	snapshot *grocksdb.Snapshot
-	inOrder  *grocksdb.ReadOptions // iterators cross IDs, ignoring Bloom filters
-	uncached *grocksdb.ReadOptions // likewise, and what is read is not cached
-	oneID    *grocksdb.ReadOptions // in a filtered family, iterators end with the ID they sought
+	snapshot  *grocksdb.Snapshot
+	inOrder   readMode // iterators cross IDs, ignoring Bloom filters
+	uncached  readMode // likewise, and what is read is not cached
+	readAhead readMode // likewise, in large reads
+	oneID     readMode // in a filtered family, iterators end with the ID they sought
 
 	mu   sync.Mutex
 	idle map[iteratorKind][]*grocksdb.Iterator // making one costs more than seeking it
 }
 
+type readMode = *grocksdb.ReadOptions
+
+// readAheadSize is large enough that a slow disk spends most of its time on the bytes.
+const readAheadSize = 512 * size.KiB
+
 type iteratorKind struct {
 	family family
-	how    *grocksdb.ReadOptions
+	how    readMode
 }
 
 func (d *database) newReader() *reader {
@@ -31,6 +39,10 @@ func (d *database) newReader() *reader {
 	r.uncached = newReadOptions(r.snapshot)
 	r.uncached.SetTotalOrderSeek(true)
 	r.uncached.SetFillCache(false)
+	r.readAhead = newReadOptions(r.snapshot)
+	r.readAhead.SetTotalOrderSeek(true)
+	r.readAhead.SetFillCache(false)
+	r.readAhead.SetReadaheadSize(uint64(readAheadSize))
 	r.oneID = newReadOptions(r.snapshot)
 	r.oneID.SetPrefixSameAsStart(true)
 	return r
@@ -55,6 +67,7 @@ func (r *reader) release() {
 	}
 	r.inOrder.Destroy()
 	r.uncached.Destroy()
+	r.readAhead.Destroy()
 	r.oneID.Destroy()
 	r.db.ReleaseSnapshot(r.snapshot)
 }
@@ -62,12 +75,8 @@ func (r *reader) release() {
 // get passes a row's value to use, during which alone it is valid. No row is
 // empty, so an absent one is passed as nil.
 func (r *reader) get(f family, key []byte, use func(value []byte) error) error {
-	return r.getWith(r.oneID, f, key, use)
-}
-
-func (r *reader) getWith(how *grocksdb.ReadOptions, f family, key []byte, use func(value []byte) error) error {
 	start := time.Now()
-	value, err := r.db.GetPinnedCF(how, r.families[f], key)
+	value, err := r.db.GetPinnedCF(r.oneID, r.families[f], key)
 	r.coldness.note(start)
 	if err != nil {
 		return classify(err)
@@ -89,12 +98,12 @@ func (r *reader) holds(f family, key []byte) (found bool, err error) {
 type rowVisitor func(key, value []byte) (more bool, err error)
 
 // scan visits rows from start on, for as long as visit wants more.
-func (r *reader) scan(f family, how *grocksdb.ReadOptions, start []byte, visit rowVisitor) error {
+func (r *reader) scan(f family, how readMode, start []byte, visit rowVisitor) error {
 	kind := iteratorKind{f, how}
 	it := r.takeIterator(kind)
 	failed := false
 	defer func() {
-		if failed {
+		if failed || how == r.readAhead { // that kind holds large buffers
 			it.Close()
 		} else {
 			r.keepIterator(kind, it)
@@ -114,6 +123,16 @@ func (r *reader) scan(f family, how *grocksdb.ReadOptions, start []byte, visit r
 	return classify(err)
 }
 
+// eachKeyInShard reads ahead through a shard of a family whose keys start with IDs.
+func (r *reader) eachKeyInShard(f family, shard int, visit func(key, value []byte) error) error {
+	return r.scan(f, r.readAhead, shardStart(shard), func(key, value []byte) (bool, error) {
+		if shardOfKey(key) != shard {
+			return false, nil
+		}
+		return true, visit(key, value)
+	})
+}
+
 func (r *reader) takeIterator(kind iteratorKind) *grocksdb.Iterator {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -126,7 +145,7 @@ func (r *reader) takeIterator(kind iteratorKind) *grocksdb.Iterator {
 }
 
 func (r *reader) keepIterator(kind iteratorKind, it *grocksdb.Iterator) {
-	const most = 16
+	const most = mostReadWorkers
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.idle[kind]) < most {

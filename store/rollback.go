@@ -7,8 +7,7 @@ import (
 	"electrod/internal/chain"
 )
 
-// Rollback removes the tip block, leaving no row that refers to its transaction
-// numbers, and returns the effect that it undid.
+// Rollback removes the tip block, and returns the effect that it undid.
 func (s *Store) Rollback(source BlockSource) (effect *Effect, err error) {
 	err = s.change(unsynced, func(from *Snapshot, b batch, next *contents) error {
 		height := from.Tip().Height
@@ -41,11 +40,17 @@ func (c *contents) retract(parent chain.BlockHash) {
 	height := c.Tip.Height
 	c.Tip = Tip{height - 1, parent, c.blocks[height]}
 	c.blocks = slices.Clip(c.blocks[:height+1])
-	c.Packed = min(c.Packed, height-1)
-	c.Folded = min(c.Folded, height-1)
 	c.UndoFrom = min(c.UndoFrom, height)
+	c.Reclaimed = min(c.Reclaimed, c.Tip.Next)
 	c.rollbacks++
-	c.rewrites++
+	// Pages are never changed: their tiers just end sooner.
+	_, folded := c.tiers.foldedRange()
+	if folded > c.Tip.Next {
+		tiers := c.editTiers()
+		for shard := range tiers.shards {
+			tiers.shards[shard].endAt(c.Tip.Next)
+		}
+	}
 }
 
 func (r *reader) readUndo(height chain.Height) (*Effect, error) {
@@ -73,19 +78,13 @@ func (s *Snapshot) removeTip(b batch, effect *Effect) error {
 	if err != nil {
 		return err
 	}
-	var prefixes, scripts [][]byte
+	first := s.blocks[height]
 	for _, id := range txids {
 		prefix := s.Key().Tx(id)
-		prefixes = append(prefixes, prefix[:])
+		b.delete(recentTxidsFamily, recentKey(prefix[:], first))
 	}
-	for i := range effect.Scripts {
-		scripts = append(scripts, effect.Scripts[i][:])
-	}
-	if err := txidPostings.removeTip(s, b, prefixes); err != nil {
-		return err
-	}
-	if err := scriptPostings.removeTip(s, b, scripts); err != nil {
-		return err
+	for _, id := range effect.Scripts {
+		b.delete(recentFamily, recentKey(id[:], first))
 	}
 	for i := range effect.Created {
 		b.deleteCoin(&effect.Created[i])
@@ -94,10 +93,9 @@ func (s *Snapshot) removeTip(b batch, effect *Effect) error {
 		b.putCoin(&effect.Spent[i])
 	}
 	b.delete(undoFamily, undoKey(height))
-	b.delete(chainFamily, headerKey(height))
-	b.delete(chainFamily, appendBodyKey(nil, s.blocks[height], sizesKind))
-	for num := s.blocks[height]; num < s.Tip().Next; num += txidsPerRun {
-		b.delete(chainFamily, appendBodyKey(nil, num, txidsKind))
+	b.delete(headersFamily, headerKey(height))
+	for _, place := range s.blocks.runsOf(height) {
+		b.delete(txsFamily, runKey(place.first))
 	}
 	return nil
 }

@@ -10,25 +10,25 @@ import (
 type contents struct {
 	state
 	blocks      blockTable
-	segments    *segmentTable // nil during the first sync
+	tiers       *tiers
 	rollbacks   int
-	rewrites    int    // counts the changes to rows that were already there
 	resumeState []byte // of the first sync; nil once that is over
 	// covered has, for the family of each optional index that can be used, the last block in it.
 	covered [familyCount]*blockID
 }
 
-func (r *reader) readContents() (c contents, err error) {
-	if err := r.getFixed(stateKey, &c.state); err != nil {
+func (r *reader) readContents(format uint32) (c contents, err error) {
+	c.state, err = r.readState(format)
+	if err != nil {
 		return c, err
 	}
 	c.resumeState, err = r.getMeta(resumeStateKey)
 	if err != nil {
 		return c, err
 	}
-	if c.resumeState == nil {
-		c.segments, err = r.readSegments()
-		if err != nil {
+	c.tiers = new(tiers)
+	if format > 1 {
+		if err := r.getFixed(tiersKey, &c.tiers.shards); err != nil {
 			return c, err
 		}
 	}
@@ -39,6 +39,9 @@ func (r *reader) readContents() (c contents, err error) {
 // putContents writes the rows of the default family that lead from one contents to the next.
 func (b batch) putContents(from, next *contents) {
 	b.putFixed(stateKey, next.state)
+	if next.tiers != from.tiers {
+		b.putFixed(tiersKey, &next.tiers.shards)
+	}
 	switch {
 	case next.resumeState != nil:
 		b.put(metaFamily, resumeStateKey, next.resumeState)
@@ -65,7 +68,7 @@ func (s *Snapshot) Retain() *Snapshot {
 func (s *Snapshot) Release() {
 	if s.refs.Add(-1) == 0 {
 		s.release()
-		s.store.readers.Done()
+		s.store.forget(s)
 	}
 }
 

@@ -18,8 +18,8 @@ import (
 // commitNumber counts commits from 1.
 type commitNumber uint64
 
-// stampPrefix sorts after every other key. So a flushed table of the chain family
-// overlaps no old bodies, and iterators leave stamps out by an upper bound.
+// stampPrefix sorts after every other key. So a flushed table of the txs family
+// overlaps no old runs, and iterators leave stamps out by an upper bound.
 var stampPrefix = bytes.Repeat([]byte{0xff}, 24)
 
 func stampKey(n commitNumber) []byte {

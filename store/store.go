@@ -7,16 +7,14 @@ package store
 
 import (
 	"path/filepath"
-	"slices"
-	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
 	"electrod/internal/size"
-	"electrod/store/elastic"
 )
 
 // Names inside the data directory.
@@ -39,28 +37,39 @@ type Store struct {
 	dataDir  string
 	optional []optionalIndex
 
-	txids       txidCache
-	filters     *elastic.Filters
-	repairs     repairs
+	genesisTx chain.TxID // which no page or recent row lists
+	isMainnet bool
+
+	txs         txCache
+	filters     *filters
 	segmentKeys int
 	readWorkers *semaphore.Weighted
 
-	// These are taken in this order, and the filters' own lock after segmenting.
-	segmenting   sync.Mutex   // held while a segment is rewritten
-	filterFamily sync.RWMutex // held to use that family's handle, or exclusively to replace it
-	writing      sync.Mutex   // held from a change's first read to its commit
+	lastGeneration atomic.Uint32
 
-	stamps stamps // of the last commit, under writing; nil in format 1
+	// folding is taken before writing. Until a fold's commit, its new tables would pass for unused ones.
+	folding sync.Mutex
 
-	mu      sync.Mutex
-	current *Snapshot
-	readers sync.WaitGroup // unreleased snapshots
+	writing         sync.Mutex   // held from a change's first read to its commit, and for the next three
+	stamps          stamps       // of the last commit; nil in format 1
+	foldEnd         chain.TxNum  // up to which the running fold goes; a rollback lowers it
+	keptGenerations []generation // when tables were last removed
+
+	mu        sync.Mutex // taken after writing
+	current   *Snapshot
+	tierUsers map[*tiers]int // counts the unreleased snapshots that have each
+	readers   sync.WaitGroup // unreleased snapshots
 }
 
-func (s *Store) adoptSegments(table *segmentTable) {
-	if table != nil {
-		s.filters.Replace(nil, slices.Concat(table[:]...))
+// forget is for a snapshot that has been released.
+func (s *Store) forget(snap *Snapshot) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tierUsers[snap.tiers]--
+	if s.tierUsers[snap.tiers] == 0 {
+		delete(s.tierUsers, snap.tiers)
 	}
+	s.readers.Done()
 }
 
 // Close waits until every Snapshot is released, since a read of a closed
@@ -79,16 +88,11 @@ func (s *Store) Key() *shortid.Key { return &s.identity.Key }
 
 // FamilySizes gives the size of each column family's table files.
 func (s *Store) FamilySizes() map[string]size.Bytes {
-	s.filterFamily.RLock()
-	defer s.filterFamily.RUnlock()
 	sizes := map[string]size.Bytes{}
-	for f, name := range familyNames {
-		if !s.has(family(f)) {
-			continue
+	for f := range familyCount {
+		if s.has(f) {
+			sizes[familyNames[f]] = s.familySize(f)
 		}
-		text := s.db.GetPropertyCF("rocksdb.total-sst-files-size", s.families[f])
-		total, _ := strconv.ParseInt(text, 10, 64) // 0 if RocksDB cannot say
-		sizes[name] = size.Bytes(total)
 	}
 	return sizes
 }

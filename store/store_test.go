@@ -103,17 +103,16 @@ func TestRowsOfBlock170(t *testing.T) {
 	rows := dump(t, s)
 	for _, row := range [][2]string{
 		{"default 666f726d6174", "00000002"},
-		{"default 7374617465", fmt.Sprintf("000000aa%x00000000000000ac00000000000000aa0000000000", tip[:])},
+		{"default 746970", fmt.Sprintf("000000aa%x00000000000000ac000000aa0000000000000001", tip[:])},
 		{fmt.Sprintf("default %x", "optional/heights"), fmt.Sprintf("00000001000000aa%x", tip[:])},
-		{"chain 68000000aa", fmt.Sprintf("%x00000000aa", chaingen.Bytes(&block.Header))},
-		{"chain 6200000000aa73", "86019302"},
-		{"chain 6200000000aa74", fmt.Sprintf("%x%x", coinbase[:], payment[:])},
-		{"txids 72" + short(payment[:], 5) + "00000000aa", "04"},
+		{"headers 68000000aa", fmt.Sprintf("%x00000000aa", chaingen.Bytes(&block.Header))},
+		{"txs 00000000aa", fmt.Sprintf("%x%x%x5186019302", tip[:], coinbase[:], payment[:])},
+		{"recent_txids " + short(payment[:], 5) + "00000000aa", "04"},
 		{"recent " + hal + "00000000aa", "05"},
 		{"recent " + satoshi + "00000000aa", "07"},
-		{"coins " + paidCoin, hal + "00000000ab00" + tenBTC},
-		{"coins " + hal + "00000000ab000000", tenBTC},
-		{"coins " + satoshi + "0000000009000000", ""}, // now spent
+		{"outpoints " + paidCoin, hal + "00000000ab00" + tenBTC},
+		{"unspent " + hal + "00000000ab000000", tenBTC},
+		{"unspent " + satoshi + "0000000009000000", ""}, // now spent
 		{"undo 000000a9", ""}, // pruned
 		{fmt.Sprintf("heights %x", tip[:]), "000000aa"},
 	} {
@@ -159,15 +158,16 @@ func TestOnlyFamiliesThatMissHaveFilters(t *testing.T) {
 	text, err := os.ReadFile(slices.Max(files))
 	check(t, err)
 	sections := bytes.Split(text, []byte("[CFOptions "))
-	if len(sections) != 10 || !bytes.Contains(sections[0], []byte("max_background_jobs=1\n")) {
-		t.Fatalf("want nine families and one background job:\n%s", text)
+	if len(sections) != 11 || !bytes.Contains(sections[0], []byte("max_background_jobs=1\n")) {
+		t.Fatalf("want ten families and one background job:\n%s", text)
 	}
+	prefixes := map[string]string{"recent": "11", "recent_txids": "5", "outpoints": "11", "unspent": "11"}
 	for _, section := range sections[1:] {
 		name, _, _ := bytes.Cut(section, []byte("]"))
 		has := func(text string) bool { return bytes.Contains(section, []byte(text)) }
-		filtered := string(name) == `"recent"` || string(name) == `"coins"`
+		prefix, filtered := prefixes[strings.Trim(string(name), `"`)]
 		hasFilter := has("filter_policy=bloomfilter")
-		hasPrefix := has("prefix_extractor=rocksdb.FixedPrefix.11")
+		hasPrefix := has("prefix_extractor=rocksdb.FixedPrefix." + prefix)
 		if hasFilter != filtered || hasPrefix != filtered || !has("format_version=5") {
 			t.Errorf("family %s:\n%s", name, section)
 		}

@@ -31,12 +31,29 @@ func (w *tableWriter) put(key, value []byte) {
 	}
 	w.err = classify(w.file.Put(key, value))
 	w.size += size.Bytes(len(key) + len(value))
-	if w.size >= fileSize {
+	if w.size >= w.fileSize() {
 		w.finish()
 	}
 }
 
+// fileSize is large where no compaction follows, since each file costs about five reads when it is first opened.
+func (w *tableWriter) fileSize() size.Bytes {
+	if w.family == pagesFamily || w.family == txsFamily {
+		return 4 * fileSize
+	}
+	return fileSize
+}
+
 func (w *tableWriter) start() error {
+	shape := tableShapes[w.family]
+	if shape.mostlyFound {
+		shape.prefix = 0 // the file is for the bottom level
+	}
+	options, err := shape.newOptions(judgingOptions, w.store.cache)
+	if err != nil {
+		return err
+	}
+	defer options.Destroy()
 	name, err := os.CreateTemp(filepath.Join(w.store.dataDir, stagingDir), "*.sst")
 	if err != nil {
 		return err
@@ -44,7 +61,7 @@ func (w *tableWriter) start() error {
 	w.files = append(w.files, name.Name())
 	env := grocksdb.NewDefaultEnvOptions()
 	defer env.Destroy()
-	w.file = grocksdb.NewSSTFileWriter(env, w.store.options[w.family])
+	w.file = grocksdb.NewSSTFileWriter(env, options)
 	w.size = 0
 	return errors.Join(name.Close(), classify(w.file.Open(name.Name())))
 }
@@ -69,9 +86,18 @@ func (w *tableWriter) ingest() error {
 	if w.err != nil || len(w.files) == 0 {
 		return w.err
 	}
+	const byLink, byCopy = true, false
+	err := w.ingestFiles(byLink)
+	if lacksLinks(err) {
+		return w.ingestFiles(byCopy)
+	}
+	return err
+}
+
+func (w *tableWriter) ingestFiles(byLink bool) error {
 	opts := grocksdb.NewDefaultIngestExternalFileOptions()
 	defer opts.Destroy()
-	opts.SetMoveFiles(true)
+	opts.SetMoveFiles(byLink)
 	opts.SetSnapshotConsistency(false) // no snapshot reads these rows before they are committed
 	return classify(w.store.db.IngestExternalFileCF(w.store.families[w.family], w.files, opts))
 }

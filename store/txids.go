@@ -1,12 +1,11 @@
 package store
 
 import (
-	"bytes"
+	"errors"
 	"fmt"
-	"sync/atomic"
+	"slices"
 
 	"electrod/internal/chain"
-	"electrod/internal/size"
 	"electrod/store/internal/page"
 )
 
@@ -18,66 +17,76 @@ type TxPosition struct {
 	Pos    int // in its block
 }
 
-// txidRun is a row of the txid table. It never changes.
-type txidRun struct {
-	first     chain.TxNum
-	rollbacks int // of the snapshot that read it, since a rollback gives numbers to other transactions
-	ids       []byte
-}
-
-// txidCache holds runs in Go's heap, in place of RocksDB's cache. A history
-// needs one run for nearly every entry, and a read through cgo costs fifty times
-// what a hit here does. Each run has one slot, and takes it from whichever had it.
-type txidCache []atomic.Pointer[txidRun]
-
-func newTxidCache(length size.Bytes) txidCache {
-	return make(txidCache, max(1, int(length)/(txidsPerRun*txidSize+64)))
-}
-
-// txidReader turns numbers into txids. It is quickest for numbers in rising order.
-type txidReader struct {
-	snap   *Snapshot
-	run    txidRun
-	height chain.Height // of run
-}
-
-func (t *txidReader) at(num chain.TxNum) (TxPosition, error) {
-	if num < t.run.first || num >= t.run.first+chain.TxNum(len(t.run.ids)/txidSize) {
-		if err := t.load(num); err != nil {
-			return TxPosition{}, err
+// fillTxs takes transactions that have only their numbers, in rising order, and fills in the rest.
+// What is not in memory is read side by side.
+func (s *Snapshot) fillTxs(txs []TxPosition) error {
+	var unread [][]TxPosition // each of one run
+	var place runPlace
+	for len(txs) > 0 {
+		num := txs[0].Num
+		if num >= s.Tip().Next {
+			return damaged("a row refers to transaction number %d, beyond the tip", num)
 		}
+		height := place.height
+		if num < s.blocks[height] || num >= s.blocks[height+1] {
+			height = s.blocks.height(num)
+		}
+		place = s.blocks.runIn(height, num)
+		count := 0
+		for count < len(txs) && place.holds(txs[count].Num) {
+			txs[count].Height = height
+			txs[count].Pos = int(txs[count].Num - s.blocks[height])
+			count++
+		}
+		if !s.fillFromCache(place, txs[:count]) {
+			unread = append(unread, txs[:count])
+		}
+		txs = txs[count:]
 	}
-	id := chain.TxID(t.run.ids[int(num-t.run.first)*txidSize:])
-	return TxPosition{id, num, t.height, int(num - t.snap.blocks[t.height])}, nil
+	if unread == nil {
+		return nil
+	}
+	return s.ReadEach(len(unread), func(i int) error { return s.fillFromRun(unread[i]) })
 }
 
-func (t *txidReader) load(num chain.TxNum) error {
-	s := t.snap
-	if num >= s.Tip().Next {
-		return damaged("a row refers to transaction number %d, beyond the tip", num)
+func (s *Snapshot) fillFromCache(place runPlace, txs []TxPosition) (filled bool) {
+	cache := &s.store.txs
+	if txids := cache.txids(place, s.rollbacks); txids != nil {
+		for i := range txs {
+			txs[i].ID = chain.TxID(txids[int(txs[i].Num-place.first)*txidSize:])
+		}
+		return true
 	}
-	height := t.height
-	if num < s.blocks[height] || num >= s.blocks[height+1] {
-		height = s.blocks.height(num)
+	for i := range txs {
+		loc := cache.single(cacheKey{txs[i].Num, s.rollbacks})
+		if loc == nil {
+			return false
+		}
+		txs[i].ID = loc.ID
 	}
-	first := num - (num-s.blocks[height])%txidsPerRun
-	// Runs of nearby blocks get different slots, even if they are short.
-	slot := &s.store.txids[(uint64(first/txidsPerRun)+uint64(height))%uint64(len(s.store.txids))]
-	run := slot.Load()
-	if run == nil || run.first != first || run.rollbacks != s.rollbacks {
-		run = &txidRun{first: first, rollbacks: s.rollbacks}
-		if err := s.getWith(s.uncached, chainFamily, appendBodyKey(nil, first, txidsKind), func(row []byte) error {
-			if run.ids = bytes.Clone(row); len(row) != txidSize*int(min(txidsPerRun, s.blocks[height+1]-first)) {
-				return damaged("txids of block %d are missing", height)
+	return true
+}
+
+func (s *Snapshot) fillFromRun(txs []TxPosition) error {
+	cache := &s.store.txs
+	return s.readRun(s.blocks.runIn(txs[0].Height, txs[0].Num), func(r *run) error {
+		cache.putRun(r, s.rollbacks)
+		for i := range txs {
+			loc, err := r.locate(txs[i].Num)
+			if err != nil {
+				return err
 			}
-			return nil
-		}); err != nil {
-			return err
+			cache.putSingle(cacheKey{txs[i].Num, s.rollbacks}, loc)
+			txs[i].ID = loc.ID
 		}
-		slot.Store(run)
-	}
-	t.run, t.height = *run, height
-	return nil
+		return nil
+	})
+}
+
+func (s *Snapshot) txNumbered(num chain.TxNum) (TxPosition, error) {
+	txs := []TxPosition{{Num: num}}
+	err := s.fillTxs(txs)
+	return txs[0], err
 }
 
 // TxAt finds the transaction at a position in a block.
@@ -85,24 +94,96 @@ func (s *Snapshot) TxAt(h chain.Height, pos int) (TxPosition, error) {
 	if err := s.checkHeight(h); err != nil {
 		return TxPosition{}, err
 	}
-	if count := int(s.blocks[h+1] - s.blocks[h]); pos < 0 || pos >= count {
-		return TxPosition{}, fmt.Errorf("position %d of block %d is %w: the block has %d transactions", pos, h, ErrNotFound, count)
+	count := int(s.blocks[h+1] - s.blocks[h])
+	if pos < 0 || pos >= count {
+		const text = "position %d of block %d is %w: the block has %d transactions"
+		return TxPosition{}, fmt.Errorf(text, pos, h, ErrNotFound, count)
 	}
-	table := txidReader{snap: s}
-	return table.at(s.blocks[h] + chain.TxNum(pos))
+	return s.txNumbered(s.blocks[h] + chain.TxNum(pos))
+}
+
+// BlockTxIDs lists a block's transactions in order.
+func (s *Snapshot) BlockTxIDs(h chain.Height) ([]chain.TxID, error) {
+	if err := s.checkHeight(h); err != nil {
+		return nil, err
+	}
+	ids := make([]chain.TxID, s.blocks[h+1]-s.blocks[h])
+	// Neighbouring runs come in one read, so one reader takes them.
+	const neighbours = 8
+	groups := slices.Collect(slices.Chunk(s.blocks.runsOf(h), neighbours))
+	err := s.ReadEach(len(groups), func(i int) error {
+		for _, place := range groups[i] {
+			if err := s.copyTxids(ids[place.first-s.blocks[h]:], place); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return ids, nil
+}
+
+func (s *Snapshot) copyTxids(dst []chain.TxID, place runPlace) error {
+	txids := s.store.txs.txids(place, s.rollbacks)
+	if txids == nil {
+		err := s.readRun(place, func(r *run) error {
+			txids = s.store.txs.putRun(r, s.rollbacks)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for i := range place.count() {
+		dst[i] = chain.TxID(txids[i*txidSize:])
+	}
+	return nil
+}
+
+// Locate says where in its block the node can find a transaction's bytes. It goes by Height and Pos.
+func (s *Snapshot) Locate(tx TxPosition) (loc chain.TxLocation, err error) {
+	num := s.blocks[tx.Height] + chain.TxNum(tx.Pos)
+	if cached := s.store.txs.single(cacheKey{num, s.rollbacks}); cached != nil {
+		return *cached, nil
+	}
+	err = s.readRun(s.blocks.runIn(tx.Height, num), func(r *run) (err error) {
+		loc, err = r.locate(num)
+		return err
+	})
+	return loc, err
 }
 
 // FindTx lists the places of a txid in chain order: none, one, or two for the
 // early coinbases that were mined twice (BIP 30).
 func (s *Snapshot) FindTx(id chain.TxID) (found []TxPosition, err error) {
-	table := txidReader{snap: s}
-	prefix := s.Key().Tx(id)
-	err = txidPostings.each(s, prefix[:], 0, func(e page.Entry) error {
-		candidate, err := table.at(e.Num())
-		if err == nil && candidate.ID == id {
-			found = append(found, candidate)
+	if id == s.store.genesisTx {
+		return []TxPosition{{ID: id}}, nil
+	}
+	hint := s.store.txs.hint(&id)
+	if hint > 0 && hint < s.Tip().Next {
+		tx, err := s.txNumbered(hint)
+		if err != nil {
+			return nil, err
 		}
-		return err
+		if tx.ID == id && tx.Pos > 0 {
+			return []TxPosition{tx}, nil
+		}
+	}
+	err = txidPostings.each(s, s.Key().TxWords(&id), numRange{0, s.Tip().Next}, func(e page.Entry) error {
+		candidate, err := s.txNumbered(e.Num())
+		if err != nil || candidate.ID != id {
+			return err
+		}
+		found = append(found, candidate)
+		if candidate.Pos > 0 {
+			return errEnough // only a coinbase can have another place
+		}
+		return nil
 	})
-	return found, err
+	if err != nil && !errors.Is(err, errEnough) {
+		return nil, err
+	}
+	return found, nil
 }

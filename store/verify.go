@@ -1,16 +1,17 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
 	"hash/maphash"
+	"runtime"
 	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"electrod/internal/chain"
-	"electrod/internal/shortid"
-	"electrod/store/elastic"
 	"electrod/store/internal/page"
 )
 
@@ -42,70 +43,134 @@ type tally struct {
 func (t *tally) add(item []byte)    { t.sum += maphash.Bytes(t.seed, item) }
 func (t *tally) remove(item []byte) { t.sum -= maphash.Bytes(t.seed, item) }
 
-// checker reads every row once, which also has RocksDB check every checksum.
+// checker reads every row once, which also has RocksDB check every checksum. Each task has one of its own.
 type checker struct {
 	*Snapshot
-	ctx    context.Context
-	txids  tally
-	totals Totals
+	ctx          context.Context
+	txids, coins tally
+	totals       Totals
 }
 
-// Check tests the whole index against itself, and sums its coins. It names each
-// part to begin as it starts on it.
+// Check tests the whole index against itself on all cores, and sums its coins.
+// It names each part to begin as it starts on it.
 func (s *Snapshot) Check(ctx context.Context, begin func(part string)) (Totals, error) {
 	if s.resumeState != nil {
 		return Totals{}, errFirstSync
 	}
-	c := &checker{Snapshot: s, ctx: ctx, txids: tally{seed: maphash.MakeSeed()}}
+	seed := maphash.MakeSeed()
+	whole := &checker{Snapshot: s, ctx: ctx, txids: tally{seed: seed}, coins: tally{seed: seed}}
 	parts := []struct {
-		name  string
-		check func() error
+		name   string
+		task   func(c *checker, number int) error
+		finish func() error
 	}{
-		{"blocks", c.checkBlocks},
-		{"txids", c.checkTxids},
-		{"histories", c.checkHistories},
-		{"filters", c.checkFilters},
-		{"coins", c.checkCoins},
-		{"undo records", c.checkUndo},
+		{"blocks", (*checker).checkBlocks, whole.checkHeights},
+		{"txids", (*checker).checkTxids, whole.compareTxids},
+		{"histories", (*checker).checkHistories, ctx.Err},
+		{"coins", (*checker).checkCoins, whole.compareCoins},
+		{"undo records", (*checker).checkUndo, ctx.Err},
 	}
 	for _, part := range parts {
 		begin(part.name)
-		if err := part.check(); err != nil {
+		if err := whole.runTasks(part.task); err != nil {
 			return Totals{}, malformedIsDamage(err)
 		}
+		if err := part.finish(); err != nil {
+			return Totals{}, err
+		}
 	}
-	return c.totals, nil
+	return whole.totals, nil
 }
 
-func (c *checker) checkBlocks() error {
+// runTasks runs a task for each of Shards numbers, and adds up what they have found.
+func (c *checker) runTasks(task func(*checker, int) error) error {
+	var adding sync.Mutex
+	tasks, ctx := errgroup.WithContext(c.ctx)
+	tasks.SetLimit(runtime.GOMAXPROCS(0) + 1) // one more, for the time that they wait for the disk
+	for number := range Shards {
+		own := &checker{Snapshot: c.Snapshot, ctx: ctx, txids: tally{seed: c.txids.seed}, coins: tally{seed: c.coins.seed}}
+		tasks.Go(func() error {
+			err := task(own, number)
+			adding.Lock()
+			defer adding.Unlock()
+			c.txids.sum += own.txids.sum
+			c.coins.sum += own.coins.sum
+			c.totals.Coins += own.totals.Coins
+			c.totals.Value += own.totals.Value
+			return err
+		})
+	}
+	return tasks.Wait()
+}
+
+func (c *checker) checkBlocks(part int) error {
+	from, to := c.blocks.part(part, Shards)
+	rows := c.newRowCursor(txsFamily, runKey(c.blocks[from]))
+	defer rows.stop()
 	var previous chain.BlockHash
-	var item []byte
-	for h := range c.Tip().Height + 1 {
-		header, headerErr := c.Header(h)
-		ids, idsErr := c.BlockTxIDs(h)
-		if err := errors.Join(c.ctx.Err(), headerErr, idsErr); err != nil {
+	if from > 0 && from < to {
+		parent, err := c.Header(from - 1)
+		if err != nil {
 			return err
 		}
-		leaves := make([]chain.MerkleHash, len(ids))
-		for i, id := range ids {
-			prefix := c.Key().Tx(id)
-			leaves[i] = chain.MerkleHash(id)
-			item = append(item[:0], prefix[:]...)
-			item = page.AppendNum(item, c.blocks[h]+chain.TxNum(i))
-			c.txids.add(item)
+		previous = parent.Hash()
+	}
+	for h := from; h < to; h++ {
+		header, err := c.Header(h)
+		if err := errors.Join(err, c.ctx.Err()); err != nil {
+			return err
 		}
-		if header.Prev() != previous || len(ids) == 0 || chain.NewMerkleTree(leaves).Root() != header.MerkleRoot() {
+		hash := header.Hash()
+		leaves, err := c.checkRuns(rows, h, hash)
+		if err != nil {
+			return err
+		}
+		if header.Prev() != previous || len(leaves) == 0 || chain.NewMerkleTree(leaves).Root() != header.MerkleRoot() {
 			return damaged("block %d does not match its parent or its merkle root", h)
 		}
-		if _, err := c.Locate(TxPosition{Height: h, Pos: len(ids) - 1}); err != nil {
-			return err
+		if h == c.Tip().Height && hash != c.Tip().Hash {
+			return damaged("the last header is not the tip's")
 		}
-		previous = header.Hash()
+		previous = hash
 	}
-	if previous != c.Tip().Hash {
-		return damaged("the last header is not the tip's")
+	return nil
+}
+
+// checkRuns gives a block's txids, and adds them to the tally.
+func (c *checker) checkRuns(rows rowCursor, h chain.Height, hash chain.BlockHash) ([]chain.MerkleHash, error) {
+	count := int(c.blocks[h+1] - c.blocks[h])
+	leaves := make([]chain.MerkleHash, 0, count)
+	offset := chain.FirstTxOffset(count)
+	var item []byte
+	for _, place := range c.blocks.runsOf(h) {
+		row, err := rows.take(runKey(place.first))
+		if err != nil {
+			return nil, err
+		}
+		r, err := parseRun(place, row)
+		if err != nil {
+			return nil, err
+		}
+		first, firstErr := r.locate(place.first)
+		last, lastErr := r.locate(place.end - 1)
+		if firstErr != nil || lastErr != nil || r.block != hash || first.Offset != offset {
+			return nil, damaged("the places of block %d's transactions are wrong", h)
+		}
+		offset = last.Offset + last.Size
+		for i := range place.count() {
+			id := (*chain.TxID)(r.txids[i*txidSize:])
+			leaves = append(leaves, chain.MerkleHash(*id))
+			if h > 0 {
+				item = appendTxidItem(item[:0], c.Key().TxWords(id).Hi, place.first+chain.TxNum(i))
+				c.txids.add(item)
+			}
+		}
 	}
-	return c.checkHeights()
+	return leaves, nil
+}
+
+func appendTxidItem(dst []byte, prefix uint64, num chain.TxNum) []byte {
+	return page.AppendNum(binary.BigEndian.AppendUint64(dst, prefix), num)
 }
 
 // checkHeights passes over an index that lookups do not use either.
@@ -133,139 +198,53 @@ func (c *checker) checkHeights() error {
 	return err
 }
 
-func (c *checker) checkTxids() error {
-	var item []byte
-	err := c.checkPostings(&txidPostings, func(id []byte, e page.Entry) error {
-		item = page.AppendNum(append(item[:0], id...), e.Num())
-		c.txids.remove(item)
-		return nil
-	})
-	if err == nil && c.txids.sum != 0 {
+func (c *checker) compareTxids() error {
+	if c.txids.sum != 0 {
 		return damaged("the txid lookup does not list exactly the chain's transactions")
-	}
-	return err
-}
-
-func (c *checker) checkHistories() error {
-	return c.checkPostings(&scriptPostings, func(_ []byte, e page.Entry) error {
-		if e.Flags() == 0 {
-			return damaged("a history entry of transaction number %d has no role", e.Num())
-		}
-		return nil
-	})
-}
-
-// checkPostings visits every entry, and checks that they rise and lie where they should.
-func (c *checker) checkPostings(p *postings, visit func(id []byte, e page.Entry) error) error {
-	if err := c.checkArea(p, p.packed, visit); err != nil {
-		return err
-	}
-	return c.checkArea(p, p.recent, visit)
-}
-
-func (c *checker) checkArea(p *postings, a area, visit func(id []byte, e page.Entry) error) error {
-	var previous, current []byte
-	end := c.blocks[c.Packed+1]
-	checkEntry := func(id []byte, e page.Entry) error {
-		previous, current = current, previous
-		current = append(current[:0], id...)
-		current = page.AppendNum(current, e.Num())
-		if e.Num() >= end || bytes.Compare(previous, current) >= 0 {
-			return damaged("an entry of transaction number %d is out of place in %s", e.Num(), familyNames[a.family])
-		}
-		return visit(id, e)
-	}
-	return c.scan(a.family, c.inOrder, []byte(a.tag), func(key, value []byte) (bool, error) {
-		if !bytes.HasPrefix(key, []byte(a.tag)) || c.ctx.Err() != nil {
-			return false, c.ctx.Err()
-		}
-		id, num, ok := p.split(a, key)
-		if !ok || num >= c.Tip().Next || (a == p.recent && c.blocks[c.blocks.height(num)] != num) {
-			return false, damaged("a row of %s belongs to no block", familyNames[a.family])
-		}
-		if a == p.recent {
-			end = c.blocks[c.blocks.height(num)+1]
-			return true, page.List(value).Each(num, func(e page.Entry) error { return checkEntry(id, e) })
-		}
-		err := page.Each(value, p.width, checkEntry)
-		if err == nil && !bytes.Equal(current, key[len(a.tag):]) {
-			return false, damaged("a page of %s is not keyed by its last entry", familyNames[a.family])
-		}
-		return true, err
-	})
-}
-
-func (c *checker) checkFilters() error {
-	c.store.filterFamily.RLock()
-	defer c.store.filterFamily.RUnlock()
-	for _, segment := range slices.Concat(c.segments[:]...) {
-		if err := c.checkSegment(segment); err != nil {
-			return err
-		}
 	}
 	return nil
 }
 
-// checkSegment passes over a unit that is missing, as lookups do.
-func (c *checker) checkSegment(segment *elastic.Segment) (err error) {
-	var units [elastic.Units]elastic.Unit
-	for n := range units {
-		units[n], err = c.readUnit(segment, n)
-		if err != nil {
+func (c *checker) checkCoins(shard int) error {
+	var coin Coin
+	var item []byte
+	count := func(tally func([]byte)) error {
+		if coin.Num == 0 || coin.Num >= c.Tip().Next {
+			return damaged("a coin belongs to no block")
+		}
+		item = coin.appendScriptRowKey(item[:0])
+		item = coin.appendScriptRow(item)
+		tally(item)
+		return c.ctx.Err()
+	}
+	err := c.eachKeyInShard(outpointsFamily, shard, func(_, row []byte) error {
+		if _, err := coin.readOutpointRow(row); err != nil {
 			return err
 		}
+		c.totals.Coins++
+		c.totals.Value += coin.Value
+		return count(c.coins.add)
+	})
+	if err != nil {
+		return err
 	}
-	checkScript := func(id []byte, _ page.Entry) error {
-		digest := elastic.NewDigest((*shortid.ScriptID)(id))
-		passes := segment.Keys > 0 && prefixOf(id) >= segment.Start
-		for n, unit := range units {
-			passes = passes && (len(unit) == 0 || unit.MayContain(n, digest))
+	return c.eachKeyInShard(unspentFamily, shard, func(key, row []byte) error {
+		if err := coin.readScriptRow(key, row); err != nil {
+			return err
 		}
-		if !passes {
-			return damaged("a filter hides a script that has a history")
-		}
-		return nil
-	}
-	last := c.segments.last(segment)
-	checkPage := func(_, lastID []byte, _ chain.TxNum, value []byte) (bool, error) {
-		if prefixOf(lastID) > last {
-			return false, c.ctx.Err()
-		}
-		return true, page.Each(value, shortid.Size, checkScript)
-	}
-	return scriptPostings.eachRow(c.Snapshot, scriptPostings.packed, segment.Start, checkPage)
+		return count(c.coins.remove)
+	})
 }
 
-func (c *checker) checkCoins() error {
-	pairs := tally{seed: maphash.MakeSeed()}
-	var item []byte
-	err := c.scan(coinsFamily, c.inOrder, nil, func(key, row []byte) (_ bool, err error) {
-		var coin Coin
-		count := pairs.remove
-		switch len(key) {
-		case shortid.Size:
-			_, err = coin.readOutpointRow(row)
-			count = pairs.add
-			c.totals.Coins++
-			c.totals.Value += coin.Value
-		case scriptRowKeySize:
-			err = coin.readScriptRow(key, row)
-		}
-		if err == nil && (coin.Num == 0 || coin.Num >= c.Tip().Next) {
-			err = damaged("a coin belongs to no block")
-		}
-		item = binary.AppendVarint(coin.appendScriptRowKey(item[:0]), int64(coin.Value))
-		count(item)
-		return true, errors.Join(c.ctx.Err(), err)
-	})
-	if err == nil && pairs.sum != 0 {
+func (c *checker) compareCoins() error {
+	if c.coins.sum != 0 {
 		return damaged("the coins by outpoint are not the coins by script")
 	}
-	return err
+	return nil
 }
 
-func (c *checker) checkUndo() error {
-	for h := c.UndoFrom; h <= c.Tip().Height; h++ {
+func (c *checker) checkUndo(part int) error {
+	for h := c.UndoFrom + chain.Height(part); h <= c.Tip().Height; h += Shards {
 		if _, err := c.readUndo(h); err != nil {
 			return err
 		}

@@ -23,7 +23,7 @@ import (
 
 var check = rigtest.Check
 
-// newIndex gives the data directory of a closed index. All of them have tables of the same names.
+// newIndex gives the data directory of a closed index. All of them have some tables of the same names.
 func newIndex(t *testing.T) string {
 	dataDir := t.TempDir()
 	genesis, err := chain.Regtest.Genesis()
@@ -64,11 +64,13 @@ func expectCopy(t *testing.T, m Manifest, from, to string) {
 var longAgo = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // leaveAsKilled cuts a finished copy back to what a kill leaves: some whole files, a part of
-// another, and a torn line in the journal. It dates the files longAgo, and returns a whole table.
-func leaveAsKilled(t *testing.T, m Manifest, dir string) (whole string) {
+// another, and a torn line in the journal. It dates the files longAgo, and returns a whole
+// table, whose name the index in next has too.
+func leaveAsKilled(t *testing.T, m Manifest, dir, next string) (whole string) {
 	var tables, finished []File
 	for _, f := range m.Files {
-		if filepath.Ext(f.Name) == ".sst" {
+		_, err := os.Stat(filepath.Join(store.Dir(next), f.Name))
+		if filepath.Ext(f.Name) == ".sst" && err == nil {
 			tables = append(tables, f)
 		} else {
 			finished = append(finished, f)
@@ -96,7 +98,7 @@ func TestAKilledSnapshotKeepsOnlyTablesOfTheSameIndex(t *testing.T) {
 	first := newIndex(t)
 	for from, keeps := range map[string]bool{first: true, newIndex(t): false} {
 		dir := t.TempDir()
-		table := leaveAsKilled(t, write(t, first, dir), dir)
+		table := leaveAsKilled(t, write(t, first, dir), dir, from)
 		if _, err := Read(dir); err == nil {
 			t.Error("an unfinished snapshot passes for a whole one")
 		}
@@ -121,7 +123,7 @@ func TestAKilledRestoreKeepsOnlyFilesOfTheSameSnapshot(t *testing.T) {
 		draft := t.TempDir()
 		begun := manifests[first]
 		check(t, begun.Extract(t.Context(), first, draft, new(progress.Tracker)))
-		table := leaveAsKilled(t, begun, draft)
+		table := leaveAsKilled(t, begun, draft, from)
 
 		var tracker progress.Tracker
 		check(t, m.Extract(t.Context(), from, draft, &tracker))

@@ -1,6 +1,7 @@
 package elastic
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
 
@@ -13,78 +14,65 @@ type Policy string
 // The policies.
 const (
 	Elastic Policy = "elastic" // by where lookups miss
-	Static  Policy = "static"  // evenly
+	Static  Policy = "static"  // evenly, and once
 	Off     Policy = "off"
 )
 
-// Loader reads unit n of a segment. After an error the segment keeps what it has, and is not tried again.
-type Loader func(s *Segment, n int) (Unit, error)
-
-// Filters decides which units are in memory. Lookups take no lock and do no
-// I/O: they leave a note, which Adjust acts on.
+// Filters is one budget of memory, shared by tables of one kind. It is safe for concurrent use.
 type Filters struct {
 	policy Policy
-	budget size.Bytes
-	load   Loader
 
 	clock  atomic.Int64 // counts lookups
 	wasted atomic.Int64
-	missed chan *Segment
+	missed chan *Segment // stored segments that have let a read through
 
 	mu       sync.Mutex
-	queues   [Units + 1]queue // by the number of units loaded
+	budget   size.Bytes
+	queues   [Units + 1]queue // by the number of units in memory
 	segments int
-	used     size.Bytes
+	used     size.Bytes // by units
+	byPage   bool
+	loads    int64
 	moves    int64
 }
 
-// New starts without segments.
-func New(policy Policy, budget size.Bytes, load Loader) *Filters {
-	f := &Filters{policy: policy, budget: budget, load: load, missed: make(chan *Segment, 4096)}
+// New starts without tables.
+func New(policy Policy, budget size.Bytes) *Filters {
+	f := &Filters{policy: policy, budget: budget, missed: make(chan *Segment, 4096)}
 	for i := range f.queues {
 		f.queues[i].init()
 	}
 	return f
 }
 
-// MayContain is false only if the key is not in the segment. When it is true and
-// the read finds nothing, the caller should call Wasted.
-func (f *Filters) MayContain(s *Segment, key Digest) bool {
-	now := f.clock.Add(1)
-	if f.policy == Off {
-		return true
-	}
-	if s.Keys == 0 {
-		return false
-	}
-	for n, unit := range s.loaded() {
-		if !unit.MayContain(n, key) {
-			f.miss(s, now)
-			return false
+// SetBudget drops units, from the fullest queue down, until the rest fit.
+func (f *Filters) SetBudget(budget size.Bytes) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.budget = budget
+	for n := Units; n > 0; n-- {
+		for f.queues[n].len > 0 && f.roomLocked() < 0 {
+			f.dropUnitLocked(f.queues[n].oldest())
 		}
 	}
-	return true
+	f.forgetPagesLocked()
 }
 
-// Wasted records a read that found nothing.
-func (f *Filters) Wasted(s *Segment) {
-	f.wasted.Add(1)
-	f.miss(s, f.clock.Load())
-}
-
-// miss counts a lookup of an absent key. Only those make a segment hot, since no
-// filter can save the read of a key that is there.
-func (f *Filters) miss(s *Segment, now int64) {
-	if f.policy != Elastic {
-		return
+// Adjust acts on the wasted reads of stored segments so far.
+func (f *Filters) Adjust() {
+	for range len(f.missed) {
+		f.visit(<-f.missed)
 	}
-	s.misses.Add(1)
-	s.seen.Store(now)
-	if !s.queued.Load() && !s.queued.Swap(true) {
+}
+
+// Run adjusts until ctx ends. It must not run beside a call to Adjust.
+func (f *Filters) Run(ctx context.Context) {
+	for {
 		select {
-		case f.missed <- s:
-		default: // its next miss will try again
-			s.queued.Store(false)
+		case s := <-f.missed:
+			f.visit(s)
+		case <-ctx.Done():
+			return
 		}
 	}
 }
@@ -92,18 +80,35 @@ func (f *Filters) miss(s *Segment, now int64) {
 // Stats are for monitoring.
 type Stats struct {
 	Lookups, Wasted int64
+	Loads           int64 // units read from the disk
 	Moves           int64 // units taken from one segment to make room for another's
 	Memory          size.Bytes
-	Segments        [Units + 1]int // by the number of units loaded
+	Segments        [Units + 1]int // by the number of units in memory
 }
 
-// Stats is safe for concurrent use, like every method.
+// Stats are as of now.
 func (f *Filters) Stats() Stats {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	stats := Stats{Lookups: f.clock.Load(), Wasted: f.wasted.Load(), Moves: f.moves, Memory: f.used}
+	stats := Stats{Lookups: f.clock.Load(), Wasted: f.wasted.Load(), Loads: f.loads, Moves: f.moves, Memory: f.used}
+	if f.byPage {
+		stats.Memory += size.Bytes(f.queues[0].len) * bookkeeping
+	}
 	for n := range f.queues {
 		stats.Segments[n] = f.queues[n].len
 	}
 	return stats
+}
+
+// Plus sums the stats of two budgets.
+func (s Stats) Plus(other Stats) Stats {
+	s.Lookups += other.Lookups
+	s.Wasted += other.Wasted
+	s.Loads += other.Loads
+	s.Moves += other.Moves
+	s.Memory += other.Memory
+	for n := range s.Segments {
+		s.Segments[n] += other.Segments[n]
+	}
+	return s
 }

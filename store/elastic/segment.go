@@ -10,40 +10,62 @@ import (
 // Prefix is the first eight bytes of an ID.
 type Prefix uint64
 
-// Generation counts a segment's rewrites.
-type Generation uint32
-
-// Segment is one generation of a range of keys. A rewrite makes new Segments, so
-// a snapshot that holds one can never be shown units built from other keys.
+// Segment is the keys of one table whose prefixes are from First to Last. A table
+// never changes, so a unit cannot go stale: a fold makes a new table with new segments.
 type Segment struct {
-	Start      Prefix
-	Generation Generation
-	Keys       uint32
+	First, Last Prefix
+	Keys        uint32 // at least one
 
 	// Lookups use only these.
-	units  atomic.Pointer[[]Unit] // the first so many
-	seen   atomic.Int64           // the clock at its last miss; 0 for never
 	misses atomic.Uint32          // not yet in heat
-	queued atomic.Bool
+	wasted atomic.Uint32          // not yet in waste
+	queued atomic.Bool            // for the adjuster
+	units  atomic.Pointer[[]byte] // the first so many, end to end
+	seen   atomic.Int64           // the clock at its last miss; 0 for never
 
 	// Guarded by Filters.mu.
-	heatAt     int64
+	table      *Table
 	prev, next *Segment // in the queue for its number of units; nil unless it is in use
-	heat       float32  // misses, halved every so many lookups
-	broken     bool     // a unit could not be loaded
+	heatAt     int64
+	heat       float32 // misses, halved every so many lookups
+	waste      float32 // likewise, the reads that its present units let through
+	broken     bool    // a unit could not be loaded
 }
 
-func (s *Segment) loaded() []Unit {
+// bookkeeping is the memory of a segment besides its units, with its place in its table's tree.
+const bookkeeping size.Bytes = 144
+
+func (s *Segment) loaded() []byte {
 	if units := s.units.Load(); units != nil {
 		return *units
 	}
 	return nil
 }
 
-func (s *Segment) level() int { return len(s.loaded()) }
+func (s *Segment) unitSize() int { return UnitSize(int(s.Keys)) }
 
-// unitCost is the memory that one more loaded unit takes.
-func (s *Segment) unitCost() size.Bytes { return size.Bytes(UnitSize(int(s.Keys))) }
+// level is the number of units in memory.
+func (s *Segment) level() int { return len(s.loaded()) / s.unitSize() }
+
+func (s *Segment) mayContain(key Digest) bool {
+	units, length := s.loaded(), s.unitSize()
+	for n := 0; len(units) > 0; n++ {
+		if !Unit(units[:length]).MayContain(n, key) {
+			return false
+		}
+		units = units[length:]
+	}
+	return true
+}
+
+// unitCost is the memory that unit n takes. A page's segment is no larger than its
+// bookkeeping, and may be forgotten once it has no unit, so its first unit pays for that too.
+func (s *Segment) unitCost(n int) size.Bytes {
+	if n == 0 && s.table.byPage() {
+		return size.Bytes(s.unitSize()) + bookkeeping
+	}
+	return size.Bytes(s.unitSize())
+}
 
 // errorRates[n] is the share of misses that n units let through.
 var errorRates = func() (rates [Units + 1]float64) {
@@ -59,11 +81,18 @@ type queue struct {
 	len  int
 }
 
-func (q *queue) init() { q.head.prev, q.head.next = &q.head, &q.head }
+func (q *queue) init() {
+	q.head.prev = &q.head
+	q.head.next = &q.head
+}
+
+func (q *queue) oldest() *Segment { return q.head.next }
 
 func (q *queue) insertAfter(at, s *Segment) {
-	s.prev, s.next = at, at.next
-	s.prev.next, s.next.prev = s, s
+	s.prev = at
+	s.next = at.next
+	s.prev.next = s
+	s.next.prev = s
 	q.len++
 }
 
@@ -71,13 +100,14 @@ func (q *queue) pushOldest(s *Segment) { q.insertAfter(&q.head, s) }
 func (q *queue) pushNewest(s *Segment) { q.insertAfter(q.head.prev, s) }
 
 func (q *queue) remove(s *Segment) {
-	s.prev.next, s.next.prev = s.next, s.prev
-	s.prev, s.next = nil, nil
+	s.prev.next = s.next
+	s.next.prev = s.prev
+	s.prev = nil
+	s.next = nil
 	q.len--
 }
 
-func (q *queue) all(yield func(*Segment) bool) {
-	for s := q.head.next; s != &q.head && yield(s); {
-		s = s.next
-	}
+func (q *queue) makeNewest(s *Segment) {
+	q.remove(s)
+	q.pushNewest(s)
 }

@@ -1,12 +1,12 @@
 // Package elastic is ElasticBF (Li et al., USENIX ATC 2019): Bloom filters that
 // spend a fixed amount of memory where the lookups are.
 //
-// The keys are cut into segments. Each has several small, independent filters
-// (units), all on disk and some in memory. One "no" from any of them saves a read.
+// A table's keys are cut into segments. Each has several small, independent filters
+// (units), of which some are in memory. One "no" from any of them saves a read.
+// Units are either stored with the table, or built from a page that was just read in vain.
 package elastic
 
 import (
-	"encoding/binary"
 	"math"
 
 	"electrod/internal/shortid"
@@ -32,8 +32,9 @@ func UnitSize(keys int) int { return (keys*BitsPerKey + 7) / 8 }
 // Digest is an ID folded to one word.
 type Digest uint64
 
-// NewDigest uses the ID's last eight bytes. IDs are keyed hashes, and those of one segment differ little in their first three.
-func NewDigest(id *shortid.ScriptID) Digest { return Digest(binary.BigEndian.Uint64(id[3:])) }
+// NewDigest uses the ID's last eight bytes. IDs are keyed hashes, and those
+// of one segment differ little in their first three.
+func NewDigest(id shortid.Words) Digest { return Digest(id.Hi<<24 | id.Lo>>40) }
 
 // hash is the nth output of SplitMix64 seeded with the digest, so the units of a segment err independently.
 func (d Digest) hash(n int) uint64 {
@@ -64,7 +65,8 @@ func Build(n int, keys []Digest) Unit {
 func (u Unit) MayContain(n int, key Digest) bool {
 	hash := key.hash(n)
 	for probe := range probes {
-		if bit := u.bit(hash, probe); u[bit/8]&(1<<(bit%8)) == 0 {
+		bit := u.bit(hash, probe)
+		if u[bit/8]&(1<<(bit%8)) == 0 {
 			return false
 		}
 	}

@@ -94,9 +94,7 @@ func TestReleasedFormats(t *testing.T) {
 			}
 		}
 
-		// The old index must also take changes: the rest of its fold, and a reorg
-		// through its undo records into its pages.
-		s.awaitLog("the fold is done")
+		// The old index must also take changes: a reorg through its undo records into its pages.
 		f.expect(t, s)
 		const depth = 21
 		fork := f.blocks[:len(f.blocks)-depth]

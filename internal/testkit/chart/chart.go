@@ -35,7 +35,7 @@ const (
 	rectTag = `<rect x="%.1f" y="%.1f" width="%.1f" height="%.1f" fill="%s"/>`
 )
 
-var colours = []string{"#0072b2", "#e69f00", "#009e73", "#cc79a7", "#555555"}
+var colours = []string{"#0072b2", "#e69f00", "#009e73", "#cc79a7", "#555555", "#56b4e9"}
 
 // SVG draws the chart on white, so that it reads on a dark page too.
 func (c Bars) SVG() []byte {

@@ -49,6 +49,7 @@ type victim struct {
 	Dir, NodeAddr, CookieFile string
 	WriteBuffers              size.Bytes
 	Fold                      bool
+	MergeShare                float64
 }
 
 func must(err error) {
@@ -95,7 +96,7 @@ func runVictim(spec string) {
 	}
 	if v.Fold {
 		fmt.Println("fold")
-		must(d.store.Fold(ctx, store.FoldOptions{}))
+		must(d.store.Fold(ctx, store.FoldOptions{MergeShare: v.MergeShare}))
 	}
 	fmt.Println("done")
 	os.Exit(0)
@@ -175,10 +176,11 @@ func crashLife(t *testing.T, seed uint64, dir string, stopped func(l life, phase
 	first, second := crashChains(seed)
 	sim := rigtest.Simnode(t, chain.Regtest, first)
 	l := life{setup{dir: dir, node: &sim.RPC, undoBlocks: victimUndoBlocks}, rigtest.Model(t, first)}
+	mergeShare := []float64{0, 100}[seed%2] // a merge into the base, or a fold into the young tier
 	crashIn := func(phase string, within time.Duration) {
 		// The smaller buffers are flushed at nearly every commit, so a kill often leaves several logs.
 		for _, buffers := range []size.Bytes{size.MiB, smallStore.WriteBuffers} {
-			v := victim{dir, sim.Addr, sim.CookieFile, buffers, phase == "fold"}
+			v := victim{dir, sim.Addr, sim.CookieFile, buffers, phase == "fold", mergeShare}
 			delay := time.Duration(r.Int64N(int64(within)))
 			stopped(l, kill(t, v, phase, delay))
 		}

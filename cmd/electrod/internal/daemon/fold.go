@@ -9,13 +9,17 @@ import (
 	"electrod/store"
 )
 
-// leastToFold keeps a young chain from being folded at every block.
-const leastToFold = 10_000
+const (
+	// leastToFold keeps a young chain from being folded at every block.
+	leastToFold = 10_000
+	// mergeShare is about a year of mainnet, for whose scripts the usual filter memory has one unit each.
+	mergeShare = 1.0 / 8
+)
 
 func (d *Daemon) foldIfDue(ctx context.Context, rate size.Bytes) error {
-	options := store.FoldOptions{Share: d.config.Index.FoldShare, Least: leastToFold, Rate: rate}
+	options := store.FoldOptions{Share: d.config.Index.FoldShare, Least: leastToFold, MergeShare: mergeShare, Rate: rate}
 	if !d.store.FoldDue(options) {
-		return nil
+		return d.store.Reclaim(ctx, rate)
 	}
 	start := time.Now()
 	d.log.Info("folding new blocks into the packed index")
@@ -35,9 +39,12 @@ func (d *Daemon) keepFolding(ctx context.Context) {
 		}
 		pause = 5 * time.Second
 		err := d.foldIfDue(ctx, d.config.Index.FoldRate)
-		if err != nil && ctx.Err() == nil {
+		if ctx.Err() != nil {
+			return
+		}
+		d.reportFold(err)
+		if err != nil {
 			pause = time.Hour
-			d.log.Error("the fold has stopped, and will be tried again in an hour", "reason", err)
 		}
 	}
 }

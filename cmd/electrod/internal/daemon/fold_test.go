@@ -35,9 +35,10 @@ func TestAGrownIndexFoldsToTheSizeOfABulkBuiltOne(t *testing.T) {
 	for _, part := range [][2]int{{1, 120}, {120, len(blocks)}} { // the second fold merges into the first one's pages
 		rigtest.Submit(t, &sim.RPC, blocks[part[0]:part[1]]...)
 		unfolded = stopAndMeasure(start(t, grown))
-		st := start(t, grown)
-		check(t, st.store.Fold(t.Context(), store.FoldOptions{}))
-		st.stop()
+		d, err := openDaemon(t.Context(), grown)
+		check(t, err)
+		check(t, d.store.Fold(t.Context(), store.FoldOptions{}))
+		d.close()
 	}
 	st := start(t, grown)
 	st.expect(m)

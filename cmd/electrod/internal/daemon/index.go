@@ -32,6 +32,7 @@ func (d *Daemon) reachTip(ctx context.Context) error {
 		return err
 	}
 	d.foldingToExit.Store(true)
+	d.feed.Publish(nil, nil) // a view would keep the tables that the fold replaces
 	foldAtFullSpeed := func(ctx context.Context) error { return d.foldIfDue(ctx, 0) }
 	if err := d.retryWhenFull(ctx, foldAtFullSpeed); err != nil {
 		return err

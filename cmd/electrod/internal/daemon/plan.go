@@ -54,8 +54,8 @@ func (p *plan) divideSyncMemory(free size.Bytes) {
 
 // divideServingMemory shares out what the filters leave.
 func (p *plan) divideServingMemory(free size.Bytes) {
-	p.store.Cache = free * 22 / 100
-	p.store.TxidCache = free * 13 / 100
+	p.store.Cache = free * 21 / 100
+	p.store.TxidCache = free * 14 / 100
 	p.store.WriteBuffers = min(free*8/100, 128*size.MiB)
 
 	usable := free * 90 / 100 // the C allocator wastes some

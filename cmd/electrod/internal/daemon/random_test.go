@@ -108,7 +108,8 @@ func walkRandomHistory(t *testing.T, seed uint64) {
 	}
 	foldDuringAReorg := func() bool {
 		folded := make(chan error)
-		go func() { folded <- st.store.Fold(t.Context(), store.FoldOptions{}) }()
+		options := store.FoldOptions{MergeShare: walk.Rand.Float64()} // into either tier
+		go func() { folded <- st.store.Fold(t.Context(), options) }()
 		walk.Reorg(6)
 		check(t, <-folded)
 		return true

@@ -69,7 +69,7 @@ func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup) error {
 	stopScan := d.scanBlockFiles(ctx)
 	defer stopScan()
 	d.attachFollower(ctx, tasks, services, follower)
-	tasks.Go(func() { d.store.RunFilters(ctx, d.log) })
+	tasks.Go(func() { d.store.RunFilters(ctx) })
 	tasks.Go(func() { d.serveCheckpoints(ctx) })
 	tasks.Go(func() { d.keepFolding(ctx) })
 	tasks.Go(func() { d.node.Watch(ctx, d.config.Node.ZMQ, d.log, follower.Deliver) })

@@ -45,7 +45,7 @@ var (
 	tiny  = bulk.Budget{Fetchers: 3, Mergers: 2, Memory: 48 * size.KiB, Checkpoint: 30 * time.Millisecond}
 	roomy = bulk.NewBudget(256 * size.MiB)
 
-	// Segments split often, and the filters have room for only some of their units.
+	// Segments are small, and the filters have room for only some of their units.
 	smallStore = store.Options{
 		Cache: size.MiB, TxidCache: size.MiB, WriteBuffers: 4 * size.MiB, BackgroundJobs: 1,
 		FilterPolicy: elastic.Elastic, FilterMemory: 3 * size.KiB, SegmentKeys: 16,

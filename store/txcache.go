@@ -1,0 +1,111 @@
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"sync/atomic"
+
+	"electrod/internal/chain"
+	"electrod/internal/size"
+	"electrod/store/internal/page"
+)
+
+// txCache keeps what runs hold in Go's heap. A history needs one run for nearly every entry,
+// and a read through cgo costs fifty times what a hit here does. Each item has one slot, and
+// takes it from whichever had it.
+//
+// Whole runs serve a chain that fits. On mainnet a wallet needs one transaction of each run, but
+// needs it three times: for its status, its history and its bytes. So those are kept singly too.
+type txCache struct {
+	runs    []atomic.Pointer[cachedRun]
+	singles []atomic.Pointer[cachedTx]
+	hints   []atomic.Uint64 // the number of a txid, below a few bits of that
+}
+
+// cacheKey names the rollbacks of the snapshot that read an item, since a rollback gives numbers to other transactions.
+type cacheKey struct {
+	num       chain.TxNum
+	rollbacks int
+}
+
+type cachedRun struct {
+	cacheKey
+	txids []byte
+}
+
+type cachedTx struct {
+	cacheKey
+	chain.TxLocation
+}
+
+func newTxCache(memory size.Bytes) txCache {
+	const (
+		runCost        = txsPerRun*txidSize + 64
+		hintsPerSingle = 4
+		singleCost     = 96 + 8 + 8*hintsPerSingle
+	)
+	forSingles := min(memory/4, 8*size.MiB)
+	singles := max(1, int(forSingles)/singleCost)
+	return txCache{
+		runs:    make([]atomic.Pointer[cachedRun], max(1, int(memory-forSingles)/runCost)),
+		singles: make([]atomic.Pointer[cachedTx], singles),
+		hints:   make([]atomic.Uint64, hintsPerSingle*singles),
+	}
+}
+
+// runSlot gives runs of nearby blocks different slots, even if they are short.
+func (c *txCache) runSlot(place runPlace) *atomic.Pointer[cachedRun] {
+	return &c.runs[(uint64(place.first/txsPerRun)+uint64(place.height))%uint64(len(c.runs))]
+}
+
+// txids gives nil for a run that is not here.
+func (c *txCache) txids(place runPlace, rollbacks int) []byte {
+	found := c.runSlot(place).Load()
+	if found == nil || found.cacheKey != (cacheKey{place.first, rollbacks}) {
+		return nil
+	}
+	return found.txids
+}
+
+func (c *txCache) putRun(r *run, rollbacks int) (txids []byte) {
+	txids = bytes.Clone(r.txids)
+	c.runSlot(r.runPlace).Store(&cachedRun{cacheKey{r.first, rollbacks}, txids})
+	return txids
+}
+
+func (c *txCache) singleSlot(num chain.TxNum) *atomic.Pointer[cachedTx] {
+	const scatter = 0x9e3779b97f4a7c15
+	return &c.singles[(uint64(num)*scatter>>32)%uint64(len(c.singles))]
+}
+
+// single gives nil for a transaction that is not here.
+func (c *txCache) single(key cacheKey) *chain.TxLocation {
+	found := c.singleSlot(key.num).Load()
+	if found == nil || found.cacheKey != key {
+		return nil
+	}
+	return &found.TxLocation
+}
+
+const hintNumMask = 1<<(8*page.NumSize) - 1
+
+func (c *txCache) hintSlot(id *chain.TxID) (slot *atomic.Uint64, mark uint64) {
+	slot = &c.hints[binary.LittleEndian.Uint64(id[:])%uint64(len(c.hints))]
+	return slot, binary.LittleEndian.Uint64(id[8:]) &^ hintNumMask
+}
+
+func (c *txCache) putSingle(key cacheKey, loc chain.TxLocation) {
+	c.singleSlot(key.num).Store(&cachedTx{key, loc})
+	slot, mark := c.hintSlot(&loc.ID)
+	slot.Store(mark | uint64(key.num))
+}
+
+// hint is a guess at a transaction's number, or 0.
+func (c *txCache) hint(id *chain.TxID) chain.TxNum {
+	slot, mark := c.hintSlot(id)
+	hint := slot.Load()
+	if hint&^hintNumMask != mark {
+		return 0
+	}
+	return chain.TxNum(hint & hintNumMask)
+}

@@ -88,3 +88,13 @@ func copyFile(from, to string) error {
 	_, err = io.Copy(target, source)
 	return errors.Join(err, target.Close())
 }
+
+// warm reads every file under dir, so that no server is the first to bring it into the kernel's cache.
+func warm(dir string) error {
+	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		return copyFile(path, os.DevNull)
+	})
+}

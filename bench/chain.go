@@ -108,12 +108,19 @@ func (c *benchChain) String() string {
 	return whole + "; a transaction averages " + average
 }
 
-// withNode runs use against a node on a chain of so many transactions.
-func (b *bench) withNode(ctx context.Context, txs int, o rig.NodeOptions, use func(*chainNode) error) error {
+func (b *bench) chainOf(ctx context.Context, txs int) (*benchChain, error) {
 	shape := b.shape
 	shape.Txs = txs
-	c, err := prepareChain(ctx, b.dir, b.bitcoind, shape)
+	return prepareChain(ctx, b.dir, b.bitcoind, shape)
+}
+
+// withNode runs use against a node on a chain of so many transactions, whose files are in the kernel's cache.
+func (b *bench) withNode(ctx context.Context, txs int, o rig.NodeOptions, use func(*chainNode) error) error {
+	c, err := b.chainOf(ctx, txs)
 	if err != nil {
+		return err
+	}
+	if err := warm(c.dir); err != nil {
 		return err
 	}
 	node, err := c.startNode(ctx, o)

@@ -3,10 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"reflect"
 	"slices"
-	"time"
 
 	"electrod/bench/internal/slowdisk"
 	"electrod/internal/size"
@@ -36,27 +34,8 @@ func (b *bench) loadAllCold(ctx context.Context, memory string, scripts []string
 	return nil
 }
 
-// syncedIndex is a contender's data directory at the chain's tip, which must not be changed.
-func (b *bench) syncedIndex(ctx context.Context, c contender, node *chainNode) (string, error) {
-	name := fmt.Sprintf("index-%s-%s", filepath.Base(node.chain.dir), c.name)
-	dir, err := b.cached(name, []string{c.program}, func(dir string) error {
-		s, err := launchIn(ctx, c, filepath.Join(dir, "data"), node.benchNode)
-		if err != nil {
-			return err
-		}
-		defer s.Stop()
-		s.settle(ctx, time.Hour)
-		return ctx.Err()
-	})
-	return filepath.Join(dir, "data"), err
-}
-
 func (b *bench) launchCold(ctx context.Context, c contender, node *chainNode) (*slowServer, error) {
-	synced, err := b.syncedIndex(ctx, c, node)
-	if err != nil {
-		return nil, err
-	}
-	dir, err := b.freshCopy(c.name, synced)
+	dir, err := b.copyOfIndex(ctx, c, node)
 	if err != nil {
 		return nil, err
 	}

@@ -37,15 +37,15 @@ func (s *sample) comparisons(deep string, tip int) (questions []rig.Request) {
 	unknown := placedTx{scriptOf(0), 1}
 	txs := slices.Concat(s.txs[:100], []placedTx{unknown})
 	for _, tx := range txs {
-		ask(getTx, tx.id)
-		ask(getTx, tx.id, true)
-		ask(getMerkle, tx.id, tx.height)
-		ask(getMerkle, tx.id, tx.height+1)
-		ask("blockchain.transaction.id_from_pos", tx.height, s.rand.IntN(2100), tx.height%2 == 0)
-		ask("blockchain.block.header", tx.height)
-		ask("blockchain.block.header", tx.height, tx.height+s.rand.IntN(tip-tx.height+9))
-		ask("blockchain.block.headers", tx.height, s.rand.IntN(50), tip*(tx.height%2))
-		ask(getHistory, deep, tx.height, tx.height+20)
+		ask(getTx, tx.ID)
+		ask(getTx, tx.ID, true)
+		ask(getMerkle, tx.ID, tx.Height)
+		ask(getMerkle, tx.ID, tx.Height+1)
+		ask("blockchain.transaction.id_from_pos", tx.Height, s.rand.IntN(2100), tx.Height%2 == 0)
+		ask("blockchain.block.header", tx.Height)
+		ask("blockchain.block.header", tx.Height, tx.Height+s.rand.IntN(tip-tx.Height+9))
+		ask("blockchain.block.headers", tx.Height, s.rand.IntN(50), tip*(tx.Height%2))
+		ask(getHistory, deep, tx.Height, tx.Height+20)
 	}
 	ask("blockchain.block.header", tip+1)
 	ask("blockchain.block.headers", tip-5, 5000)
@@ -75,36 +75,43 @@ func askAll(addr string, questions []rig.Request) ([]any, error) {
 	return answers, nil
 }
 
-// compare takes the first server's answers as the ones to beat, and notes, for
-// each method, how many of a later server's differ and the first that does.
-func (b *bench) compare(s *server, e *exam) error {
-	answers, err := askAll(s.addr, e.questions)
-	if err != nil {
-		return err
+// compare asks every server the same questions, and notes how each differs from the first.
+func (b *bench) compare(servers []*server, questions []rig.Request) error {
+	var ours []any
+	for _, s := range servers {
+		answers, err := askAll(s.addr, questions)
+		if err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+		if ours == nil {
+			ours = answers
+			continue
+		}
+		b.noteDifferences(s.name, questions, ours, answers)
 	}
-	if e.answers == nil {
-		e.answers = answers
-		return nil
-	}
+	return nil
+}
+
+// noteDifferences tells, for each method, how many of a server's answers differ from ours, and the first that does.
+func (b *bench) noteDifferences(server string, questions []rig.Request, ours, answers []any) {
 	counts := map[string]int{}
 	examples := map[string]string{}
-	for i, q := range e.questions {
-		if reflect.DeepEqual(answers[i], e.answers[i]) {
+	for i, q := range questions {
+		if reflect.DeepEqual(answers[i], ours[i]) {
 			continue
 		}
 		kind := fmt.Sprintf("%s with %d parameters", q.Method, len(q.Params))
 		counts[kind]++
 		if counts[kind] == 1 {
-			ours, _ := json.Marshal(e.answers[i]) // it came from JSON
+			first, _ := json.Marshal(ours[i]) // it came from JSON
 			theirs, _ := json.Marshal(answers[i])
-			examples[kind] = fmt.Sprintf("%.80s gives `%.150s`, and electrod `%.150s`", fmt.Sprint(q.Params), theirs, ours)
+			examples[kind] = fmt.Sprintf("%.80s gives `%.150s`, and electrod `%.150s`", fmt.Sprint(q.Params), theirs, first)
 		}
 	}
 	report := fmt.Sprintf("%s was asked the same %d questions as electrod. Kinds of difference: %d.",
-		s.name, len(answers), len(counts))
+		server, len(answers), len(counts))
 	for _, kind := range slices.Sorted(maps.Keys(counts)) {
 		report += fmt.Sprintf("\n- %d × %s: %s", counts[kind], kind, examples[kind])
 	}
 	b.results.note("%s", report)
-	return nil
 }

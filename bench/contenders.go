@@ -13,6 +13,7 @@ import (
 type contender struct {
 	name    string
 	program string
+	files   bool // it reads the node's block files
 	// args make the program keep its index in dir and listen on addr.
 	args    func(dir, addr string, node *benchNode) ([]string, error)
 	extra   []string // follow args
@@ -34,37 +35,6 @@ func (c contender) with(args ...string) contender {
 func (c contender) under(wrapper ...string) contender {
 	c.wrapper = slices.Concat(wrapper, c.wrapper)
 	return c
-}
-
-// build is one build of electrod.
-type build struct {
-	name    string
-	program string
-	source  string // the checkout that it was built from
-}
-
-const (
-	usualMemory  = "1GiB"
-	littleMemory = "256MiB"
-)
-
-// contender runs a subcommand of the build.
-func (b build) contender(subcommand, memory string) contender {
-	args := func(dir, addr string, node *benchNode) ([]string, error) {
-		own := []string{subcommand, "--data-dir", dir, "--memory", memory}
-		ports := []string{"--listen.tcp", addr, "--listen.tls=", "--listen.http="}
-		return slices.Concat(own, ports, node.Flags()), nil
-	}
-	return contender{name: b.name, program: b.program, args: args}
-}
-
-// electrods has every build serve in so much memory.
-func (b *bench) electrods(memory string) []contender {
-	var all []contender
-	for _, one := range b.builds {
-		all = append(all, one.contender("serve", memory))
-	}
-	return all
 }
 
 // everyone is electrod's builds in turn for each round, and then the peers once.

@@ -6,9 +6,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -82,46 +84,74 @@ func requestLine(method, params string) []byte {
 	return newLoad("", method, 1, []string{params}).lines[0]
 }
 
-// cursor is how many lines each connection has sent, so that a later round asks new questions.
-type cursor [connections]int
-
-func (c *cursor) total() (lines int) {
-	for _, sent := range c {
-		lines += sent
-	}
-	return lines
+// share is one of so many equal parts of a load.
+func (l load) share(part, parts int) load {
+	l.lines = l.lines[len(l.lines)*part/parts : len(l.lines)*(part+1)/parts]
+	return l
 }
 
-// rate keeps every connection busy for a period, each on lines of its own, and gives the calls answered a second.
-func (l load) rate(ctx context.Context, addr string, period time.Duration, sent *cursor) (float64, error) {
+// first is the load's first lines.
+func (l load) first(lines int) load {
+	l.lines = l.lines[:min(lines, len(l.lines))]
+	return l
+}
+
+// pace is how many lines a server answered, and how many calls that makes a second.
+type pace struct {
+	lines int
+	rate  float64
+}
+
+// once sends the lines in order, until they or the period run out.
+func (l load) once(ctx context.Context, addr string, period time.Duration) (pace, error) {
+	return l.send(ctx, addr, period, len(l.lines))
+}
+
+// overAndOver sends the lines in a loop for a period.
+func (l load) overAndOver(ctx context.Context, addr string, period time.Duration) (pace, error) {
+	return l.send(ctx, addr, period, math.MaxInt)
+}
+
+// repeat is overAndOver, after one pass that is not timed.
+func (l load) repeat(ctx context.Context, addr string, period time.Duration) (pace, error) {
+	if _, err := l.once(ctx, addr, time.Minute); err != nil {
+		return pace{}, err
+	}
+	return l.overAndOver(ctx, addr, period)
+}
+
+// send keeps every connection busy.
+func (l load) send(ctx context.Context, addr string, period time.Duration, mostLines int) (pace, error) {
 	var conns [connections]*rawConn
 	for i := range conns {
 		c, err := dialRaw(addr)
 		if err != nil {
-			return 0, err
+			return pace{}, err
 		}
 		defer c.Close()
 		conns[i] = c
 	}
-	before := sent.total()
+	var taken atomic.Int64
 	group, ctx := errgroup.WithContext(ctx)
 	start := time.Now()
-	for i, c := range conns {
+	for _, c := range conns {
 		group.Go(func() error {
 			if err := c.SetDeadline(start.Add(period + time.Minute)); err != nil {
 				return err
 			}
 			for time.Since(start) < period && ctx.Err() == nil {
-				line := l.lines[(sent[i]*connections+i)%len(l.lines)]
-				if err := c.exchange(line); err != nil {
+				next := int(taken.Add(1)) - 1
+				if next >= mostLines {
+					break
+				}
+				if err := c.exchange(l.lines[next%len(l.lines)]); err != nil {
 					return err
 				}
-				sent[i]++
 			}
 			return ctx.Err()
 		})
 	}
 	err := group.Wait()
-	calls := (sent.total() - before) * l.calls
-	return float64(calls) / time.Since(start).Seconds(), err
+	lines := min(int(taken.Load()), mostLines)
+	return pace{lines, float64(lines*l.calls) / time.Since(start).Seconds()}, err
 }

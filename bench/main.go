@@ -52,13 +52,13 @@ type suite struct {
 var suites = []suite{
 	{
 		name: "sync", usual: true, run: (*bench).syncSuite,
-		about: "electrod's first sync beside the floor, over REST and RPC, in two amounts of memory",
-		parts: "rest-1GiB rest-256MiB rpc",
+		about: "the first sync beside the floor: from block files, over REST and RPC, and the peers'",
+		parts: "files rest-1GiB rest-256MiB rpc peers",
 	},
 	{
 		name: "serve", usual: true, run: (*bench).serveSuite,
-		about: "every server's first sync, queries and wallet load; and where their answers differ",
-		parts: "1GiB 256MiB",
+		about: "every server's wallet load and queries, first asked and repeated; and where their answers differ",
+		parts: "txindex files 256MiB",
 	},
 	{
 		name: "notify", usual: true, run: (*bench).notifySuite,
@@ -85,6 +85,11 @@ var suites = []suite{
 		about: "electrod on one shard of mainnet's density, on that disk",
 		parts: "size wallet deep block mempool filters folds migration",
 	},
+	{
+		name: "prepare", run: (*bench).prepareSuite,
+		about: "measures nothing, and makes what the others keep under -dir",
+		parts: "indexes growth shards",
+	},
 }
 
 func main() {
@@ -104,6 +109,9 @@ func run(ctx context.Context) error {
 	}
 	chosen, err := chooseSuites(flag.Args())
 	if err != nil {
+		return err
+	}
+	if err := b.examineBuilds(ctx); err != nil {
 		return err
 	}
 	for _, s := range chosen {
@@ -127,8 +135,8 @@ func parseFlags() (*bench, error) {
 	flag.IntVar(&b.shape.Txs, "txs", 3_000_000, "transactions in the chain")
 	flag.Uint64Var(&b.shape.Seed, "seed", 1, "seed of the chain")
 	flag.IntVar(&b.large, "large", 20_000_000, "transactions in the growth suite's larger chain; the smaller has a tenth")
-	flag.IntVar(&b.rounds, "rounds", 3, "repeats of electrod's short measures, of which the median counts")
-	flag.DurationVar(&b.period, "period", 5*time.Second, "how long each kind of query runs, over all rounds")
+	flag.IntVar(&b.rounds, "rounds", 3, "repeats of the short measures, of which the median counts")
+	flag.DurationVar(&b.period, "period", 3*time.Second, "how long each kind of query runs at most, over all rounds")
 	flag.TextVar(&b.only, "only", regexp.MustCompile(""), "run only the parts of suites that match this `regexp`")
 	flag.StringVar(&b.dir, "dir", ".cache/bench", "where chains are kept and indexes are built")
 	flag.StringVar(&current.program, "electrod", "bin/electrod", `path of electrod; "" measures the baseline alone`)

@@ -44,13 +44,27 @@ func (r *results) add(server, name, unit string, value float64) {
 	if !slices.Contains(r.servers, server) {
 		r.servers = append(r.servers, server)
 	}
-	i := slices.IndexFunc(r.rows, func(r *row) bool { return r.name == name && r.unit == unit })
+	i := r.find(name, unit)
 	if i < 0 {
 		i = len(r.rows)
 		r.rows = append(r.rows, &row{name, unit, map[string][]float64{}})
 	}
 	samples := r.rows[i].samples
 	samples[server] = append(samples[server], value)
+}
+
+// find gives a row's index, or -1.
+func (r *results) find(name, unit string) int {
+	return slices.IndexFunc(r.rows, func(r *row) bool { return r.name == name && r.unit == unit })
+}
+
+// value is a server's figure in a row, or NaN.
+func (r *results) value(server, name, unit string) float64 {
+	i := r.find(name, unit)
+	if i < 0 {
+		return math.NaN()
+	}
+	return r.rows[i].value(server)
 }
 
 // note adds a remark below the table, once.

@@ -2,52 +2,77 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"reflect"
 	"sort"
 	"strconv"
 
+	"electrod/internal/disk"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/model"
 	"electrod/internal/testkit/rig"
 )
 
 type placedTx struct {
-	id     string
-	height int
+	ID     string
+	Height int
 }
 
 // sample is what to ask about. It is seeded, so every server gets the same questions.
 type sample struct {
 	rand   *rand.Rand
-	owners chaingen.Owner // all up to this one are used
-	txs    []placedTx     // of the whole chain, shuffled
+	owners []int // the used ones, shuffled, less 1
+	used   int   // how many scripts of each kind have been drawn
+	unused int
+	txs    []placedTx // of the whole chain, shuffled
 }
 
 func newSample(c *benchChain) *sample {
-	return &sample{rand: rand.New(rand.NewPCG(1, 2)), owners: chaingen.Owner(c.Outputs * 41 / 100)}
+	random := rand.New(rand.NewPCG(1, 2))
+	return &sample{rand: random, owners: random.Perm(c.Outputs * 41 / 100)}
 }
 
-// drawTxs takes every twentieth transaction of the chain.
-func (s *sample) drawTxs(ctx context.Context, node *chainNode) error {
+// sampleTxs gives every twentieth transaction of the chain, shuffled. It is kept beside the chain.
+func sampleTxs(ctx context.Context, node *chainNode) (txs []placedTx, err error) {
+	path := filepath.Join(node.chain.dir, "sample.json")
+	text, err := os.ReadFile(path)
+	if err == nil {
+		return txs, json.Unmarshal(text, &txs)
+	}
+	txs, err = drawTxs(ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	text, err = json.Marshal(txs)
+	if err != nil {
+		return nil, err
+	}
+	return txs, disk.WriteFile(path, text, 0o600)
+}
+
+func drawTxs(ctx context.Context, node *chainNode) (txs []placedTx, err error) {
 	const stride = 20
+	random := rand.New(rand.NewPCG(3, 4))
 	for height := 1; height <= int(node.chain.Height); height++ {
 		var hash string
 		var block struct{ Tx []string }
 		if err := node.Call(ctx, &hash, "getblockhash", height); err != nil {
-			return err
+			return nil, err
 		}
 		if err := node.Call(ctx, &block, "getblock", hash, 1); err != nil {
-			return err
+			return nil, err
 		}
-		first := s.rand.IntN(stride)
+		first := random.IntN(stride)
 		for i := first; i < len(block.Tx); i += stride {
-			s.txs = append(s.txs, placedTx{block.Tx[i], height})
+			txs = append(txs, placedTx{block.Tx[i], height})
 		}
 	}
-	s.rand.Shuffle(len(s.txs), reflect.Swapper(s.txs))
-	return nil
+	random.Shuffle(len(txs), reflect.Swapper(txs))
+	return txs, nil
 }
 
 // unusedOwner and those after it are in no generated chain.
@@ -55,15 +80,22 @@ const unusedOwner chaingen.Owner = 1 << 50
 
 func scriptOf(owner chaingen.Owner) string { return model.ScriptHash(owner.Script()) }
 
-func (s *sample) usedScripts(count int) []string   { return s.scriptsAfter(0, count) }
-func (s *sample) unusedScripts(count int) []string { return s.scriptsAfter(unusedOwner, count) }
-
-// scriptsAfter draws evenly from as many owners as the chain has.
-func (s *sample) scriptsAfter(base chaingen.Owner, count int) []string {
+// usedScripts draws evenly from the chain's owners, and none twice until all have been drawn.
+func (s *sample) usedScripts(count int) []string {
 	scripts := make([]string, count)
 	for i := range scripts {
-		offset := chaingen.Owner(s.rand.Uint64N(uint64(s.owners)))
-		scripts[i] = scriptOf(base + 1 + offset)
+		scripts[i] = scriptOf(chaingen.Owner(1 + s.owners[s.used%len(s.owners)]))
+		s.used++
+	}
+	return scripts
+}
+
+// unusedScripts draws none twice.
+func (s *sample) unusedScripts(count int) []string {
+	scripts := make([]string, count)
+	for i := range scripts {
+		s.unused++
+		scripts[i] = scriptOf(unusedOwner + chaingen.Owner(s.unused))
 	}
 	return scripts
 }
@@ -76,11 +108,11 @@ func quoted(texts []string) []string {
 	return params
 }
 
-func (s *sample) txParams(withHeight bool) (params []string) {
-	for _, tx := range s.txs {
-		text := strconv.Quote(tx.id)
+func txParams(txs []placedTx, withHeight bool) (params []string) {
+	for _, tx := range txs {
+		text := strconv.Quote(tx.ID)
 		if withHeight {
-			text += fmt.Sprint(",", tx.height)
+			text += fmt.Sprint(",", tx.Height)
 		}
 		params = append(params, text)
 	}

@@ -3,170 +3,197 @@ package main
 import (
 	"context"
 	"fmt"
+	"math"
+	"slices"
 	"time"
 
 	"electrod/internal/testkit/rig"
 )
 
-// exam is what every server is put through.
-type exam struct {
-	loads     []load
-	wallets   [][]string // one for each round
-	questions []rig.Request
-	answers   []any // electrod's
-}
-
-// prepareExam draws the questions, unless it has already. It asks s which script has a deep history.
-func (b *bench) prepareExam(ctx context.Context, e *exam, s *server, node *chainNode) error {
-	if e.loads != nil {
-		return nil
-	}
-	sample := newSample(node.chain)
-	if err := sample.drawTxs(ctx, node); err != nil {
-		return err
-	}
-	deep, length, err := scriptWith(s.addr, 20_000)
-	if err != nil {
-		return err
-	}
-	b.results.note("The deep history has %d entries.", length)
-	const many = 500_000
-	e.loads = []load{
-		newLoad("`get_history`, one at a time", getHistory, 1, quoted(sample.usedScripts(many))),
-		newLoad("`get_history`, batches of 100", getHistory, 100, quoted(sample.usedScripts(many))),
-		newLoad("Unused scripts, batches of 100", getHistory, 100, quoted(sample.unusedScripts(many))),
-		newLoad("`listunspent`, batches of 100", listUnspent, 100, quoted(sample.usedScripts(many))),
-		newLoad("A 20,000-entry history", getHistory, 1, quoted([]string{deep})),
-		newLoad("`get_merkle`", getMerkle, 1, sample.txParams(true)),
-		newLoad("`transaction.get`", getTx, 1, sample.txParams(false)),
-	}
-	for range b.rounds {
-		e.wallets = append(e.wallets, sample.usedScripts(3000))
-	}
-	e.questions = sample.comparisons(deep, int(node.chain.Height))
-	return nil
-}
-
 // withTxindex is the node that Fulcrum needs.
 var withTxindex = rig.NodeOptions{REST: true, Args: []string{"-txindex"}}
 
+// What the names of a part's rows begin with.
+const (
+	onFiles     = "From block files, without txindex: "
+	inLittleRAM = "In 256MiB, without txindex or block files: "
+)
+
+// serveSuite has servers take turns. Each has just started, on an index that is in the kernel's cache.
 func (b *bench) serveSuite(ctx context.Context) error {
 	var e exam
-	usual := func(node *chainNode) error { return b.examineEveryone(ctx, &e, node) }
-	little := func(node *chainNode) error { return b.examineInLittleMemory(ctx, &e, node) }
+	servePart := func(name string, o rig.NodeOptions, contenders []contender, examine examiner) part {
+		return part{name, func() error {
+			return b.withNode(ctx, b.shape.Txs, o, func(node *chainNode) error {
+				return b.serve(ctx, &e, contenders, node, examine)
+			})
+		}}
+	}
+	plain := rig.NodeOptions{REST: true}
 	return b.runParts(
-		part{usualMemory, func() error { return b.withNode(ctx, b.shape.Txs, withTxindex, usual) }},
-		part{littleMemory, func() error { return b.withNode(ctx, b.shape.Txs, rig.NodeOptions{REST: true}, little) }},
+		servePart("txindex", withTxindex, slices.Concat(b.electrods(usualMemory), b.peers), b.examineFully),
+		servePart("files", plain, b.electrodsOnFiles(usualMemory), b.examineOnFiles),
+		servePart(littleMemory, plain, b.electrods(littleMemory), b.examineInLittleMemory),
 	)
 }
 
-// examineEveryone has electrod's builds up together, to take turns, and then each peer alone.
-func (b *bench) examineEveryone(ctx context.Context, e *exam, node *chainNode) error {
-	builds := b.electrods(usualMemory)
-	for _, c := range inTurn(b.rounds-1, builds) { // examine makes the last round
-		s, err := b.launch(ctx, c, node.benchNode)
-		if err != nil {
-			return err
-		}
-		s.Stop()
-		b.results.add(s.name, "First sync", "s", s.startTime.Seconds())
-	}
-	if err := b.examine(ctx, builds, b.rounds, e, node); err != nil {
+// examiner adds the rows of one part.
+type examiner func(context.Context, *exam, []*server) error
+
+func (b *bench) serve(ctx context.Context, e *exam, contenders []contender, node *chainNode, examine examiner) error {
+	if err := e.prepare(ctx, node, b.rounds); err != nil {
 		return err
 	}
+	var servers []*server
+	for _, c := range contenders {
+		s, err := b.launchWarm(ctx, c, node)
+		if err != nil {
+			return fmt.Errorf("%s: %w", c.name, err)
+		}
+		defer s.Kill()
+		s.settle(ctx, time.Hour)
+		if err := checkSource(c, s); err != nil {
+			return fmt.Errorf("%s: %w", c.name, err)
+		}
+		servers = append(servers, s)
+	}
+	return examine(ctx, e, servers)
+}
+
+func (b *bench) launchWarm(ctx context.Context, c contender, node *chainNode) (*server, error) {
+	dir, err := b.copyOfIndex(ctx, c, node)
+	if err != nil {
+		return nil, err
+	}
+	if err := warm(dir); err != nil {
+		return nil, err
+	}
+	return launchIn(ctx, c, dir, node.benchNode)
+}
+
+func (b *bench) examineFully(ctx context.Context, e *exam, servers []*server) error {
+	if err := b.loadWallets("", e, servers); err != nil {
+		return err
+	}
+	deep, err := b.runAllLoads(ctx, "", e, servers)
+	if err != nil {
+		return err
+	}
+	return b.compare(servers, e.sample.comparisons(deep, e.tip))
+}
+
+// examineOnFiles repeats the rows that need raw transactions. The peers keep their figures, and their txindex.
+func (b *bench) examineOnFiles(ctx context.Context, e *exam, servers []*server) error {
+	if err := b.loadWallets(onFiles, e, servers); err != nil {
+		return err
+	}
+	b.runLoad(ctx, onFiles, e.rawTxs, servers)
 	for _, peer := range b.peers {
-		if err := b.examine(ctx, []contender{peer}, 1, e, node); err != nil {
-			return fmt.Errorf("%s: %w", peer.name, err)
+		for _, row := range b.results.rows {
+			figure := row.value(peer.name)
+			if b.results.find(onFiles+row.name, row.unit) >= 0 && !math.IsNaN(figure) {
+				b.results.add(peer.name, onFiles+row.name, row.unit, figure)
+				b.results.note("In the rows from block files, %s has its figures with txindex.", peer.name)
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+func (b *bench) examineInLittleMemory(ctx context.Context, e *exam, servers []*server) error {
+	_, err := b.runAllLoads(ctx, inLittleRAM, e, servers)
+	return err
+}
+
+// loadWallets loads a new wallet in each round, and then the first one again. A slow server is timed only once.
+func (b *bench) loadWallets(prefix string, e *exam, servers []*server) error {
+	const tooSlow = 10 * time.Second
+	slow := map[*server]bool{}
+	timeLoad := func(s *server, which string, scripts []string) error {
+		if slow[s] {
+			return nil
+		}
+		start := time.Now()
+		if err := loadWallet(s.addr, scripts); err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+		took := time.Since(start)
+		slow[s] = took > tooSlow
+		b.results.add(s.name, prefix+"A wallet of 3,000 used addresses, "+which, "s", took.Seconds())
+		return nil
+	}
+	for turn, s := range inTurn(b.rounds, servers) {
+		if err := timeLoad(s, "first load", e.wallets[turn/len(servers)]); err != nil {
+			return err
+		}
+	}
+	for _, s := range servers {
+		if err := timeLoad(s, "second load", e.wallets[0]); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// launchAll syncs the contenders one after another, and leaves them running and settled.
-func (b *bench) launchAll(ctx context.Context, contenders []contender, node *benchNode) ([]*server, error) {
-	var servers []*server
-	for _, c := range contenders {
-		s, err := b.launch(ctx, c, node)
-		if err != nil {
-			stopAll(servers)
-			return nil, err
-		}
-		s.settle(ctx, time.Hour)
-		servers = append(servers, s)
+// runAllLoads adds rows for the loads and the peak memory, and gives the script with the deep history.
+func (b *bench) runAllLoads(ctx context.Context, prefix string, e *exam, servers []*server) (deep string, err error) {
+	for _, l := range slices.Concat(e.scriptLoads, []load{e.rawTxs, e.proofs}) {
+		b.runLoad(ctx, prefix, l, servers)
 	}
-	return servers, nil
-}
-
-func stopAll(servers []*server) {
-	for _, s := range servers {
-		s.Stop()
-	}
-}
-
-func (b *bench) examine(ctx context.Context, contenders []contender, rounds int, e *exam, node *chainNode) error {
-	servers, err := b.launchAll(ctx, contenders, node.benchNode)
+	// Only now, since the search fills that server's caches.
+	deep, length, err := scriptWith(servers[0].addr, 20_000)
 	if err != nil {
-		return err
+		return "", err
 	}
-	defer stopAll(servers)
-	for _, s := range servers {
-		b.results.add(s.name, "First sync", "s", s.startTime.Seconds())
-		b.results.add(s.name, "Index size", "MiB", mib(diskUse(s.dir)))
-	}
-	if err := b.prepareExam(ctx, e, servers[0], node); err != nil {
-		return err
-	}
-	for turn, s := range inTurn(rounds, servers) {
-		start := time.Now()
-		if err := loadWallet(s.addr, e.wallets[turn/len(servers)]); err != nil {
-			return fmt.Errorf("%s: %w", s.name, err)
-		}
-		b.results.add(s.name, "Loading a wallet of 3,000 addresses", "s", time.Since(start).Seconds())
-	}
-	for _, s := range servers {
-		if err := b.compare(s, e); err != nil {
-			return fmt.Errorf("%s: %w", s.name, err)
-		}
-	}
-	return b.runLoads(ctx, "", servers, rounds, e)
-}
-
-func (b *bench) examineInLittleMemory(ctx context.Context, e *exam, node *chainNode) error {
-	servers, err := b.launchAll(ctx, b.electrods(littleMemory), node.benchNode)
-	if err != nil {
-		return err
-	}
-	defer stopAll(servers)
-	if err := b.prepareExam(ctx, e, servers[0], node); err != nil {
-		return err
-	}
-	return b.runLoads(ctx, "In 256MiB without txindex: ", servers, b.rounds, e)
-}
-
-// runLoads adds a row for each load and one for the peak memory, with names that start with prefix.
-func (b *bench) runLoads(ctx context.Context, prefix string, servers []*server, rounds int, e *exam) error {
-	period := b.period / time.Duration(rounds)
-	failed := map[*server]bool{} // it may still be busy with that load
-	for _, l := range e.loads {
-		cursors := map[*server]*cursor{}
-		for _, s := range servers {
-			cursors[s] = new(cursor)
-		}
-		for _, s := range inTurn(rounds, servers) {
-			if failed[s] {
-				continue
-			}
-			rate, err := l.rate(ctx, s.addr, period, cursors[s])
-			if err != nil {
-				b.results.note("%s failed %s: %v", s.name, prefix+l.name, err)
-				failed[s] = true
-				continue
-			}
-			b.results.add(s.name, prefix+l.name, perSecond, rate)
-		}
-	}
+	b.results.note("The deep history has %d entries.", length)
+	deepLoad := newLoad("A 20,000-entry history", getHistory, 1, quoted([]string{deep}))
+	b.takeTurns(prefix+deepLoad.name+", repeated", servers, func(s *server, _ int) (pace, error) {
+		return deepLoad.repeat(ctx, s.addr, b.roundPeriod())
+	})
 	for _, s := range servers {
 		b.results.add(s.name, prefix+"Peak memory", "MiB", mib(s.peakMemory()))
 	}
-	return ctx.Err()
+	return deep, ctx.Err()
+}
+
+// repeatedCalls is how many different questions a repeated load has at most, as a few large wallets that poll.
+const repeatedCalls = 10_000
+
+// runLoad adds a row for questions that a server has never been asked, and one for those that it has.
+func (b *bench) runLoad(ctx context.Context, prefix string, l load, servers []*server) {
+	asked := map[*server]load{}
+	b.takeTurns(prefix+l.name+", first touch", servers, func(s *server, round int) (pace, error) {
+		questions := l.share(round, b.rounds)
+		done, err := questions.once(ctx, s.addr, b.roundPeriod())
+		if round == 0 && err == nil {
+			asked[s] = questions.first(min(done.lines, repeatedCalls/l.calls))
+		}
+		return done, err
+	})
+	servers = slices.DeleteFunc(slices.Clone(servers), func(s *server) bool { return len(asked[s].lines) == 0 })
+	b.takeTurns(prefix+l.name+", repeated", servers, func(s *server, round int) (pace, error) {
+		if round > 0 {
+			return asked[s].overAndOver(ctx, s.addr, b.roundPeriod())
+		}
+		return asked[s].repeat(ctx, s.addr, b.roundPeriod())
+	})
+}
+
+func (b *bench) roundPeriod() time.Duration { return b.period / time.Duration(b.rounds) }
+
+// takeTurns adds a row of rates. A server that fails is left alone, since it may still be busy.
+func (b *bench) takeTurns(name string, servers []*server, measure func(s *server, round int) (pace, error)) {
+	failed := map[*server]bool{}
+	for turn, s := range inTurn(b.rounds, servers) {
+		if failed[s] {
+			continue
+		}
+		done, err := measure(s, turn/len(servers))
+		if err != nil {
+			b.results.note("WARNING: %s failed %s: %v", s.name, name, err)
+			failed[s] = true
+			continue
+		}
+		b.results.add(s.name, name, perSecond, done.rate)
+	}
 }

@@ -7,12 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/btcsuite/btcd/wire/v2"
-
 	"electrod/bench/internal/shard"
 	"electrod/internal/chain"
 	"electrod/internal/size"
-	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/model"
 )
 
@@ -201,55 +198,5 @@ func (b *bench) shardBlock(ctx context.Context, c *shardCopy) error {
 	}
 	spent.time = heard.Sub(c.node.BlockSentAt())
 	b.addCost(s.name, "A block of 7,000 inputs, none seen in the mempool", spent)
-	return b.checkShim(s)
-}
-
-// shardMempool has every input spend a confirmed coin. The mempool does not change over the restart.
-func (b *bench) shardMempool(ctx context.Context, c *shardCopy) error {
-	t := newTraffic(c.Manifest)
-	count := max(1, int(float64(b.shard.mempool)*b.shard.scale))
-	var last *wire.MsgTx
-	for range count {
-		coins := t.takeOld(t.count(meanInputs))
-		if len(coins) == 0 {
-			return errors.New("the shard has too few coins; lower -mempool")
-		}
-		last = t.spend(coins)
-		c.node.AddUnconfirmed(chain.TxID(last.TxHash()), chaingen.Bytes(last))
-	}
-	for _, when := range []string{"the first time", "after a restart"} {
-		name := fmt.Sprintf("Start to serving with %d in the mempool, %s", count, when)
-		if err := b.startWithMempool(ctx, c, name, last); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// startWithMempool fails if the server answers before it knows of the last transaction.
-func (b *bench) startWithMempool(ctx context.Context, c *shardCopy, name string, last *wire.MsgTx) error {
-	s, err := b.serveShard(ctx, c, elasticFilters)
-	if err != nil {
-		return err
-	}
-	defer s.Stop()
-	payee := model.ScriptHash(last.TxOut[0].PkScript)
-	w, err := s.newWallet([]string{payee})
-	if err != nil {
-		return err
-	}
-	defer w.client.Close()
-	if err := inOrder(w.subscribe, w.getHistories); err != nil {
-		return err
-	}
-	isLast := func(item model.HistoryItem) bool { return item.TxHash == last.TxID() }
-	if !slices.ContainsFunc(slices.Concat(w.histories...), isLast) {
-		return errors.New("the server answers without the whole mempool")
-	}
-	starting, err := s.startCost(ctx)
-	if err != nil {
-		return err
-	}
-	b.addCost(s.name, name, starting)
 	return b.checkShim(s)
 }

@@ -3,24 +3,32 @@ package main
 import (
 	"context"
 	"fmt"
+	"math"
 	"os/exec"
+	"time"
 
 	"electrod/internal/testkit/rig"
+)
+
+// blockSource is where a first sync gets its blocks.
+type blockSource string
+
+const (
+	fromFiles blockSource = "from block files" // over REST, for a build that cannot read them
+	overREST  blockSource = "over REST"
+	overRPC   blockSource = "over RPC"
 )
 
 // syncSetup is one way to run a first sync.
 type syncSetup struct {
 	txs     int
 	memory  string
-	overRPC bool
+	source  blockSource
 	oneCore bool // which the node shares, as it shares all otherwise
 }
 
 func (s syncSetup) String() string {
-	text := fmt.Sprintf("First sync of %g million in %s", float64(s.txs)/1e6, s.memory)
-	if s.overRPC {
-		text += " over RPC"
-	}
+	text := fmt.Sprintf("First sync of %g million in %s %s", float64(s.txs)/1e6, s.memory, s.source)
 	if s.oneCore {
 		text += " on one core"
 	}
@@ -28,27 +36,74 @@ func (s syncSetup) String() string {
 }
 
 func (b *bench) syncSuite(ctx context.Context) error {
+	txs := b.shape.Txs
+	usual := []syncSetup{{txs: txs, memory: usualMemory, source: fromFiles}, {txs: txs, memory: usualMemory, source: overREST}}
 	return b.runParts(
-		b.syncPart(ctx, "rest-1GiB", syncSetup{txs: b.shape.Txs, memory: usualMemory}),
-		b.syncPart(ctx, "rest-256MiB", syncSetup{txs: b.shape.Txs, memory: littleMemory}),
-		b.syncPart(ctx, "rpc", syncSetup{txs: b.shape.Txs, memory: usualMemory, overRPC: true}),
+		b.syncPart(ctx, "files", usual[0]),
+		b.syncPart(ctx, "rest-1GiB", usual[1]),
+		b.syncPart(ctx, "rest-256MiB", syncSetup{txs: txs, memory: littleMemory, source: overREST}),
+		b.syncPart(ctx, "rpc", syncSetup{txs: txs, memory: usualMemory, source: overRPC}),
+		part{"peers", func() error { return b.timePeersSyncs(ctx, usual) }},
 	)
 }
 
+// growthFactor is how many times larger one of the growth suite's chains is than the other.
+const growthFactor = 10
+
+const microsecondsPerTx = "µs a transaction"
+
 func (b *bench) growthSuite(ctx context.Context) error {
-	return b.runParts(
-		b.syncPart(ctx, "small", syncSetup{txs: b.large / 10, memory: littleMemory}),
-		b.syncPart(ctx, "one-core", syncSetup{txs: b.large / 10, memory: littleMemory, oneCore: true}),
-		b.syncPart(ctx, "large", syncSetup{txs: b.large, memory: littleMemory}),
+	small := syncSetup{txs: b.large / growthFactor, memory: littleMemory, source: fromFiles}
+	large := small
+	large.txs = b.large
+	oneCore := small
+	oneCore.oneCore = true
+	err := b.runParts(
+		b.syncPart(ctx, "small", small),
+		b.syncPart(ctx, "one-core", oneCore),
+		b.syncPart(ctx, "large", large),
 	)
+	for _, one := range b.builds {
+		before := b.results.value(one.name, small.String(), microsecondsPerTx)
+		after := b.results.value(one.name, large.String(), microsecondsPerTx)
+		if !math.IsNaN(after / before) {
+			b.results.add(one.name, "Time for each transaction, the larger chain over the smaller", "times", after/before)
+		}
+	}
+	return err
 }
 
 func (b *bench) syncPart(ctx context.Context, name string, setup syncSetup) part {
 	return part{name, func() error {
-		return b.withNode(ctx, setup.txs, rig.NodeOptions{REST: !setup.overRPC}, func(node *chainNode) error {
+		return b.withNode(ctx, setup.txs, rig.NodeOptions{REST: setup.source != overRPC}, func(node *chainNode) error {
 			return b.timeSyncs(ctx, setup, node)
 		})
 	}}
+}
+
+// timePeersSyncs runs each peer once, in its own way, and adds its figures to the rows of all the setups.
+func (b *bench) timePeersSyncs(ctx context.Context, setups []syncSetup) error {
+	for _, peer := range b.peers {
+		err := b.withNode(ctx, b.shape.Txs, withTxindex, func(node *chainNode) error {
+			s, err := b.launch(ctx, peer, node.benchNode)
+			if err != nil {
+				return err
+			}
+			s.settle(ctx, time.Hour)
+			peakMemory := s.peakMemory()
+			s.Stop()
+			for _, setup := range setups {
+				b.results.add(s.name, setup.String(), "s", s.startTime.Seconds())
+				b.results.add(s.name, setup.String()+": peak memory", "MiB", mib(peakMemory))
+				b.results.add(s.name, setup.String()+": index", "MiB", mib(diskUse(s.dir)))
+			}
+			return nil
+		})
+		if err != nil {
+			return fmt.Errorf("%s: %w", peer.name, err)
+		}
+	}
+	return nil
 }
 
 func (b *bench) timeSyncs(ctx context.Context, setup syncSetup, node *chainNode) error {
@@ -59,7 +114,11 @@ func (b *bench) timeSyncs(ctx context.Context, setup syncSetup, node *chainNode)
 			return err
 		}
 	}
-	for _, c := range inTurn(b.rounds, b.electrods(setup.memory)) {
+	contenders := b.serving(setup.memory, setup.source == fromFiles)
+	for _, c := range inTurn(b.rounds, contenders) {
+		if setup.source == fromFiles && !c.files {
+			b.results.note("%s cannot read block files, so in those rows it asks the node.", c.name)
+		}
 		if setup.oneCore {
 			c = c.under("taskset", "-c", "0")
 		}
@@ -73,7 +132,7 @@ func (b *bench) timeSyncs(ctx context.Context, setup syncSetup, node *chainNode)
 // timeSync takes the floor right before the sync, so that both meet the same noise.
 func (b *bench) timeSync(ctx context.Context, c contender, setup syncSetup, node *chainNode) error {
 	var timeFloor floorFunc = restFloor
-	if setup.overRPC {
+	if setup.source == overRPC {
 		timeFloor = rpcFloor
 	}
 	floor, err := timeFloor(ctx, &node.RPC, node.chain.Height)
@@ -85,11 +144,17 @@ func (b *bench) timeSync(ctx context.Context, c contender, setup syncSetup, node
 		return err
 	}
 	peakMemory := s.peakMemory()
+	cpuSeconds := s.cpuSeconds()
 	s.Stop()
+	if err := checkSource(c, s); err != nil {
+		return err
+	}
 	index := diskUse(s.dir)
 	name := setup.String()
 	b.results.add(s.name, name, "s", s.startTime.Seconds())
 	b.results.add(s.name, name, "times the floor", s.startTime.Seconds()/floor.Seconds())
+	b.results.add(s.name, name, "CPU s, without the node's", cpuSeconds)
+	b.results.add(s.name, name, microsecondsPerTx, s.startTime.Seconds()*1e6/float64(node.chain.Txs))
 	b.results.add(s.name, name+": peak memory", "MiB", mib(peakMemory))
 	b.results.add(s.name, name+": index", "MiB", mib(index))
 	b.results.add(s.name, name+": index", "bytes a transaction", float64(index)/float64(node.chain.Txs))

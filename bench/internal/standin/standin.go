@@ -17,6 +17,7 @@ import (
 
 	"electrod/internal/chain"
 	"electrod/internal/size"
+	"electrod/internal/testkit/chaingen"
 )
 
 // Node is an http.Handler. It takes any credentials, validates nothing, and is safe for concurrent use.
@@ -32,7 +33,7 @@ type Node struct {
 	blockSentAt time.Time
 }
 
-// New makes a node with these headers, from the genesis block on, and no blocks.
+// New makes a node with these headers, from regtest's genesis block on, and no blocks.
 func New(headers []chain.Header) *Node {
 	n := &Node{
 		heights: map[chain.BlockHash]int{},
@@ -80,6 +81,13 @@ func (n *Node) AddUnconfirmed(id chain.TxID, raw []byte) {
 	defer n.mu.Unlock()
 	n.txs[id] = raw
 	n.mempool = append(n.mempool, id)
+}
+
+// DropOldestUnconfirmed takes so many transactions out of the mempool, and leaves them in the txindex.
+func (n *Node) DropOldestUnconfirmed(count int) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.mempool = n.mempool[count:]
 }
 
 // Headers is the chain, which the caller must not change.
@@ -133,6 +141,9 @@ func (n *Node) rest(path string) []byte {
 	if err != nil {
 		return nil
 	}
+	if hash == n.headers[0].Hash() { // by which electrod asks whether there is REST
+		return chaingen.Bytes(chaingen.Genesis())
+	}
 	n.blockSentAt = time.Now()
 	return n.blocks[hash]
 }
@@ -185,6 +196,8 @@ func (n *Node) call(method string, params gjson.Result) (any, *btcjson.RPCError)
 		return n.mempool, nil
 	case "getrawtransaction":
 		return n.tx(first.Str)
+	case "getindexinfo":
+		return map[string]any{"txindex": map[string]any{"synced": true, "best_block_height": tip}}, nil
 	case "getzmqnotifications":
 		return []any{}, nil
 	}

@@ -22,7 +22,7 @@ type contender struct {
 
 func (c contender) command(dir, addr string, node *benchNode) ([]string, error) {
 	args, err := c.args(dir, addr, node)
-	return slices.Concat(c.wrapper, []string{c.program}, args, c.extra), err
+	return slices.Concat(c.wrapper, []string{c.program}, rig.LastFlags(args, c.extra)), err
 }
 
 // with adds arguments.

@@ -1,10 +1,14 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
+	"regexp"
+	"strconv"
 	"time"
 
 	"electrod/bench/internal/slowdisk"
@@ -19,6 +23,7 @@ type slowServer struct {
 	disk        *slowdisk.Disk
 	fromNode    func() size.Bytes // what its node has sent it
 	fromWallets size.Bytes
+	httpAddr    string // of electrod on a shard
 }
 
 // mount makes dir a slow disk.
@@ -98,6 +103,30 @@ func (s *slowServer) measure(ctx context.Context, work func() error) (cost, erro
 	took := time.Since(start)
 	after, err := s.awaitQuiet(ctx)
 	return cost{took, after.Reads - before.Reads, after.Read - before.Read, after.Written - before.Written}, err
+}
+
+// metric is the sum of a counter over its labels.
+func (s *slowServer) metric(ctx context.Context, name string) (sum float64, err error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+s.httpAddr+"/metrics", http.NoBody)
+	if err != nil {
+		return 0, err
+	}
+	var page bytes.Buffer
+	if err := download(http.DefaultClient, req, &page); err != nil {
+		return 0, err
+	}
+	samples := regexp.MustCompile(`(?m)^`+name+`(?:\{.*\})? (\S+)$`).FindAllStringSubmatch(page.String(), -1)
+	if len(samples) == 0 {
+		return 0, fmt.Errorf("%s has no metric %s", s.name, name)
+	}
+	for _, sample := range samples {
+		value, err := strconv.ParseFloat(sample[1], 64)
+		if err != nil {
+			return 0, err
+		}
+		sum += value
+	}
+	return sum, nil
 }
 
 // countingConn adds up what is written to it.

@@ -79,6 +79,7 @@ type walletCosts struct {
 	subscribing cost
 	histories   cost
 	locating    cost
+	wasted      float64 // reads that the filters let through in vain, by the server's own count
 }
 
 // loadShardWallet loads the shard's wallet from a server that has just started, and checks its histories.
@@ -107,7 +108,8 @@ func (b *bench) loadShardWallet(ctx context.Context, c *shardCopy, policy string
 	if err := inOrder(steps...); err != nil {
 		return costs, err
 	}
-	return costs, errors.Join(checkHistories(w.histories, c.Wallet...), b.checkShim(s))
+	costs.wasted, err = s.metric(ctx, "electrod_filter_wasted_reads_total")
+	return costs, errors.Join(err, checkHistories(w.histories, c.Wallet...), b.checkShim(s))
 }
 
 func scriptsOf(addresses ...shard.Address) (scripts []string) {

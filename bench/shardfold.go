@@ -45,6 +45,7 @@ func (b *bench) shardFolds(ctx context.Context, c *shardCopy) error {
 	t := newTraffic(c.Manifest)
 	var folds cost
 	var byBlocks, spareDisk size.Bytes
+	var monthly []string
 	for month := range b.shard.months {
 		written, err := b.applyMonth(ctx, c, t)
 		if err != nil {
@@ -55,11 +56,14 @@ func (b *bench) shardFolds(ctx context.Context, c *shardCopy) error {
 			return err
 		}
 		log.Printf("%s: the fold of month %d wrote %s", c.build.name, month+1, run.written)
+		monthly = append(monthly, run.written.String())
 		byBlocks += written
 		folds = folds.plus(run.cost)
 		spareDisk = max(spareDisk, run.spareDisk)
 	}
 	name := c.build.name
+	// A year's figure is too low unless one of these is the merge into the base.
+	b.results.note("Month by month, the folds of %s wrote %s.", name, strings.Join(monthly, ", "))
 	measured := fmt.Sprintf("Folds and merges of %d months, reads not slowed", b.shard.months)
 	b.addCost(name, measured, folds)
 	b.results.add(name, measured, "MiB of spare disk", mib(spareDisk))
@@ -120,6 +124,9 @@ func (b *bench) shardFilters(ctx context.Context, shards []*writtenShard) error 
 			prefix := "After a fold, filters " + policy + ": "
 			b.results.add(c.build.name, prefix+"starting", "reads", float64(costs.starting.reads))
 			b.addReads(c.build.name, prefix+"`subscribe` and `get_history`", costs.subscribing.plus(costs.histories))
+			if policy != noFilters {
+				b.results.add(c.build.name, prefix+"of 4,000 addresses, in all tiers", "wasted reads", costs.wasted)
+			}
 			return nil
 		})
 		if err != nil {

@@ -79,7 +79,8 @@ func (b *bench) serveShard(ctx context.Context, c *shardCopy, policy string) (*s
 	}
 	serve := c.build.contender("serve", inKiB(memory))
 	serve = serve.with("--index.filter-policy", policy, "--index.filter-memory", inKiB(filters))
-	s := &slowServer{disk: disk, fromNode: c.sentFromNow()}
+	s := &slowServer{disk: disk, fromNode: c.sentFromNow(), httpAddr: rig.FreeAddr()}
+	serve = serve.with("--listen.http", s.httpAddr)
 	s.server, err = launchIn(ctx, serve.under(disk.Wrapper()...), c.dir, c.rpc)
 	if err != nil {
 		return nil, err

@@ -64,7 +64,8 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)
 	if ok && cmd.Flags().Lookup("config") != nil {
 		spell := func(s config.Setting) string { return "--" + s.Flag() }
-		if advice := config.Suggest(unknown.GetSpecifiedName(), spell); advice != "" {
+		advice := config.Suggest(unknown.GetSpecifiedName(), spell)
+		if advice != "" {
 			return fmt.Errorf("%w%s", err, advice)
 		}
 	}

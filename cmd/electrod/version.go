@@ -19,7 +19,8 @@ var commit string
 
 // stampedCommit is what a plain `go build` records.
 func stampedCommit() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
+	info, ok := debug.ReadBuildInfo()
+	if ok {
 		for _, setting := range info.Settings {
 			if setting.Key == "vcs.revision" {
 				return setting.Value

@@ -18,7 +18,8 @@ type Asker struct {
 func (l Listen) ConnectFor(asker Asker, ownAddress func() string) string {
 	overTor := strings.HasSuffix(asker.Host, ".onion")
 	suits := func(name string) bool { return strings.Contains(name, ".onion:") == overTor }
-	if i := slices.IndexFunc(l.Public, suits); i >= 0 {
+	i := slices.IndexFunc(l.Public, suits)
+	if i >= 0 {
 		return l.Public[i]
 	}
 	address, kind := l.widest()

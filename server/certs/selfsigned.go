@@ -20,7 +20,8 @@ import (
 // EnsureSelfSigned makes a certificate unless certFile exists. Wallets pin the
 // first one they see and refuse any other, so it is never replaced, and lives long.
 func EnsureSelfSigned(certFile, keyFile string) error {
-	if _, err := os.Stat(certFile); !errors.Is(err, fs.ErrNotExist) {
+	_, err := os.Stat(certFile)
+	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader) // Electrum cannot parse Ed25519

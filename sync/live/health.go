@@ -34,7 +34,8 @@ var (
 
 // Health is safe for concurrent use.
 func (f *Follower) Health() Health {
-	if h := f.health.Load(); h != nil {
+	h := f.health.Load()
+	if h != nil {
 		return *h
 	}
 	return Health{ZMQ: ZMQOff}

@@ -179,7 +179,8 @@ func (m *Mirror) Connected(block *chain.Block) {
 	for i := range block.Txs {
 		mined := &block.Txs[i]
 		m.forget(mined.ID)
-		if tx := m.pool.Tx(mined.ID); tx != nil {
+		tx := m.pool.Tx(mined.ID)
+		if tx != nil {
 			m.pool.unlink(tx)
 			m.depart(tx.ID)
 			confirmed = append(confirmed, tx)

@@ -64,7 +64,8 @@ func (c *Client) read() {
 			c.readErr = err
 			return
 		}
-		if n, ok := parseNotification(line); ok {
+		n, ok := parseNotification(line)
+		if ok {
 			c.mu.Lock()
 			c.heard = append(c.heard, n)
 			c.mu.Unlock()

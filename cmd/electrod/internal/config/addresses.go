@@ -32,7 +32,8 @@ func listen(field *string) parser {
 			return "", fmt.Errorf(`%q is several addresses; give one, or "0.0.0.0:PORT" for all of this machine's`, text)
 		}
 		address := withHost(text)
-		if port, everywhere := strings.CutPrefix(address, "*:"); everywhere {
+		port, everywhere := strings.CutPrefix(address, "*:")
+		if everywhere {
 			address = "0.0.0.0:" + port
 		}
 		_, port, err := net.SplitHostPort(address)
@@ -83,7 +84,8 @@ func listItems(text string) []string { return strings.Fields(strings.ReplaceAll(
 func networks(text string) (list []netip.Prefix, err error) {
 	for _, item := range listItems(text) {
 		network, err := netip.ParsePrefix(item)
-		if addr, addrErr := netip.ParseAddr(item); addrErr == nil {
+		addr, addrErr := netip.ParseAddr(item)
+		if addrErr == nil {
 			network, err = addr.Prefix(addr.BitLen())
 		}
 		if err != nil {
@@ -98,7 +100,8 @@ func networks(text string) (list []netip.Prefix, err error) {
 func hostNames(text string) (names []string, err error) {
 	for _, item := range listItems(text) {
 		host := item
-		if _, rest, found := strings.Cut(item, "://"); found {
+		_, rest, found := strings.Cut(item, "://")
+		if found {
 			host = rest
 		}
 		u, err := url.Parse("//" + host)

@@ -94,10 +94,12 @@ func (c *Config) finish() error {
 	if err := readPassword("http", &c.HTTP.Password, c.HTTP.PasswordFile); err != nil {
 		return err
 	}
-	if odd := oddity(c.HTTP.Password); odd != "" { // a browser that is refused can be told nothing
+	odd := oddity(c.HTTP.Password)
+	if odd != "" { // a browser that is refused can be told nothing
 		c.warn("http.password %s", odd)
 	}
-	if info, err := os.Stat(c.Banner); err == nil && info.Mode().IsRegular() {
+	info, err := os.Stat(c.Banner)
+	if err == nil && info.Mode().IsRegular() {
 		c.warn("banner is the text that wallets show, so they will see this file's name and not what it holds")
 	}
 	return c.finishNode()
@@ -137,7 +139,8 @@ func (c *Config) CookieFiles() []string {
 		return []string{c.Node.CookieFile}
 	}
 	var dirs []string
-	if home, err := os.UserHomeDir(); err == nil {
+	home, err := os.UserHomeDir()
+	if err == nil {
 		dirs = append(dirs, filepath.Join(home, ".bitcoin"), filepath.Join(home, "snap/bitcoin-core/common/.bitcoin"))
 	}
 	dirs = append(dirs, "/var/lib/bitcoind")

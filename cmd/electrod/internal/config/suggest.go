@@ -115,7 +115,8 @@ func Suggest(wrong string, spell func(Setting) string) string {
 		}
 		return "; electrod has " + strings.Join(names, " and ") + " for that"
 	}
-	if meant, found := nearest(wrong); found {
+	meant, found := nearest(wrong)
+	if found {
 		return "; did you mean " + spell(meant) + "?"
 	}
 	return ""

@@ -21,7 +21,8 @@ func syntaxCause(file []byte, number int) string {
 	key, val, isPair := strings.Cut(line, "=")
 	key = strings.Trim(key, " \t")
 	val = strings.Trim(val, " \t")
-	if r, found := firstInvisible(line); found {
+	r, found := firstInvisible(line)
+	if found {
 		return fmt.Sprintf("the line holds %s; type it again", nameOf(r))
 	}
 	if _, foreign := foreignKeys[normalize(key)]; foreign && isPair {

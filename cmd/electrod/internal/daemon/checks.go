@@ -157,7 +157,8 @@ func (d *Daemon) checkBlock(ctx context.Context, hash chain.BlockHash) (status.F
 // checkCertificate judges the one that is loaded. A flaw is only a warning, as the plain port and some wallets
 // still work.
 func (d *Daemon) checkCertificate() (f status.Finding, expired bool) {
-	if flaw := d.certificate.Flaw(); flaw != nil {
+	flaw := d.certificate.Flaw()
+	if flaw != nil {
 		return aboutCertificate.warn("%v", flaw), errors.Is(flaw, certs.ErrExpired)
 	}
 	return aboutCertificate.fine("SHA-256 %s, valid until %s",

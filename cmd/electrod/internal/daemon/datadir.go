@@ -66,7 +66,8 @@ func refuseRoot(dataDir *os.File) error {
 		return nil
 	}
 	name := fmt.Sprintf("'#%d'", uid)
-	if owner, err := user.LookupId(fmt.Sprint(uid)); err == nil {
+	owner, err := user.LookupId(fmt.Sprint(uid))
+	if err == nil {
 		name = owner.Username
 	}
 	const cause = "belongs to another user, who could not use the files that root would write"

@@ -82,7 +82,8 @@ func (d *Daemon) checkNodeHasTip(ctx context.Context, manifest *backup.Manifest)
 
 func (d *Daemon) needNoIndex() error {
 	index := store.Dir(d.config.DataDir)
-	if _, err := os.Stat(index); err == nil {
+	_, err := os.Stat(index)
+	if err == nil {
 		return fmt.Errorf("%s exists, and restore never overwrites an index; move it away, or set another data_dir", index)
 	}
 	return d.lockIfPresent()

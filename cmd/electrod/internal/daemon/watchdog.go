@@ -48,10 +48,12 @@ func (d *Daemon) vitals() vitals {
 		overLimit: residentMemory() > d.config.Memory+16*size.MiB,
 		excused:   d.monitor.Problem() != nil || d.diskError.Load() != nil || d.foldingToExit.Load(),
 	}
-	if follower := d.follower.Load(); follower != nil {
+	follower := d.follower.Load()
+	if follower != nil {
 		v.steps = follower.Health().Steps
 	}
-	if proc, err := procfs.NewDefaultFS(); err == nil {
+	proc, err := procfs.NewDefaultFS()
+	if err == nil {
 		stat, _ := proc.Stat() // zeros raise no warning
 		t := stat.CPUTotal
 		v.ioWait = t.Iowait

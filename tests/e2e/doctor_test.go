@@ -75,7 +75,7 @@ func TestDoctorsAdviceIsChosenByTheCause(t *testing.T) {
 
 	for _, c := range []struct{ args, says, paste string }{
 		{"", "ok node|ok credentials|ok network|ok pruning|ok calls|ok blocks|ok REST|ok ZMQ|ok certificate", ""},
-		{bare, "ok transactions read from the block files", "rest=1"},
+		{bare, "ok transactions read from the block files|ok REST", ""},
 		{bare + " --node.blocks-dir=", "warn transactions|warn REST", "txindex=1 rest=1"},
 		{"--node.url " + rig.FreeAddr(), "FAIL node", "server=1"},
 		{"--node.user a --node.password b", "FAIL credentials|node.password", ""},

@@ -83,7 +83,7 @@ func (d *Daemon) examineUsableNode(ctx context.Context, c *checkup, firstBlock *
 	if filesAreUsable {
 		transactions = aboutTransactions.fine("read from the block files, so the node needs no txindex")
 	}
-	c.say(files, transactions, examineREST(features), d.examineZMQ(ctx))
+	c.say(files, transactions, examineREST(features, filesAreUsable), d.examineZMQ(ctx))
 	return nil
 }
 
@@ -189,9 +189,12 @@ func (d *Daemon) examineWebSocket(ctx context.Context) status.Finding {
 	return aboutWebSocket.fine("btcd announces its blocks and transactions")
 }
 
-func examineREST(features node.Features) status.Finding {
-	if features.REST {
+func examineREST(features node.Features, filesAreUsable bool) status.Finding {
+	switch {
+	case features.REST:
 		return aboutREST.fine("on")
+	case filesAreUsable:
+		return aboutREST.fine("off, and the block files make up for it")
 	}
 	return withLines(aboutREST.advise("off, which makes the first sync several times slower"), "rest=1")
 }

@@ -22,6 +22,8 @@ func TestCredentials(t *testing.T) {
 	missing := filepath.Join(t.TempDir(), "missing")
 	foreign := filepath.Join(t.TempDir(), "foreign")
 	check(t, os.WriteFile(foreign, []byte("__cookie__:"+secret), 0o600))
+	copied := filepath.Join(t.TempDir(), "copied")
+	check(t, os.WriteFile(copied, append(cookie, " \r\n"...), 0o600))
 
 	for _, c := range []struct {
 		name      string
@@ -29,6 +31,7 @@ func TestCredentials(t *testing.T) {
 		complaint string // empty if the node takes them
 	}{
 		{"the first cookie that exists", Options{CookieFiles: []string{missing, bitcoind.CookieFile, foreign}}, ""},
+		{"a cookie with a line end", Options{CookieFiles: []string{copied}}, ""},
 		{"a user beats a cookie", Options{User: user, Password: password, CookieFiles: []string{foreign}}, ""},
 		{"a wrong password", Options{User: user, Password: secret}, "check node.user and node.password"},
 		{"another node's cookie", Options{CookieFiles: []string{foreign}}, foreign + " is not this node's cookie"},

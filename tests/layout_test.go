@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -83,5 +84,54 @@ func TestTheProgramHoldsNoTestCode(t *testing.T) {
 				t.Errorf("the program depends on %s", dependency)
 			}
 		}
+	}
+}
+
+// diagram gives the arrows of docs/architecture.md, by import path.
+func diagram(t *testing.T) (arrows map[string][]string) {
+	t.Helper()
+	page, err := os.ReadFile("../docs/architecture.md")
+	rigtest.Check(t, err)
+	paths := map[string]string{}
+	arrows = map[string][]string{}
+	for _, box := range regexp.MustCompile(`(\w+)\["([\w/]+)`).FindAllStringSubmatch(string(page), -1) {
+		paths[box[1]] = "electrod/" + box[2]
+		arrows[paths[box[1]]] = nil
+	}
+	for _, line := range regexp.MustCompile(`(\w+) --> (.*)`).FindAllStringSubmatch(string(page), -1) {
+		for target := range strings.SplitSeq(line[2], " & ") {
+			arrows[paths[line[1]]] = append(arrows[paths[line[1]]], paths[target])
+		}
+	}
+	return arrows
+}
+
+func TestTheDiagramShowsTheImports(t *testing.T) {
+	arrows := diagram(t)
+	var leadsTo func(from, to string) bool
+	leadsTo = func(from, to string) bool {
+		return from == to || slices.ContainsFunc(arrows[from], func(next string) bool { return leadsTo(next, to) })
+	}
+	drawn := 0
+	for _, p := range listPackages(t) {
+		targets, isDrawn := arrows[p.ImportPath]
+		if !isDrawn {
+			continue
+		}
+		drawn++
+		for _, target := range targets {
+			if !slices.Contains(p.Imports, target) {
+				t.Errorf("%s does not import %q", p.ImportPath, target)
+			}
+		}
+		for _, imported := range p.Imports {
+			mustBeDrawn := topFolder(imported) != "" && !strings.Contains(imported, "/internal/")
+			if mustBeDrawn && !leadsTo(p.ImportPath, imported) {
+				t.Errorf("no arrows lead from %s to %s", p.ImportPath, imported)
+			}
+		}
+	}
+	if drawn == 0 || drawn != len(arrows) {
+		t.Errorf("%d of the %d boxes are packages", drawn, len(arrows))
 	}
 }

@@ -114,7 +114,7 @@ func (c *Config) indexSettings() []Setting {
 		{Key: "index.filter_memory", parse: optional(sizeValue(&c.Index.FilterMemory, size.KiB)),
 			Help: "the filters' part of memory (default: an eighth)"},
 		{Key: "index.fold_share", Default: "0.01", parse: trimmed(into(&c.Index.FoldShare, positiveNumber)),
-			Help: "fold new blocks into the packed index once they hold this share of its transactions"},
+			Help: "fold the recent blocks once they hold this share of the index's other transactions"},
 		{Key: "index.fold_rate", Default: "8MiB", parse: sizeValue(&c.Index.FoldRate, size.KiB),
 			Help: "what a fold may read and write each second while serving"},
 		{Key: "index.tx_cache", Default: "128MiB", parse: sizeOrOff(&c.Index.TxCache, txcache.MinSize),

@@ -14,7 +14,7 @@ func newMetric(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	filterLookups  = newMetric("filter_lookups_total", "Lookups of a script in the packed index.")
+	filterLookups  = newMetric("filter_lookups_total", "Lookups of a script in the young and base tiers.")
 	filterWasted   = newMetric("filter_wasted_reads_total", wastedHelp)
 	filterMemory   = newMetric("filter_memory_bytes", "Memory of the filter units that are loaded.")
 	filterSegments = newMetric("filter_segments", segmentsHelp, "units")
@@ -22,7 +22,7 @@ var (
 
 const (
 	wastedHelp   = "Lookups that the filters let through, and that found nothing."
-	segmentsHelp = "Segments of the packed index, by the number of filter units loaded."
+	segmentsHelp = "Segments of the young and base tiers, by the number of filter units loaded."
 )
 
 // filterMetrics is a prometheus.Collector.

@@ -86,7 +86,7 @@ func (v View) blockSize(ctx context.Context, hash chain.BlockHash) (chain.BlockS
 	v.meter.BeforeWait()
 	return askNode(ctx, v.service, func(ctx context.Context) (chain.BlockSize, error) {
 		var block chain.Block
-		if err := v.service.node.Block(ctx, hash, &block); err != nil {
+		if err := v.service.node.CheckedBlock(ctx, hash, &block); err != nil {
 			return chain.BlockSize{}, err
 		}
 		measured := block.Size()

@@ -55,13 +55,16 @@ func (b *memoryBudget) victimLocked(asker *account, amount size.Bytes, may evict
 }
 
 // isGreedy reports whether a holder must give way to a light asker. A trusted one does so only if it is heavy,
-// and never to a stranger.
+// never to a stranger, and only for as little as a plain wallet needs. A larger request can be refused instead.
 func (b *memoryBudget) isGreedy(holder, asker *account, wants size.Bytes) bool {
 	held := holder.totalLocked()
 	if b.isHeavy(wants) || held <= 2*wants {
 		return false
 	}
-	return !holder.trusted || (asker.trusted && b.isHeavy(held))
+	if !holder.trusted {
+		return true
+	}
+	return asker.trusted && b.isHeavy(held) && wants <= b.capacity/256
 }
 
 // justSearched reports whether a search for a victim has failed a moment ago.

@@ -53,6 +53,7 @@ func TestWhoGivesWayWhenMemoryIsShort(t *testing.T) {
 		{"more than that", []holder{{stranger, 10, writing, 2 * second}}, trusted, 2801, size.ErrNeverFits, 0, 0},
 		{"a greedy stranger, for a light one", []holder{{ip: stranger, holds: 3200}}, stranger, 10, nil, 1, 100 * ms},
 		{"a greedy proxy's client", []holder{{ip: trusted, holds: 3200}}, trusted, 10, nil, 1, 100 * ms},
+		{"but not for a longer request", []holder{{ip: trusted, holds: 3200}}, trusted, 13, size.ErrShort, 0, 2 * second},
 		{"but not for a stranger", []holder{{ip: trusted, holds: 3200}}, stranger, 10, size.ErrShort, 0, 2 * second},
 		{"nor light trusted ones", crowd(holder{ip: trusted, holds: 100}), trusted, 10, size.ErrShort, 0, 2 * second},
 		{"nor those with twice as much", crowd(holder{ip: stranger, holds: 100}), trusted, 50, size.ErrShort, 0, 2 * second},

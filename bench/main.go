@@ -90,6 +90,11 @@ var suites = []suite{
 		about: "measures nothing, and makes what the others keep under -dir",
 		parts: "indexes growth shards",
 	},
+	{
+		name: "soak", run: (*bench).soakSuite,
+		about: "a plain wallet in 256MiB, beside greedy, stalled and vanishing clients and a node in trouble",
+		parts: "the gangs of soakcrowd.go, which all run at once",
+	},
 }
 
 func main() {

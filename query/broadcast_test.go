@@ -1,10 +1,12 @@
 package query_test
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/btcsuite/btcd/wire/v2"
 
@@ -112,4 +114,40 @@ func TestWhatIsRelayedAndWhatIsNot(t *testing.T) {
 			t.Error("it is not shown once the node has it")
 		}
 	})
+}
+
+// waits stands in for the follower, and keeps the deadline of each wait that it is asked for.
+type waits struct{ deadlines []time.Time }
+
+func (w *waits) WaitVisible(ctx context.Context, _ ...chain.TxID) {
+	deadline, _ := ctx.Deadline()
+	w.deadlines = append(w.deadlines, deadline)
+}
+
+func TestABroadcastWaitsOnlyForWhatWasAcceptedAndUnderOneDeadline(t *testing.T) {
+	blocks := querytest.Chain()
+	proxy := rig.StartProxy(&rigtest.Bitcoind(t, rig.NodeOptions{}, blocks).RPC)
+	t.Cleanup(proxy.Close)
+	x := querytest.Start(t, &proxy.RPC)
+	follower := new(waits)
+	x.Query.Attach(follower, x.MempoolDB)
+
+	free := querytest.PayReward(t, blocks[20], 5000, 0)
+	result, err := x.View().BroadcastPackage(t.Context(), parsed(t, free, querytest.PayOn(free, 5000, 5000, 0)))
+	if err != nil || result.Success || len(follower.deadlines) > 0 {
+		t.Fatalf("a package with no fee: %v, %v, and %d waits", result, err, len(follower.deadlines))
+	}
+
+	reachedNode := make(chan time.Time, 1)
+	proxy.Set(func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
+		if strings.Contains(text, "sendrawtransaction") {
+			reachedNode <- time.Now()
+		}
+		node.ServeHTTP(w, r)
+	})
+	rigtest.Check(t, x.View().Broadcast(t.Context(), parsed(t, querytest.PayReward(t, blocks[20], 5000, 1000))[0]))
+	latest := (<-reachedNode).Add(8 * time.Second)
+	if len(follower.deadlines) != 1 || follower.deadlines[0].IsZero() || follower.deadlines[0].After(latest) {
+		t.Errorf("waited until %v; the call's own time ended by %v", follower.deadlines, latest)
+	}
 }

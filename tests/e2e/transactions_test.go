@@ -15,11 +15,7 @@ import (
 func TestABatchOfTransactionsIsAFewCallsToATxindex(t *testing.T) {
 	t.Parallel()
 	blocks := smallChain()
-	node := rigtest.Bitcoind(t, rig.NodeOptions{Args: []string{"-txindex"}}, blocks)
-	rigtest.Eventually(t, func() error { // once its txindex has caught up
-		return node.Call(t.Context(), nil, "getrawtransaction", blocks[len(blocks)-1].Transactions[0].TxHash().String())
-	})
-	proxy := startProxy(t, node)
+	proxy := startProxy(t, withTxindex(t, blocks))
 	c := serve(t, &proxy.RPC).dial()
 	var calls atomic.Int32
 	proxy.Set(func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {

@@ -91,7 +91,8 @@ func rival(blocks []*wire.MsgBlock, from int, salt uint32) []*wire.MsgBlock {
 	return branch
 }
 
-// everyRow reads a closed index without the store.
+// everyRow reads a closed index without the store. Tables of pages are numbered in whatever order they were started,
+// so it leaves out those numbers, and the row that lists them.
 func everyRow(t *testing.T, dataDir string) map[string]string {
 	options := grocksdb.NewDefaultOptions()
 	defer options.Destroy()
@@ -107,12 +108,17 @@ func everyRow(t *testing.T, dataDir string) map[string]string {
 	for i, family := range families {
 		row := db.NewIteratorCF(read, family)
 		for row.SeekToFirst(); row.Valid(); row.Next() {
-			rows[fmt.Sprintf("%s %x", names[i], row.Key().Data())] = string(row.Value().Data())
+			key := row.Key().Data()
+			if names[i] == "pages" {
+				key = key[4:]
+			}
+			rows[fmt.Sprintf("%s %x", names[i], key)] = string(row.Value().Data())
 		}
 		check(t, row.Err())
 		row.Close()
 		family.Destroy()
 	}
+	delete(rows, fmt.Sprintf("default %x", "tiers"))
 	return rows
 }
 

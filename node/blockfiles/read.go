@@ -82,7 +82,10 @@ func (f file) close() { _ = unix.Close(f.fd) }
 func (f file) read(buf []byte, offset int64) ([]byte, error) {
 	filled := 0
 	for filled < len(buf) {
-		n, err := unix.Pread(f.fd, buf[filled:], offset+int64(filled))
+		const pieceSize = 256 << 10 // is still in the processor's cache when the key is applied
+		piece := buf[filled:min(filled+pieceSize, len(buf))]
+		at := offset + int64(filled)
+		n, err := unix.Pread(f.fd, piece, at)
 		if errors.Is(err, unix.EINTR) {
 			continue
 		}
@@ -92,9 +95,9 @@ func (f file) read(buf []byte, offset int64) ([]byte, error) {
 		if n == 0 {
 			break
 		}
+		f.dir.key.apply(piece[:n], at)
 		filled += n
 	}
-	f.dir.key.apply(buf[:filled], offset)
 	return buf[:filled], nil
 }
 

@@ -12,50 +12,73 @@ import (
 	"electrod/sync/bulk/internal/runs"
 )
 
-// build merges each shard into finished tables and ingests them. The rows depend
+// builder merges each shard into finished tables and ingests them. The rows depend
 // on the records alone, so a shard that is built twice overwrites itself.
+type builder struct {
+	*workspace
+	merging chan struct{} // has an element for each task that is merging
+}
+
 func (w *workspace) build(ctx context.Context) error {
+	b := &builder{w, make(chan struct{}, w.Budget.Mergers)}
 	return w.run(ctx, pass{
 		inputs: []input{{&w.History, w.history.Remove}, {&w.Coins, w.coins.Remove}, {&w.Txids, w.txids.Remove}},
-		tasks: []func(context.Context, int) error{
-			func(ctx context.Context, shard int) error {
-				return buildPages(w.history.Merge(ctx, shard, w.mergeMemory()), w.Store.LoadHistory(shard))
-			},
-			func(ctx context.Context, shard int) error {
-				return buildCoins(w.coins.Merge(ctx, shard, w.mergeMemory()), w.Store.LoadCoins())
-			},
-			func(ctx context.Context, shard int) error {
-				return buildPages(w.txids.Merge(ctx, shard, w.mergeMemory()), w.Store.LoadTxids())
-			},
-		},
-		sync: func() error { return nil }, // ingestion is durable
+		tasks:  []func(context.Context, int) error{b.historyShard, b.coinsShard, b.txidsShard},
+		atOnce: 2 * w.Budget.Mergers,
+		sync:   func() error { return nil }, // ingestion is durable
 	})
 }
 
 func (w *workspace) mergeMemory() size.Bytes { return w.Budget.Memory / size.Bytes(w.Budget.Mergers) }
 
+func (b *builder) historyShard(ctx context.Context, shard int) error {
+	pages := b.Store.LoadHistory(shard)
+	return b.load(pages, func() error { return buildPages(b.history.Merge(ctx, shard, b.mergeMemory()), pages) })
+}
+
+func (b *builder) coinsShard(ctx context.Context, shard int) error {
+	rows := b.Store.LoadCoins()
+	return b.load(rows, func() error { return buildCoins(b.coins.Merge(ctx, shard, b.mergeMemory()), rows) })
+}
+
+func (b *builder) txidsShard(ctx context.Context, shard int) error {
+	pages := b.Store.LoadTxids()
+	return b.load(pages, func() error { return buildPages(b.txids.Merge(ctx, shard, b.mergeMemory()), pages) })
+}
+
+// tableLoader is one of the store's loaders.
+type tableLoader interface {
+	Ingest() error
+	Discard()
+}
+
+// load lets another task merge while this one ingests, which is mostly waiting for the disk.
+func (b *builder) load(loader tableLoader, merge func() error) error {
+	defer loader.Discard()
+	b.merging <- struct{}{}
+	err := merge()
+	<-b.merging
+	if err != nil {
+		return err
+	}
+	return loader.Ingest()
+}
+
 func buildPages(entries *runs.Merger[runs.None], pages *store.PageLoader) (err error) {
-	defer pages.Discard()
-	var id [shortid.Size]byte
 	for entries.Valid() && err == nil {
 		// A transaction is one entry, however many of the script's coins it touches.
 		key := entries.Record().Key
 		var roles uint8
-		for entries.Valid() && entries.Record().SameID(key) && entries.Record().Num() == key.Num() {
+		for entries.Valid() && entries.Record().SameIDAndNum(key) {
 			roles |= entries.Record().Flags()
 			entries.Next()
 		}
-		key.ID().Put(&id)
-		err = pages.Add(&id, key.Num(), store.Role(roles))
+		err = pages.AddWords(key.ID(), key.Num(), store.Role(roles))
 	}
-	if err := errors.Join(err, entries.Close()); err != nil {
-		return err
-	}
-	return pages.Ingest()
+	return errors.Join(err, entries.Close())
 }
 
 func buildCoins(records *runs.Merger[coinPayload], rows *store.CoinLoader) (err error) {
-	defer rows.Discard()
 	var group []coinPayload
 	for records.Valid() && err == nil {
 		// Outputs of one transaction to one script share a key, and come in any order.
@@ -78,8 +101,5 @@ func buildCoins(records *runs.Merger[coinPayload], rows *store.CoinLoader) (err 
 			}
 		}
 	}
-	if err := errors.Join(err, records.Close()); err != nil {
-		return err
-	}
-	return rows.Ingest()
+	return errors.Join(err, records.Close())
 }

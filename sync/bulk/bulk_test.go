@@ -131,7 +131,7 @@ func TestTheWindowLosesNothing(t *testing.T) {
 		spends := make([]keyRecord, coins/2) // of every second output
 		for i := range outputs {
 			outputs[i].Key = runs.NewKey(randomID(r), chain.TxNum(i+1), 0)
-			outputs[i].Payload = newPayload(randomID(r), chain.OutIndex(i%3), chain.Amount(i))
+			outputs[i].Payload.set(randomID(r), chain.OutIndex(i%3), chain.Amount(i))
 			if i%2 == 0 {
 				spends[i/2].Key = runs.NewKey(outputs[i].ID(), chain.TxNum(i+2), 0)
 			}
@@ -165,6 +165,23 @@ func TestTheWindowLosesNothing(t *testing.T) {
 		}
 		if len(drained(t, part)) > 0 {
 			t.Errorf("in %s, a drained window is not empty", c.memory)
+		}
+	}
+}
+
+func TestOnlySmallShardsGoInLargerGroups(t *testing.T) {
+	for _, c := range []struct {
+		shardSize  size.Bytes
+		first, end int
+	}{{size.GiB, 0, 4}, {size.GiB, 30, 32}, {size.MiB, 3, 13}, {0, 0, 32}} {
+		w := workspace{Sync: &Sync{Budget: Budget{Mergers: 2, Memory: 160 * size.MiB}}}
+		w.Shard = uint8(c.first)
+		for shard := range w.History {
+			w.History[shard] = c.shardSize
+		}
+		end, total := w.nextGroup([]input{{lengths: &w.History}})
+		if end != c.end || total != size.Bytes(c.end-c.first)*c.shardSize {
+			t.Errorf("%+v: the group ends at %d, and has %s", c, end, total)
 		}
 	}
 }

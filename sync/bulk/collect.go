@@ -45,10 +45,6 @@ func (w *workspace) collect(ctx context.Context) error {
 		toTxids:   runs.NewWriter(w.txids, memory*7/100, workers),
 	}
 	defer c.window.release()
-	defer c.toHistory.Release()
-	defer c.toOutputs.Release()
-	defer c.toSpends.Release()
-	defer c.toTxids.Release()
 	for c.Stage == collecting {
 		if err := c.untilCommit(ctx); err != nil {
 			return err

@@ -75,7 +75,11 @@ func (d *digest) add(txs []chain.Tx, first chain.TxNum) {
 			if num > 0 {
 				to = &d.young[partOf(k)].outputs
 			}
-			*to = append(*to, coinRecord{Key: k, Payload: newPayload(d.ids.Script(made), chain.OutIndex(j), out.Value)})
+			// Filled in place: copying a struct that was just written field by field stalls the processor.
+			*to = append(*to, coinRecord{})
+			coin := &(*to)[len(*to)-1]
+			coin.Key = k
+			coin.Payload.set(d.ids.Script(made), chain.OutIndex(j), out.Value)
 			made++
 		}
 	}

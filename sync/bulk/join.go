@@ -23,11 +23,10 @@ func (w *workspace) join(ctx context.Context) error {
 		toHistory: runs.NewTwinWriter(w.history, w.Budget.Memory*30/100, w.Budget.Mergers),
 		toCoins:   runs.NewWriter(w.coins, w.Budget.Memory*20/100, w.Budget.Mergers),
 	}
-	defer j.toHistory.Release()
-	defer j.toCoins.Release()
 	return w.run(ctx, pass{
 		inputs: []input{{&w.Outputs, w.outputs.Remove}, {&w.Spends, w.spends.Remove}},
 		tasks:  []func(context.Context, int) error{j.shard},
+		atOnce: w.Budget.Mergers,
 		sync: func() (err error) {
 			w.History, err = j.toHistory.Commit()
 			if err != nil {
@@ -86,8 +85,7 @@ func (j *joiner) merge(outputs *runs.Merger[coinPayload], spends *runs.Merger[ru
 
 // keyedByScript is the second record of a coin that is keyed by outpoint.
 func keyedByScript(coin *coinRecord) coinRecord {
-	return coinRecord{
-		Key:     runs.NewKey(coin.Payload.other(), coin.Num(), byScript),
-		Payload: newPayload(coin.ID(), coin.Payload.index, coin.Payload.value),
-	}
+	second := coinRecord{Key: runs.NewKey(coin.Payload.other(), coin.Num(), byScript)}
+	second.Payload.set(coin.ID(), coin.Payload.index, coin.Payload.value)
+	return second
 }

@@ -23,6 +23,7 @@ type input struct {
 type pass struct {
 	inputs []input
 	tasks  []func(ctx context.Context, shard int) error
+	atOnce int // tasks
 	// sync makes the tasks' output durable, and records it in the resume state.
 	sync func() error
 }
@@ -35,20 +36,14 @@ func (w *workspace) run(parent context.Context, p pass) error {
 		work := w.work()
 		w.Progress.Set(work)
 		first := int(w.Shard)
-		end := min(first+max(4, w.Budget.Mergers), runs.Shards)
-		var inputSize size.Bytes
-		for _, in := range p.inputs {
-			for _, length := range in.lengths[first:end] {
-				inputSize += length
-			}
-		}
+		end, inputSize := w.nextGroup(p.inputs)
 		// The output can be a little larger than the input, and extra merge passes take room too.
 		if err := disk.Need(w.DataDir, 2*inputSize); err != nil {
 			return err
 		}
 
 		group, ctx := errgroup.WithContext(parent)
-		group.SetLimit(w.Budget.Mergers)
+		group.SetLimit(p.atOnce)
 		// On a slow disk a group takes long enough to pass for a stall, so each task reports its share.
 		var reporting sync.Mutex
 		advance := func() {
@@ -79,6 +74,19 @@ func (w *workspace) run(parent context.Context, p pass) error {
 		}
 	}
 	return nil
+}
+
+// nextGroup says where the next few shards end. Small ones go in larger groups, since each group costs a commit.
+func (w *workspace) nextGroup(inputs []input) (end int, inputSize size.Bytes) {
+	end = int(w.Shard)
+	least := end + max(4, w.Budget.Mergers)
+	for end < runs.Shards && (end < least || inputSize < w.Budget.Memory/16) {
+		for _, in := range inputs {
+			inputSize += in.lengths[end]
+		}
+		end++
+	}
+	return end, inputSize
 }
 
 // retire commits that shards first..end-1 are done, and only then deletes their inputs.

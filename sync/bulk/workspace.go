@@ -23,8 +23,11 @@ type coinPayload struct {
 	index   chain.OutIndex
 }
 
-func newPayload(other shortid.Words, index chain.OutIndex, value chain.Amount) coinPayload {
-	return coinPayload{value, other.Hi, uint32(other.Lo >> 32), index}
+func (p *coinPayload) set(other shortid.Words, index chain.OutIndex, value chain.Amount) {
+	p.value = value
+	p.otherHi = other.Hi
+	p.otherLo = uint32(other.Lo >> 32)
+	p.index = index
 }
 
 func (p *coinPayload) other() shortid.Words {

@@ -46,7 +46,6 @@ func BenchmarkMerge(b *testing.B) {
 			stream := must(Open(b.TempDir(), "history", &Format[None]{IDSize: shortid.Size}, &Lengths{}))
 			writer := NewWriter(stream, size.Bytes(len(records)/count*16*(Shards+2)), 1)
 			rigtest.Check(b, writer.Add(records))
-			writer.Release()
 			timeRecords(b, len(records), func() {
 				var merged int
 				merger := stream.Merge(b.Context(), 0, 64*size.MiB)

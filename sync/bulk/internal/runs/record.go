@@ -42,6 +42,9 @@ func (k *Key) Advance(by chain.TxNum) { k.Lo += uint64(by) << 2 }
 // SameID compares the IDs alone.
 func (k Key) SameID(o Key) bool { return k.Hi == o.Hi && (k.Lo^o.Lo)>>tailBits == 0 }
 
+// SameIDAndNum compares all but the flags.
+func (k Key) SameIDAndNum(o Key) bool { return (k.Hi^o.Hi)|(k.Lo^o.Lo)>>2 == 0 }
+
 // Less orders keys by ID, then number, then flags.
 func (k Key) Less(o Key) bool { return k.Hi < o.Hi || (k.Hi == o.Hi && k.Lo < o.Lo) }
 

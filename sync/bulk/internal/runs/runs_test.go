@@ -72,7 +72,6 @@ func must[T any](value T, err error) T {
 
 func write(t *testing.T, s *Stream[uint16], memory size.Bytes, records []plain) Lengths {
 	w := NewWriter(s, memory, 3)
-	defer w.Release()
 	var writers sync.WaitGroup
 	for part := range slices.Chunk(records, len(records)/3+1) {
 		writers.Go(func() {
@@ -172,7 +171,6 @@ func TestTwinsComeBackAsKeysOfTheirOwn(t *testing.T) {
 		w := NewTwinWriter(s, memory, 2)
 		rigtest.Check(t, w.Add(records))
 		must(w.Commit())
-		w.Release()
 
 		var got []plain
 		for shard := range Shards {

@@ -7,7 +7,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"electrod/internal/size"
-	"electrod/sync/bulk/internal/hugepages"
 )
 
 const ioBufferSize = 128 << 10
@@ -15,8 +14,7 @@ const ioBufferSize = 128 << 10
 // Writer keeps a buffer for each shard of a Stream. Whoever fills one sorts it
 // and writes it as a run, while others go on adding. It is safe for concurrent use.
 type Writer[P any] struct {
-	sync   func() (Lengths, error)
-	memory []Record[P]
+	sync func() (Lengths, error)
 	// idle has a flusher for each worker that is not writing a run.
 	idle chan *flusher[P]
 
@@ -35,8 +33,7 @@ type flusher[P any] struct {
 	io      []byte
 }
 
-// NewWriter makes a Writer that stays within memory, and that so many goroutines can use without
-// waiting. The caller must release it.
+// NewWriter makes a Writer that stays within memory, and that so many goroutines can use without waiting.
 func NewWriter[P any](s *Stream[P], memory size.Bytes, workers int) *Writer[P] {
 	return newWriter(func() runWriter[P] { return s.writeRun }, s.sync, memory, workers, 0)
 }
@@ -46,8 +43,8 @@ func newWriter[P any](
 ) *Writer[P] {
 	buffers := Shards + 2*workers
 	perRun := max(2, int(memory)/int(unsafe.Sizeof(Record[P]{}))/(buffers+spareBuffers*workers))
-	w := &Writer[P]{sync: sync, memory: hugepages.Make[Record[P]](buffers * perRun)}
-	unused := w.memory
+	w := &Writer[P]{sync: sync}
+	unused := make([]Record[P], buffers*perRun)
 	nextBuffer := func() []Record[P] {
 		buffer := unused[:perRun:perRun]
 		unused = unused[perRun:]
@@ -64,9 +61,6 @@ func newWriter[P any](
 	}
 	return w
 }
-
-// Release gives up the Writer's memory, and whatever was not committed.
-func (w *Writer[P]) Release() { hugepages.Release(w.memory) }
 
 // Add takes records in any order.
 func (w *Writer[P]) Add(records []Record[P]) error {

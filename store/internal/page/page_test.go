@@ -19,7 +19,7 @@ var (
 	exampleB = shortid.Words{Hi: 0x000000000b << 24}
 )
 
-// examplePage is the one in docs/storage.md, worked out by hand.
+// examplePage is the one in docs/storage.md, worked out from its description.
 var examplePage = strings.Join([]string{
 	"02", "04", "0000000000000000", "0000000002", "02", "03", // the header
 	"0a",     // the high bits, 1 and 2, as steps: 01 01

@@ -16,8 +16,9 @@ import (
 // vain, so that has the first claim on the memory, and stored units. The base has far too many
 // scripts for those, and gets units only for pages that were read in vain.
 type filters struct {
-	memory      size.Bytes
+	memory      size.Bytes // with that of absent
 	base, young *elastic.Filters
+	absent      *absentCache  // is asked after the units
 	changed     chan struct{} // a young table has come or gone
 
 	log     *slog.Logger
@@ -28,9 +29,14 @@ type filters struct {
 }
 
 func newFilters(o Options) *filters {
+	absent := newAbsentCache(0)
+	if o.FilterPolicy == elastic.Elastic {
+		absent = newAbsentCache(o.FilterMemory / 8)
+	}
 	return &filters{
 		memory:  o.FilterMemory,
-		base:    elastic.New(o.FilterPolicy, o.FilterMemory),
+		absent:  absent,
+		base:    elastic.New(o.FilterPolicy, o.FilterMemory-absent.size()),
 		young:   elastic.New(o.FilterPolicy, 0),
 		changed: make(chan struct{}, 1),
 		log:     o.Log,
@@ -119,7 +125,7 @@ func (f *filters) divideMemory() map[*elastic.Table]size.Bytes {
 		wanted += amount
 	}
 	young := min(wanted, f.memory*3/4)
-	f.base.SetBudget(f.memory - young)
+	f.base.SetBudget(f.memory - young - f.absent.size())
 	f.young.SetBudget(young)
 	shares := map[*elastic.Table]size.Bytes{}
 	for table, amount := range f.wanted {
@@ -130,7 +136,9 @@ func (f *filters) divideMemory() map[*elastic.Table]size.Bytes {
 
 // FilterStats is safe for concurrent use.
 func (s *Store) FilterStats() elastic.Stats {
-	return s.filters.base.Stats().Plus(s.filters.young.Stats())
+	stats := s.filters.base.Stats().Plus(s.filters.young.Stats())
+	stats.Memory += s.filters.absent.size()
+	return stats
 }
 
 // RunFilters keeps the right units of the young tier in memory, until ctx ends. Without it every lookup reads there.

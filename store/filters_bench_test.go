@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sort"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -286,19 +287,29 @@ func BenchmarkFilters(b *testing.B) {
 			return withExactCache(lookUp), stop
 		}},
 	}
-	bars := chart.Bars{Title: "Disk reads for 100 lookups; fewer is better"}
+	bars := chart.Bars{Title: "Cold lookups a second, as a multiple of no filter's"}
+	heading := "\n| Reads for 100 lookups (lookups a second) |"
 	for _, e := range entrants {
+		heading += " " + e.name + " |"
+	}
+	for _, e := range entrants[1:] {
 		bars.Series = append(bars.Series, e.name)
 	}
-	fmt.Print("\n| Load | Filter | Reads for 100 lookups | Lookups a second |\n|---|---|---|---|\n")
+	fmt.Printf("%s\n|%s\n", heading, strings.Repeat("---|", 1+len(entrants)))
 	for _, w := range tiers.workloads() {
-		group := chart.Group{Label: w.name}
+		var rates []float64
+		fmt.Printf("| %s |", w.name)
 		for _, e := range entrants {
 			lookUp, stop := e.start()
 			reads, rate := lookUp.run(b, w)
 			stop()
-			fmt.Printf("| %s | %s | %s | %s |\n", w.name, e.name, chart.Number(100*reads), chart.Number(rate))
-			group.Values = append(group.Values, 100*reads)
+			fmt.Printf(" %.1f (%s) |", 100*reads, chart.Number(rate))
+			rates = append(rates, rate)
+		}
+		fmt.Println()
+		group := chart.Group{Label: w.name}
+		for _, rate := range rates[1:] {
+			group.Values = append(group.Values, rate/rates[0])
 		}
 		bars.Groups = append(bars.Groups, group)
 	}

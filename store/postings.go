@@ -51,6 +51,7 @@ func (p *postings) each(s *Snapshot, id shortid.Words, wanted numRange, visit fu
 		}
 		if p.kind == scriptsKind {
 			search.filters = s.tiers.filters[shard][level]
+			search.absent = s.store.filters.absent
 		}
 		if search.isRuledOut() {
 			continue
@@ -72,6 +73,7 @@ type pageSearch struct {
 	numbers numRange
 	table   pageTable
 	filters *elastic.Table // nil for none
+	absent  *absentCache   // if there are filters
 }
 
 // isRuledOut reports whether the lookup needs no read.
@@ -79,7 +81,10 @@ func (q *pageSearch) isRuledOut() bool {
 	if q.table.isEmpty() || q.numbers.isEmpty() || elastic.Prefix(q.id.Hi) > q.table.Last {
 		return true
 	}
-	return q.filters != nil && !q.filters.MayContain(q.id)
+	if q.filters == nil {
+		return false
+	}
+	return !q.filters.MayContain(q.id) || q.absent.has(q.table.Generation, q.id)
 }
 
 func (p *postings) search(s *Snapshot, q pageSearch, visit func(page.Entry) error) error {
@@ -136,6 +141,7 @@ func (q *pageSearch) noteWaste(stored *storedPage) {
 	if q.filters == nil || q.id.Hi <= floor || q.id.Hi >= stored.lastID.Hi {
 		return
 	}
+	q.absent.add(q.table.Generation, q.id)
 	keys := func(digests []elastic.Digest) []elastic.Digest {
 		err := stored.EachID(func(id shortid.Words) { digests = append(digests, elastic.NewDigest(id)) })
 		if err != nil {

@@ -24,7 +24,6 @@ func (f *Filters) fadeLocked(s *Segment) {
 	now := f.clock.Load()
 	fade := float32(math.Exp2(-float64(now-s.heatAt) / float64(halfLife*f.segments)))
 	s.heat = s.heat*fade + float32(s.misses.Swap(0))
-	s.waste = s.waste*fade + float32(s.wasted.Swap(0))
 	s.heatAt = now
 }
 
@@ -43,13 +42,6 @@ func (f *Filters) frequencyLocked(s *Segment) float64 {
 // worthLocked is by how much a segment's nth unit lowers the expected wasted reads.
 func (f *Filters) worthLocked(s *Segment, n int) float64 {
 	return f.frequencyLocked(s) * (errorRates[n] - errorRates[n+1])
-}
-
-// gainLocked is the worth of a segment's next unit. A key that gets through does so every
-// time, so where a wallet keeps asking for it, the reads really wasted say more than the average does.
-func (f *Filters) gainLocked(s *Segment) float64 {
-	expected := f.worthLocked(s, s.level())
-	return max(expected, float64(s.waste)*(1-UnitErrorRate))
 }
 
 func (f *Filters) expiredLocked(s *Segment) bool {
@@ -75,7 +67,7 @@ func (s *Segment) canGrowLocked() bool { return s.next != nil && !s.broken && s.
 func (f *Filters) donorsLocked(s *Segment, cost float64) (donors []*Segment, ok bool) {
 	needed := s.unitCost(s.level())
 	short := needed - f.roomLocked()
-	gain := f.gainLocked(s)
+	gain := f.worthLocked(s, s.level())
 	gainPerByte := gain / float64(needed)
 	for n := Units; n > 0 && short > 0; n-- {
 		q := &f.queues[n]
@@ -107,7 +99,6 @@ func (f *Filters) moveLocked(donors []*Segment, s *Segment, unit Unit) {
 	f.queues[level].remove(s)
 	f.queues[level+1].pushNewest(s)
 	f.used += s.unitCost(level)
-	s.waste = 0
 	s.units.Store(new(slices.Concat(s.loaded(), []byte(unit)))) // a copy, as lookups may be reading the old ones
 }
 

@@ -46,7 +46,6 @@ func (t *Table) learn(page Page) {
 		t.addLocked(s)
 	}
 	s.miss(f.clock.Load())
-	s.wasted.Add(1)
 	f.queues[s.level()].makeNewest(s)
 	f.buildLocked(s, keys)
 	f.forgetPagesLocked()

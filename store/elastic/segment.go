@@ -18,7 +18,6 @@ type Segment struct {
 
 	// Lookups use only these.
 	misses atomic.Uint32          // not yet in heat
-	wasted atomic.Uint32          // not yet in waste
 	queued atomic.Bool            // for the adjuster
 	units  atomic.Pointer[[]byte] // the first so many, end to end
 	seen   atomic.Int64           // the clock at its last miss; 0 for never
@@ -28,7 +27,6 @@ type Segment struct {
 	prev, next *Segment // in the queue for its number of units; nil unless it is in use
 	heatAt     int64
 	heat       float32 // misses, halved every so many lookups
-	waste      float32 // likewise, the reads that its present units let through
 	broken     bool    // a unit could not be loaded
 }
 

@@ -117,7 +117,6 @@ func (t *Table) noteWaste(p Prefix) {
 		return
 	}
 	s.miss(t.filters.clock.Load())
-	s.wasted.Add(1)
 	if s.queued.Swap(true) {
 		return
 	}

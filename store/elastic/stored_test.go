@@ -123,21 +123,6 @@ func TestAWalletThatAsksOnceLoadsNoUnit(t *testing.T) {
 	}
 }
 
-func TestAPolledKeyThatGetsThroughIsSoonStopped(t *testing.T) {
-	r := newEvenRig(t, Elastic, 100, 200)
-	id := randomIDIn(r.rand, r.all[7].First, r.all[7].Last)
-	for !r.table.MayContain(id) {
-		id = randomIDIn(r.rand, r.all[7].First, r.all[7].Last)
-	}
-	for range 100 {
-		r.lookUp(id)
-		r.Adjust()
-	}
-	if wasted := r.Stats().Wasted; wasted < 2 || wasted > 6 {
-		t.Errorf("%d of 100 polls were read", wasted)
-	}
-}
-
 // A table's last segment can be tiny, and those are loaded first.
 func TestSmallSegmentsDoNotHideTheDonors(t *testing.T) {
 	segments := evenSegments(140, testWidth, testKeys)

@@ -63,8 +63,10 @@ func (c Bars) SVG() []byte {
 	box(0, 0, width, height, "white")
 	text(width/2, 22, "middle", c.Title)
 	for i, name := range c.Series {
-		box(left+float64(i)*140, 38, 12, 12, colours[i%len(colours)])
-		text(left+float64(i)*140+18, 48, "start", name)
+		const legendStep = 140
+		at := (width + legendStep*float64(2*i-len(c.Series))) / 2
+		box(at, 38, 12, 12, colours[i%len(colours)])
+		text(at+18, 48, "start", name)
 	}
 	for power := math.Ceil(low); power <= high; power++ {
 		box(x(power), top-5, 1, height-top-20, "#cccccc")

@@ -37,7 +37,10 @@ func (s syncSetup) String() string {
 
 func (b *bench) syncSuite(ctx context.Context) error {
 	txs := b.shape.Txs
-	usual := []syncSetup{{txs: txs, memory: usualMemory, source: fromFiles}, {txs: txs, memory: usualMemory, source: overREST}}
+	usual := []syncSetup{
+		{txs: txs, memory: usualMemory, source: fromFiles},
+		{txs: txs, memory: usualMemory, source: overREST},
+	}
 	return b.runParts(
 		b.syncPart(ctx, "files", usual[0]),
 		b.syncPart(ctx, "rest-1GiB", usual[1]),

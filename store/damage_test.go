@@ -84,8 +84,8 @@ func newRecording(t *testing.T) (*recording, *Store) {
 	return r, s
 }
 
-func (r *recording) grow(t *testing.T, s *Store, count int) {
-	for range count {
+func (r *recording) addTwoBlocks(t *testing.T, s *Store) {
+	for range 2 {
 		height := s.Tip().Height + 1
 		_, err := s.Apply(r.blocks[height:height+1], 3)
 		check(t, err)
@@ -113,10 +113,10 @@ func threeLogs(t *testing.T) (*recording, string) {
 	beforeFlushes, err := os.ReadFile(manifest)
 	check(t, err)
 	for range 2 {
-		r.grow(t, s, 2)
+		r.addTwoBlocks(t, s)
 		check(t, s.flushCommits())
 	}
-	r.grow(t, s, 2)
+	r.addTwoBlocks(t, s)
 	dir := copyIndex(t, s.dataDir)
 	check(t, os.WriteFile(filepath.Join(Dir(dir), filepath.Base(manifest)), beforeFlushes, 0o600))
 	return r, dir
@@ -208,10 +208,10 @@ func TestAManifestCutInsideARecoveryIsWholeOrRefused(t *testing.T) {
 			s.db.CompactRangeCF(s.families[f], grocksdb.Range{})
 		}
 	}
-	r.grow(t, s, 2)
+	r.addTwoBlocks(t, s)
 	s, err := Open(copyAndClose(t, s), nil, testOptions)
 	check(t, err)
-	r.grow(t, s, 2)
+	r.addTwoBlocks(t, s)
 	opened, refused := eachManifestCut(t, copyAndClose(t, s), func(s *Store) { r.expectWhole(t, s) })
 	if opened < 2 || refused < 2 {
 		t.Errorf("%d cuts opened, and %d were refused", opened, refused)

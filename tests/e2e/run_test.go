@@ -13,8 +13,8 @@ import (
 
 // command runs a subcommand to its end, beside any server.
 func (s server) command(name string, args ...string) (output string, err error) {
-	args = rig.LastFlags([]string{name}, s.Args, args)
-	out, err := exec.CommandContext(rigtest.Context(s.t), s.Program, args...).CombinedOutput()
+	words := slices.Concat(s.Wrapper, []string{s.Program}, rig.LastFlags([]string{name}, s.Args, args))
+	out, err := exec.CommandContext(rigtest.Context(s.t), words[0], words[1:]...).CombinedOutput()
 	expectNoRace(s.t, string(out))
 	return string(out), err
 }

@@ -111,7 +111,7 @@ func (r *Responder) sendBroadcast(c *call) *outcome {
 	if err := r.awaitTurn(c); err != nil {
 		return &outcome{err: err}
 	}
-	return r.on(r.view).outcomeOf(c)
+	return r.outcomeOf(r.view, c)
 }
 
 // advance moves to the current view, and announces what is new in it ahead of the line that is yet to be written.

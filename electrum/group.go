@@ -3,6 +3,7 @@ package electrum
 import (
 	"bytes"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -92,9 +93,27 @@ func (r *Responder) readAhead(calls []call) {
 	r.readResults(questions)
 }
 
-// on gives a responder that shares nothing that changes with r.
-func (r *Responder) on(view query.View) *Responder {
-	return &Responder{Session: r.Session, ctx: r.ctx, view: view, out: new(Output), inBatch: r.inBatch}
+// helper is a responder that shares nothing that changes with its session's own.
+type helper struct {
+	Responder
+	output Output
+	buffer [4 << 10]byte
+}
+
+var helpers = sync.Pool{New: func() any { return new(helper) }}
+
+// helperOn gives a helper, which must be released.
+func (r *Responder) helperOn(view query.View) *helper {
+	h := helpers.Get().(*helper)
+	h.output = NewOutput(h.buffer[:])
+	h.Responder = Responder{Session: r.Session, ctx: r.ctx, view: view, out: &h.output, inBatch: r.inBatch}
+	return h
+}
+
+func (h *helper) release() {
+	h.Responder = Responder{}
+	h.output = Output{}
+	helpers.Put(h)
 }
 
 // readStatuses leaves out any status that fails, to be met again in its turn.
@@ -104,7 +123,9 @@ func (r *Responder) readStatuses(scripts []shortid.ScriptID) {
 	}
 	statuses := make([]*status, len(scripts))
 	_ = r.view.ReadAside(len(scripts), func(aside query.View, i int) {
-		current, err := r.on(aside).status(scripts[i])
+		h := r.helperOn(aside)
+		defer h.release()
+		current, err := h.status(scripts[i])
 		if err == nil {
 			statuses[i] = &current
 		}
@@ -128,7 +149,7 @@ func (r *Responder) readResults(calls []*call) {
 	r.prepared.reserved = aheadMemory
 	var used atomic.Int64
 	_ = r.view.ReadAside(len(calls), func(aside query.View, i int) {
-		done := r.on(aside).outcomeOf(calls[i])
+		done := r.outcomeOf(aside, calls[i])
 		fits := size.Bytes(used.Add(int64(len(done.result)))) <= aheadMemory
 		if fits && !errors.Is(done.err, query.ErrNotBrief) {
 			calls[i].done = done
@@ -142,10 +163,12 @@ type outcome struct {
 	err    error
 }
 
-// outcomeOf runs a call on a responder whose output is not the client's.
-func (r *Responder) outcomeOf(c *call) *outcome {
-	if err := r.run(c); err != nil {
+// outcomeOf runs a call without writing to the client's output.
+func (r *Responder) outcomeOf(view query.View, c *call) *outcome {
+	h := r.helperOn(view)
+	defer h.release()
+	if err := h.run(c); err != nil {
 		return &outcome{err: err}
 	}
-	return &outcome{result: bytes.Join(r.out.Take(), nil)}
+	return &outcome{result: bytes.Join(h.out.Take(), nil)}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding"
 	"hash"
 	"strconv"
+	"sync"
 
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
@@ -33,17 +34,20 @@ type statusPrefix struct {
 // deepHistory is the length from which a prefix is worth keeping.
 const deepHistory = 64
 
-// statusHasher creates its digest only for the first entry, as most scripts have none.
 type statusHasher struct {
 	digest  hash.Hash
-	entries int
+	entries int // that were added, and not resumed from
 	text    []byte
+	visit   func(query.HistoryEntry) error // add, bound once
 }
 
+var statusHashers = sync.Pool{New: func() any {
+	h := &statusHasher{digest: sha256.New()}
+	h.visit = h.add
+	return h
+}}
+
 func (h *statusHasher) add(entry query.HistoryEntry) error {
-	if h.digest == nil {
-		h.digest = sha256.New()
-	}
 	text := chain.AppendHash(h.text[:0], entry.TxID)
 	text = append(text, ':')
 	text = strconv.AppendInt(text, int64(entry.Height), 10)
@@ -59,13 +63,16 @@ func (r *Responder) status(id shortid.ScriptID) (s status, err error) {
 	if known, ok := r.prepared.statuses[id]; ok {
 		return known, nil
 	}
-	var h statusHasher
-	from, err := r.resumeStatus(id, &h)
+	h := statusHashers.Get().(*statusHasher)
+	defer statusHashers.Put(h)
+	h.digest.Reset()
+	h.entries = 0
+	from, err := r.resumeStatus(id, h)
 	if err != nil {
 		return s, err
 	}
 	tip := r.view.Tip()
-	if err := r.view.History(id, from, tip.Height+1, h.add); err != nil {
+	if err := r.view.History(id, from, tip.Height+1, h.visit); err != nil {
 		return s, err
 	}
 	if h.entries >= deepHistory || (from > 0 && h.entries > 0) {
@@ -75,11 +82,12 @@ func (r *Responder) status(id shortid.ScriptID) (s status, err error) {
 		}
 		r.statuses.Add(id, statusPrefix{tip.Height, tip.Hash, state})
 	}
-	if err := r.view.MempoolHistory(id, h.add); err != nil {
+	if err := r.view.MempoolHistory(id, h.visit); err != nil {
 		return s, err
 	}
-	if h.digest != nil {
-		s = status(h.digest.Sum(h.text[:0]))
+	if from > 0 || h.entries > 0 {
+		h.text = h.digest.Sum(h.text[:0])
+		s = status(h.text)
 	}
 	return s, nil
 }
@@ -94,6 +102,5 @@ func (r *Responder) resumeStatus(id shortid.ScriptID, h *statusHasher) (chain.He
 	if err != nil || block != prefix.block {
 		return 0, err
 	}
-	h.digest = sha256.New()
 	return prefix.height + 1, h.digest.(encoding.BinaryUnmarshaler).UnmarshalBinary(prefix.state)
 }

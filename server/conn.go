@@ -48,16 +48,17 @@ type conn struct {
 	linesRead int
 	readEnded chan error
 
-	hurried atomic.Int32 // pings that are due to be answered out of turn
+	hurried   atomic.Int32 // pings that are due to be answered out of turn
+	reader    atomic.Int32 // readerReads, readerWorks or readerPaused
+	reliefDue atomic.Bool  // relieveReader will run
 
 	writeMu sync.Mutex
 	unsent  []byte // whole lines, held back to share a write
 
 	// The worker's own.
-	session     *electrum.Session
-	name        string             // as the roster has it
-	unnotified  []shortid.ScriptID // have changed, and come before any request
-	workerReads bool               // the worker is the reader too
+	session    *electrum.Session
+	name       string             // as the roster has it
+	unnotified []shortid.ScriptID // have changed, and come before any request
 }
 
 func (s *Server) newConn(socket net.Conn, client *limits.Client) *conn {

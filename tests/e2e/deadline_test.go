@@ -127,7 +127,17 @@ func TestAHungNodeIsWaitedForOnceInABatch(t *testing.T) {
 	}
 	members = append(members, `{"id":2,"method":"server.donation_address"}`)
 	c := s.dial()
+	for range 20 { // so that the goroutine that reads its requests also answers them
+		check(t, c.Call(nil, "server.features"))
+	}
 	check(t, c.Send([]byte("["+strings.Join(members, ",")+"]")))
+	s.await(func() error {
+		if batchCalls.Load() == 0 {
+			return errors.New("the node has not been asked")
+		}
+		return nil
+	})
+	check(t, c.Call(nil, "server.ping")) // which must overtake the batch
 	status, text := s.get("/api/fee-estimates")
 	if status != http.StatusServiceUnavailable || !strings.Contains(text, "node is not available") {
 		t.Errorf("over HTTP: %d, %s", status, text)

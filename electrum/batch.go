@@ -47,7 +47,7 @@ func (r *Responder) answerBatch(batch gjson.Result) {
 		c.done = sent[position]
 		position++
 		group = append(group, c)
-		if len(group) < GroupSize && position < members {
+		if hasRoom(group) && position < members {
 			return true
 		}
 		r.answerGroup(group, answer)
@@ -58,6 +58,14 @@ func (r *Responder) answerBatch(batch gjson.Result) {
 	if !replies.started {
 		r.out.truncate(r.start)
 	}
+}
+
+// hasRoom lets a run of transactions go on past GroupSize, since those of one block are best fetched together.
+func hasRoom(group []call) bool {
+	if group[len(group)-1].reads() == readsTx {
+		return len(group) < query.MostPrefetched
+	}
+	return len(group) < GroupSize
 }
 
 func (r *Responder) admitBatch(members int) error {

@@ -1,13 +1,16 @@
 package electrum
 
 import (
+	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/btcsuite/btcd/wire/v2"
 	"github.com/tidwall/gjson"
 
+	"electrod/internal/chain"
 	"electrod/internal/size"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/model"
@@ -104,6 +107,25 @@ func TestAVersionThatDoesNotExistIsNotAgreedOn(t *testing.T) {
 		reply := ask(f.service.NewSession(new(testConn)), `{"id":1,"method":"server.version","params":["x",`+offer+`]}`)
 		if gjson.Get(reply, "result.1").Str != want {
 			t.Errorf("%s: got %s, want %s", offer, reply, want)
+		}
+	}
+}
+
+func TestABatchReadsEachBlockOnce(t *testing.T) {
+	b := querytest.NewBuilder()
+	coins := b.Scatter()
+	index, blockReads := querytest.StartCounting(t, b.Blocks)
+	service := NewService(Config{Network: chain.Regtest, Query: index.Query, Limits: Limits{Batch: 1000, Reply: size.MiB}})
+	line := batchLine(len(coins), func(i int) string { return request("transaction.get", coins[i].OutPoint.Hash.String()) })
+	results := gjson.Get(ask(service.NewSession(new(testConn)), line), "#.result").Array()
+	if len(results) != len(coins) || int(blockReads.Load()) > len(b.Blocks) {
+		t.Fatalf("%d results, after %d reads in a chain of %d blocks", len(results), blockReads.Load(), len(b.Blocks))
+	}
+	for i, result := range results {
+		var tx wire.MsgTx
+		check(t, tx.Deserialize(hex.NewDecoder(strings.NewReader(result.Str))))
+		if tx.TxHash() != coins[i].OutPoint.Hash {
+			t.Fatalf("member %d got another transaction", i)
 		}
 	}
 }

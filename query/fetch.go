@@ -1,17 +1,23 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"electrod/internal/chain"
 	"electrod/internal/size"
 )
 
-// A wallet that is loading asks for its transactions in batches. These bound how many are fetched at once.
 const (
+	// PrefetchCount is how many transactions are fetched at once. It is what wallets put in a batch.
 	PrefetchCount = 100
-	prefetchSize  = 256 * size.KiB
+	// prefetchSize bounds the bytes that are kept for each PrefetchCount transactions.
+	prefetchSize = 256 * size.KiB
+	// MostPrefetched is the most that one Prefetch should be given. A node that sends whole blocks sends each once for it.
+	MostPrefetched = 20 * PrefetchCount
 )
 
 // Prefetched is what Prefetch has found out. It never changes, and its zero value holds nothing.
@@ -39,7 +45,7 @@ func (v View) locate(id chain.TxID) (location, error) {
 	return location{position, inBlock}, err
 }
 
-// Prefetch gets up to PrefetchCount transactions together, for the calls of WithRecentTx on the same view that follow.
+// Prefetch gets transactions together, for the calls of WithRecentTx on the same view that follow.
 // Whatever goes wrong is left for those calls to meet and report. Discard the result afterwards.
 func (v View) Prefetch(ctx context.Context, ids []chain.TxID) Prefetched {
 	if len(ids) < 2 {
@@ -55,34 +61,81 @@ func (v View) Discard(prefetched Prefetched) { v.meter.Release(prefetched.reserv
 
 func (v View) prefetchInto(ctx context.Context, found *Prefetched, ids []chain.TxID) (err error) {
 	defer Recover(&err)
+	if err := found.reserve(v.meter, locationCost*size.Bytes(len(ids))); err != nil {
+		return err
+	}
+	var wanted []location
+	var length int
+	var room size.Bytes
+	for group := range slices.Chunk(ids, PrefetchCount) {
+		confirmed, err := v.locateEach(group, found.locations)
+		if err != nil {
+			return err
+		}
+		room += prefetchSize
+		for _, at := range confirmed {
+			if size.Bytes(length+at.Size) <= room {
+				wanted = append(wanted, at)
+				length += at.Size
+			}
+		}
+	}
+	if err := found.reserve(v.meter, fetchCost(length)); err != nil {
+		return err
+	}
+	found.txs = make(txsByID, len(wanted))
+	return v.fetchInChainOrder(ctx, wanted, found.txs)
+}
+
+func (p *Prefetched) reserve(meter Meter, amount size.Bytes) error {
+	if err := meter.Reserve(amount); err != nil {
+		return err
+	}
+	p.reserved += amount
+	return nil
+}
+
+// locateEach adds to known, and lists the confirmed transactions that are new to it. It leaves out any that fail.
+func (v View) locateEach(ids []chain.TxID, known map[chain.TxID]location) (confirmed []location, err error) {
 	locations := make([]location, len(ids))
 	failures := make([]error, len(ids))
 	err = v.ReadAside(len(ids), func(aside View, i int) { locations[i], failures[i] = aside.locate(ids[i]) })
 	if err != nil {
-		return err
+		return nil, err
 	}
-	wanted := make([]chain.TxLocation, 0, len(ids))
-	length := 0
+	confirmed = locations[:0]
 	for i, at := range locations {
-		if _, repeat := found.locations[ids[i]]; repeat || failures[i] != nil {
+		_, repeat := known[ids[i]]
+		if repeat || failures[i] != nil {
 			continue
 		}
-		found.locations[ids[i]] = at
-		if at.position != nil && size.Bytes(length+at.Size) <= prefetchSize {
-			wanted = append(wanted, at.TxLocation)
-			length += at.Size
+		known[ids[i]] = at
+		if at.position != nil {
+			confirmed = append(confirmed, at)
 		}
 	}
-	if len(wanted) == 0 {
-		return nil
+	return confirmed, nil
+}
+
+// fetchInChainOrder keeps a block's transactions together, so that the block is not needed again.
+func (v View) fetchInChainOrder(ctx context.Context, wanted []location, into txsByID) error {
+	slices.SortFunc(wanted, func(a, b location) int { return cmp.Compare(a.position.Num, b.position.Num) })
+	for group := range slices.Chunk(wanted, PrefetchCount) {
+		if err := v.Yield(); err != nil {
+			return err
+		}
+		locations := make([]chain.TxLocation, len(group))
+		for i, at := range group {
+			locations[i] = at.TxLocation
+		}
+		v.meter.BeforeWait()
+		txs, err := v.service.confirmedTxs(ctx, locations)
+		maps.Copy(into, txs)
+		if err != nil {
+			return err
+		}
 	}
-	if err := v.meter.Reserve(fetchCost(length)); err != nil {
-		return err
-	}
-	found.reserved = fetchCost(length)
-	v.meter.BeforeWait()
-	found.txs, err = v.service.confirmedTxs(ctx, wanted)
-	return err
+	return nil
 }
 
 // WithRecentTx passes use a transaction of the view, or one that has just left the mempool, and has its memory

@@ -7,6 +7,9 @@ import (
 
 // These estimate what a step takes at its peak, to be reserved before the step.
 
+// locationCost covers a prefetched transaction's entries in lists and maps.
+const locationCost size.Bytes = 400
+
 // fetchCost covers the node's hexadecimal and the bytes that it stands for.
 func fetchCost(length int) size.Bytes { return 3 * size.Bytes(length) }
 

@@ -94,5 +94,10 @@ func (v View) fillPrevouts(ctx context.Context, txs []DetailedTx) error {
 		}
 	}
 	parents = slices.DeleteFunc(parents, func(id chain.TxID) bool { return gaps[id] == nil })
-	return v.eachTx(ctx, parents, fill)
+	for group := range slices.Chunk(parents, MostPrefetched) { // which are in no order, unlike a history
+		if err := v.eachOfGroup(ctx, group, fill); err != nil {
+			return err
+		}
+	}
+	return nil
 }

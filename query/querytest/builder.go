@@ -70,6 +70,22 @@ func (b *Builder) Mine() {
 	b.Blocks = append(b.Blocks, chaingen.Mine(parent, chain.Height(len(b.Blocks)), banker, 0, b.Take()))
 }
 
+// Scatter makes 16 blocks of 1 MB, which is twice what an Index keeps. It gives 1,000 coins of as many transactions,
+// of which no two in a row share a block.
+func (b *Builder) Scatter() []chaingen.Coin {
+	const blocks = 16
+	coins := make([]chaingen.Coin, 1000)
+	for block := range blocks {
+		for i := block; i < len(coins); i += blocks {
+			coins[i] = b.Pay(chaingen.Owner(i))[0]
+		}
+		padded := b.Sweep(b.Pay(banker)...)
+		padded.TxIn[0].Witness[0] = make([]byte, 1_000_000)
+		b.Mine()
+	}
+	return coins
+}
+
 // Owners lists so many, counting from the first.
 func Owners(first chaingen.Owner, count int) []chaingen.Owner {
 	owners := make([]chaingen.Owner, count)

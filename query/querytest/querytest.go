@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -72,7 +74,7 @@ func Start(t testing.TB, rpc *rig.RPC) *Index {
 	})
 	t.Cleanup(client.Close)
 
-	txs := node.NewTxFetcher(client, 64*size.MiB)
+	txs := node.NewTxFetcher(client, 8*size.MiB)
 	log := slog.New(slog.NewTextHandler(&x.Log, nil))
 	tracker := new(progress.Tracker)
 	x.Follower = live.New(live.Config{
@@ -94,6 +96,19 @@ func Start(t testing.TB, rpc *rig.RPC) *Index {
 	})
 	x.CatchUp()
 	return x
+}
+
+// StartCounting is Start on a simnode. It counts the whole blocks that are asked for once it has returned.
+func StartCounting(t testing.TB, blocks []*wire.MsgBlock) (x *Index, blockReads *atomic.Int32) {
+	proxy := rig.StartProxy(&rigtest.Simnode(t, chain.Regtest, blocks).RPC)
+	t.Cleanup(proxy.Close)
+	x = Start(t, &proxy.RPC)
+	blockReads = new(atomic.Int32)
+	proxy.Set(func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
+		blockReads.Add(int32(strings.Count(text, `"getblock"`)))
+		node.ServeHTTP(w, r)
+	})
+	return x, blockReads
 }
 
 // openStore makes an index that holds only the genesis block, and has no first sync to do.

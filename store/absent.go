@@ -12,8 +12,9 @@ import (
 // filter units does so every time, and wallets ask for the same unused ones for months. A table never
 // changes and whole IDs are kept, so it is never wrong. It is safe for concurrent use.
 type absentCache struct {
-	sets  []absentSet
-	locks [64]sync.Mutex // each for every 64th set
+	memory size.Bytes
+	sets   func() []absentSet // made at the first lookup, so not during the first sync
+	locks  [64]sync.Mutex     // each for every 64th set
 }
 
 // absentSet is one cache line, latest first.
@@ -22,10 +23,9 @@ type absentSet [4]shortid.Words
 const absentSetSize size.Bytes = 64
 
 func newAbsentCache(memory size.Bytes) *absentCache {
-	return &absentCache{sets: make([]absentSet, memory/absentSetSize)}
+	makeSets := func() []absentSet { return make([]absentSet, memory/absentSetSize) }
+	return &absentCache{memory: memory, sets: sync.OnceValue(makeSets)}
 }
-
-func (c *absentCache) size() size.Bytes { return size.Bytes(len(c.sets)) * absentSetSize }
 
 // has reports whether a script is known to be absent from a table.
 func (c *absentCache) has(g generation, id shortid.Words) bool { return c.touch(g, id, false) }
@@ -34,15 +34,16 @@ func (c *absentCache) add(g generation, id shortid.Words) { c.touch(g, id, true)
 
 // touch makes an item the latest of its set, if it is there or is to be added.
 func (c *absentCache) touch(g generation, id shortid.Words, add bool) (found bool) {
-	if len(c.sets) == 0 {
+	sets := c.sets()
+	if len(sets) == 0 {
 		return false
 	}
 	item := shortid.Words{Hi: id.Hi, Lo: id.Lo | uint64(g)} // an ID leaves the low 40 bits free
-	n := (id.Hi + uint64(g)) % uint64(len(c.sets))
+	n := (id.Hi + uint64(g)) % uint64(len(sets))
 	lock := &c.locks[n%uint64(len(c.locks))]
 	lock.Lock()
 	defer lock.Unlock()
-	set := c.sets[n][:]
+	set := sets[n][:]
 	place := slices.Index(set, item)
 	found = place >= 0
 	if !found && !add {

@@ -55,6 +55,7 @@ func (s *Store) applyBlock(b batch, next *contents, block *chain.Block, coins *c
 	b.putBlock(block, height, first)
 	txidPostings.putRecent(b, first, txidsOf(block, first, s.Key()))
 	scriptPostings.putRecent(b, first, history)
+	next.recent.add(effect.Scripts...)
 	b.put(undoFamily, undoKey(height), effect.encode())
 	if err := s.extendOptional(b, next, block); err != nil {
 		return nil, err

@@ -79,6 +79,10 @@ func (s *Store) flushCommits() error {
 
 // publish makes c what new snapshots show. Tiers that differ from the last must be c's own copy.
 func (s *Store) publish(c contents) {
+	renewed := c.recent == nil && c.resumeState == nil
+	if renewed {
+		c.recent = newRecentFilter(s.filters.recentMemory)
+	}
 	s.readers.Add(1)
 	next := &Snapshot{reader: s.newReader(), contents: c, store: s}
 	next.refs.Store(1)
@@ -97,6 +101,9 @@ func (s *Store) publish(c contents) {
 	s.current = next
 	s.tierUsers[c.tiers]++
 	s.mu.Unlock()
+	if renewed || c.tiers != before {
+		s.filters.wake()
+	}
 	if previous != nil {
 		previous.Release()
 	}

@@ -16,10 +16,11 @@ import (
 // vain, so that has the first claim on the memory, and stored units. The base has far too many
 // scripts for those, and gets units only for pages that were read in vain.
 type filters struct {
-	memory      size.Bytes // with that of absent
-	base, young *elastic.Filters
-	absent      *absentCache  // is asked after the units
-	changed     chan struct{} // a young table has come or gone
+	base, young  *elastic.Filters
+	unitMemory   size.Bytes // for those two
+	absent       *absentCache
+	recentMemory size.Bytes    // of a recentFilter
+	changed      chan struct{} // a table or the recent filter has come or gone
 
 	log     *slog.Logger
 	logging rate.Sometimes
@@ -29,19 +30,32 @@ type filters struct {
 }
 
 func newFilters(o Options) *filters {
-	absent := newAbsentCache(0)
+	var absent, recent size.Bytes
 	if o.FilterPolicy == elastic.Elastic {
-		absent = newAbsentCache(o.FilterMemory / 8)
+		absent = o.FilterMemory / 8
 	}
+	if o.FilterPolicy != elastic.Off {
+		recent = o.FilterMemory * 3 / 16 // usually 8 bits for each script of a month of mainnet
+	}
+	units := o.FilterMemory - absent - recent
 	return &filters{
-		memory:  o.FilterMemory,
-		absent:  absent,
-		base:    elastic.New(o.FilterPolicy, o.FilterMemory-absent.size()),
-		young:   elastic.New(o.FilterPolicy, 0),
-		changed: make(chan struct{}, 1),
-		log:     o.Log,
-		logging: rate.Sometimes{Interval: time.Hour},
-		wanted:  map[*elastic.Table]size.Bytes{},
+		base:         elastic.New(o.FilterPolicy, units),
+		young:        elastic.New(o.FilterPolicy, 0),
+		unitMemory:   units,
+		absent:       newAbsentCache(absent),
+		recentMemory: recent,
+		changed:      make(chan struct{}, 1),
+		log:          o.Log,
+		logging:      rate.Sometimes{Interval: time.Hour},
+		wanted:       map[*elastic.Table]size.Bytes{},
+	}
+}
+
+// wake has RunFilters look at the present snapshot.
+func (f *filters) wake() {
+	select {
+	case f.changed <- struct{}{}:
+	default:
 	}
 }
 
@@ -100,10 +114,6 @@ func (s *Store) followTables(r *reader, from, next *tiers) {
 			next.filters[shard][level] = fresh
 		}
 	}
-	select {
-	case s.filters.changed <- struct{}{}:
-	default:
-	}
 }
 
 func (f *filters) retire(table *elastic.Table) {
@@ -124,8 +134,8 @@ func (f *filters) divideMemory() map[*elastic.Table]size.Bytes {
 	for _, amount := range f.wanted {
 		wanted += amount
 	}
-	young := min(wanted, f.memory*3/4)
-	f.base.SetBudget(f.memory - young - f.absent.size())
+	young := min(wanted, f.unitMemory*7/8)
+	f.base.SetBudget(f.unitMemory - young)
 	f.young.SetBudget(young)
 	shares := map[*elastic.Table]size.Bytes{}
 	for table, amount := range f.wanted {
@@ -137,11 +147,12 @@ func (f *filters) divideMemory() map[*elastic.Table]size.Bytes {
 // FilterStats is safe for concurrent use.
 func (s *Store) FilterStats() elastic.Stats {
 	stats := s.filters.base.Stats().Plus(s.filters.young.Stats())
-	stats.Memory += s.filters.absent.size()
+	stats.Memory += s.filters.absent.memory + s.filters.recentMemory
 	return stats
 }
 
-// RunFilters keeps the right units of the young tier in memory, until ctx ends. Without it every lookup reads there.
+// RunFilters fills the recent filter, and keeps the right units of the young tier in memory,
+// until ctx ends. Without it every lookup reads in those tiers.
 func (s *Store) RunFilters(ctx context.Context) {
 	f := s.filters
 	var adjuster sync.WaitGroup
@@ -156,6 +167,9 @@ func (s *Store) RunFilters(ctx context.Context) {
 			}
 		}
 		filled = shares
+		if err := s.fillRecentFilter(ctx); err != nil && ctx.Err() == nil {
+			f.warn(err)
+		}
 		select {
 		case <-f.changed:
 		case <-ctx.Done():

@@ -64,6 +64,9 @@ func (p *postings) each(s *Snapshot, id shortid.Words, wanted numRange, visit fu
 	if wanted.isEmpty() {
 		return nil
 	}
+	if p.kind == scriptsKind && s.recent != nil && !s.recent.mayContain(id) {
+		return nil
+	}
 	return p.eachRecent(s, id, wanted, visit)
 }
 

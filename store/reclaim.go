@@ -40,6 +40,7 @@ func (s *Store) reclaim(pace *pacer) error {
 	return s.change(unsynced, func(_ *Snapshot, _ batch, next *contents) error {
 		folded, _ := next.tiers.foldedRange()
 		next.Reclaimed = min(below, folded)
+		next.recent = nil // most of its scripts have gone
 		return nil
 	})
 }

@@ -28,6 +28,7 @@ func (s *Store) Rollback(source BlockSource) (effect *Effect, err error) {
 		if err := from.removeTip(b, effect); err != nil {
 			return err
 		}
+		next.recent.add(effect.Scripts...) // for earlier snapshots, should the filter be filled from a later one
 		s.retractOptional(b, next, parent)
 		next.retract(parent)
 		return nil

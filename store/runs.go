@@ -100,9 +100,13 @@ func parseRun(place runPlace, row []byte) (run, error) {
 	return run{place, chain.BlockHash(row), row[hashSize:sizesAt], row[sizesAt:]}, nil
 }
 
+func (r *run) txid(num chain.TxNum) chain.TxID {
+	return chain.TxID(r.txids[int(num-r.first)*txidSize:])
+}
+
 func (r *run) locate(num chain.TxNum) (chain.TxLocation, error) {
 	i := int(num - r.first)
-	loc := chain.TxLocation{ID: chain.TxID(r.txids[i*txidSize:]), Block: r.block}
+	loc := chain.TxLocation{ID: r.txid(num), Block: r.block}
 	sizes := r.sizes
 	for range 1 + i + 1 {
 		size, n := binary.Uvarint(sizes)

@@ -11,6 +11,7 @@ type contents struct {
 	state
 	blocks      blockTable
 	tiers       *tiers
+	recent      *recentFilter // nil during the first sync. A commit that makes it nil gets a new one
 	rollbacks   int
 	resumeState []byte // of the first sync; nil once that is over
 	// covered has, for the family of each optional index that can be used, the last block in it.

@@ -1,8 +1,8 @@
 package store
 
 import (
-	"bytes"
 	"encoding/binary"
+	"slices"
 	"sync/atomic"
 
 	"electrod/internal/chain"
@@ -30,7 +30,7 @@ type cacheKey struct {
 
 type cachedRun struct {
 	cacheKey
-	txids []byte
+	run
 }
 
 type cachedTx struct {
@@ -40,7 +40,7 @@ type cachedTx struct {
 
 func newTxCache(memory size.Bytes) txCache {
 	const (
-		runCost        = txsPerRun*txidSize + 64
+		runCost        = txsPerRun*(txidSize+2) + 160
 		hintsPerSingle = 4
 		singleCost     = 96 + 8 + 8*hintsPerSingle
 	)
@@ -58,19 +58,22 @@ func (c *txCache) runSlot(place runPlace) *atomic.Pointer[cachedRun] {
 	return &c.runs[(uint64(place.first/txsPerRun)+uint64(place.height))%uint64(len(c.runs))]
 }
 
-// txids gives nil for a run that is not here.
-func (c *txCache) txids(place runPlace, rollbacks int) []byte {
+// run gives nil for one that is not here.
+func (c *txCache) run(place runPlace, rollbacks int) *run {
 	found := c.runSlot(place).Load()
 	if found == nil || found.cacheKey != (cacheKey{place.first, rollbacks}) {
 		return nil
 	}
-	return found.txids
+	return &found.run
 }
 
-func (c *txCache) putRun(r *run, rollbacks int) (txids []byte) {
-	txids = bytes.Clone(r.txids)
-	c.runSlot(r.runPlace).Store(&cachedRun{cacheKey{r.first, rollbacks}, txids})
-	return txids
+// putRun keeps a copy, and gives that.
+func (c *txCache) putRun(r *run, rollbacks int) *run {
+	kept := &cachedRun{cacheKey{r.first, rollbacks}, *r}
+	kept.txids = slices.Clone(r.txids) // apart, since a full run's are a size that Go allocates without waste
+	kept.sizes = slices.Clone(r.sizes)
+	c.runSlot(r.runPlace).Store(kept)
+	return &kept.run
 }
 
 func (c *txCache) singleSlot(num chain.TxNum) *atomic.Pointer[cachedTx] {

@@ -51,9 +51,9 @@ func (s *Snapshot) fillTxs(txs []TxPosition) error {
 
 func (s *Snapshot) fillFromCache(place runPlace, txs []TxPosition) (filled bool) {
 	cache := &s.store.txs
-	if txids := cache.txids(place, s.rollbacks); txids != nil {
+	if r := cache.run(place, s.rollbacks); r != nil {
 		for i := range txs {
-			txs[i].ID = chain.TxID(txids[int(txs[i].Num-place.first)*txidSize:])
+			txs[i].ID = r.txid(txs[i].Num)
 		}
 		return true
 	}
@@ -126,33 +126,40 @@ func (s *Snapshot) BlockTxIDs(h chain.Height) ([]chain.TxID, error) {
 }
 
 func (s *Snapshot) copyTxids(dst []chain.TxID, place runPlace) error {
-	txids := s.store.txs.txids(place, s.rollbacks)
-	if txids == nil {
-		err := s.readRun(place, func(r *run) error {
-			txids = s.store.txs.putRun(r, s.rollbacks)
-			return nil
-		})
-		if err != nil {
-			return err
-		}
+	r, err := s.cachedRun(place)
+	if err != nil {
+		return err
 	}
-	for i := range place.count() {
-		dst[i] = chain.TxID(txids[i*txidSize:])
+	for num := place.first; num < place.end; num++ {
+		dst[num-place.first] = r.txid(num)
 	}
 	return nil
 }
 
+// cachedRun reads a run into the cache, unless it is there.
+func (s *Snapshot) cachedRun(place runPlace) (cached *run, err error) {
+	cached = s.store.txs.run(place, s.rollbacks)
+	if cached != nil {
+		return cached, nil
+	}
+	err = s.readRun(place, func(r *run) error {
+		cached = s.store.txs.putRun(r, s.rollbacks)
+		return nil
+	})
+	return cached, err
+}
+
 // Locate says where in its block the node can find a transaction's bytes. It goes by Height and Pos.
-func (s *Snapshot) Locate(tx TxPosition) (loc chain.TxLocation, err error) {
+func (s *Snapshot) Locate(tx TxPosition) (chain.TxLocation, error) {
 	num := s.blocks[tx.Height] + chain.TxNum(tx.Pos)
 	if cached := s.store.txs.single(cacheKey{num, s.rollbacks}); cached != nil {
 		return *cached, nil
 	}
-	err = s.readRun(s.blocks.runIn(tx.Height, num), func(r *run) (err error) {
-		loc, err = r.locate(num)
-		return err
-	})
-	return loc, err
+	r, err := s.cachedRun(s.blocks.runIn(tx.Height, num))
+	if err != nil {
+		return chain.TxLocation{}, err
+	}
+	return r.locate(num)
 }
 
 // FindTx lists the places of a txid in chain order: none, one, or two for the

@@ -56,6 +56,15 @@ func (b build) contender(subcommand, memory string) contender {
 	return c
 }
 
+// onSlowDisk serves without the transaction cache. The slow disk meets the C library's reads, and not that one's.
+func (b build) onSlowDisk(memory string) contender {
+	serve := b.contender("serve", memory)
+	if b.knowsFiles { // which came in the same release
+		return serve.with("--index.tx-cache", "off")
+	}
+	return serve
+}
+
 // electrods has every build serve in so much memory, with all blocks and transactions from the node.
 func (b *bench) electrods(memory string) []contender { return b.serving(memory, false) }
 

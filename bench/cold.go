@@ -25,8 +25,11 @@ func (b *bench) coldSuite(ctx context.Context) error {
 
 // loadAllCold gives electrod so much memory. The peers keep their settings.
 func (b *bench) loadAllCold(ctx context.Context, memory string, scripts []string, node *chainNode) error {
-	contenders := slices.Concat(b.electrods(memory), b.peers)
-	for _, c := range inTurn(b.rounds, contenders) {
+	var electrods []contender
+	for _, one := range b.builds {
+		electrods = append(electrods, one.onSlowDisk(memory))
+	}
+	for _, c := range inTurn(b.rounds, slices.Concat(electrods, b.peers)) {
 		if err := b.loadCold(ctx, c, "Cold, in "+memory+": ", scripts, node); err != nil {
 			return fmt.Errorf("%s: %w", c.name, err)
 		}

@@ -83,7 +83,7 @@ var suites = []suite{
 	{
 		name: "shard", run: (*bench).shardSuite,
 		about: "electrod on one shard of mainnet's density, on that disk",
-		parts: "size wallet deep block mempool filters folds migration",
+		parts: "size wallet recent deep block mempool filters folds migration",
 	},
 	{
 		name: "prepare", run: (*bench).prepareSuite,

@@ -40,6 +40,7 @@ func (b *bench) shardSuite(ctx context.Context) error {
 	return b.runParts(
 		onEach("size", 1, b.shardSize),
 		onEach("wallet", b.rounds, b.shardWallet),
+		onEach("recent", 1, b.shardWalletBeforeAFold),
 		onEach("deep", b.rounds, b.shardDeep),
 		onEach("block", b.rounds, b.shardBlock),
 		onEach("mempool", 1, b.shardMempool),
@@ -144,6 +145,20 @@ func (b *bench) shardWallet(ctx context.Context, c *shardCopy) error {
 	b.addReads(name, "Its `subscribe`", costs.subscribing)
 	b.addReads(name, "Its `get_history`", costs.histories)
 	b.addReads(name, "Its 12,000 `transaction.get`", costs.locating)
+	return nil
+}
+
+// shardWalletBeforeAFold has a month of blocks in the recent tier, which is the most that it usually holds.
+func (b *bench) shardWalletBeforeAFold(ctx context.Context, c *shardCopy) error {
+	if _, err := b.applyMonth(ctx, c, newTraffic(c.Manifest)); err != nil {
+		return err
+	}
+	costs, err := b.loadShardWallet(ctx, c, elasticFilters, false)
+	if err != nil {
+		return err
+	}
+	b.addReads(c.build.name, "Before a fold: starting", costs.starting)
+	b.addReads(c.build.name, "Before a fold: `subscribe` and `get_history`", costs.subscribing.plus(costs.histories))
 	return nil
 }
 

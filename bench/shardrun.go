@@ -77,7 +77,7 @@ func (b *bench) serveShard(ctx context.Context, c *shardCopy, policy string) (*s
 	if err != nil {
 		return nil, err
 	}
-	serve := c.build.contender("serve", inKiB(memory))
+	serve := c.build.onSlowDisk(inKiB(memory)).with("--index.fold-share", "1")
 	serve = serve.with("--index.filter-policy", policy, "--index.filter-memory", inKiB(filters))
 	s := &slowServer{disk: disk, fromNode: c.sentFromNow(), httpAddr: rig.FreeAddr()}
 	serve = serve.with("--listen.http", s.httpAddr)

@@ -1,5 +1,7 @@
 # Each target installs the system packages that it lacks, and says so first.
 GO := scripts/with-rocksdb go
+# One set of flags for building, testing and linting lets them share Go's build cache.
+export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -trimpath
 LINT_VERSION := v2.15.0
 LINT := .cache/bin/golangci-lint-$(LINT_VERSION)
 
@@ -16,7 +18,7 @@ COMMIT ?= $(shell git describe --always --dirty --abbrev=12 --exclude='*' 2>/dev
 .PHONY: build run demo install install-service uninstall deb test test-race test-arm64 test-newest-rocksdb test-image lint bench clean packages
 
 build: packages
-	$(GO) build -trimpath -buildvcs=false -ldflags '-X main.commit=$(COMMIT)' -o bin/electrod ./cmd/electrod
+	$(GO) build -buildvcs=false -ldflags '-X main.commit=$(COMMIT)' -o bin/electrod ./cmd/electrod
 
 # After `make build` this is up to date, so `sudo make install` needs no Go.
 bin/electrod: go.mod $(shell find cmd electrum internal node query server store sync -type f)

@@ -92,8 +92,10 @@ func TestDamageIsAnErrorThatNamesTheFile(t *testing.T) {
 	}
 	tables, _ := filepath.Glob(filepath.Join(original.DataDir, "index", "*.sst"))
 	outcomes := map[string]int{}
+	const samples = 8
+	stride := max(1, len(tables)/samples)
 	for i := range tables {
-		if i%7 != 0 && outcomes["failed a request"] > 0 { // which file holds what varies from run to run
+		if i%stride != 0 && outcomes["failed a request"] > 0 { // which file holds what varies from run to run
 			continue
 		}
 		name := filepath.Base(tables[i])

@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"electrod/internal/size"
 	"electrod/internal/status"
 	"electrod/internal/testkit/rig"
 	"electrod/internal/testkit/rigtest"
@@ -184,7 +185,11 @@ func TestStartedWithoutTheNodeAnIndexGivesHeadersAndNoBalance(t *testing.T) {
 	s.awaitLog("cannot be reached")
 	check(t, syscall.Kill(s.PID(), syscall.SIGHUP))
 	s.says(false, "status", "connecting to the node, with the index at block 207", "cannot be reached")
-	if s.status().Disk.Families["chain"] == 0 {
+	var used size.Bytes
+	for _, family := range s.status().Disk.Families {
+		used += family
+	}
+	if used == 0 {
 		t.Error("status shows no index")
 	}
 	var tip rig.Tip

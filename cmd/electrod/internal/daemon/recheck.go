@@ -16,6 +16,8 @@ import (
 const (
 	// recheckEvery is for what changes unannounced: a running node can prune, and a certificate runs out.
 	recheckEvery = time.Minute
+	// recheckCallsEvery replaces it while the whitelist is in doubt. A quick restart that mends that may go unnoticed.
+	recheckCallsEvery = 5 * time.Second
 	// recheckAtMostEvery keeps requests that fail again and again from multiplying the checks.
 	recheckAtMostEvery = time.Second
 )
@@ -57,11 +59,15 @@ func (d *Daemon) watchNode(ctx context.Context) {
 		if err := wait.Sleep(ctx, recheckAtMostEvery); err != nil {
 			return
 		}
+		pause := recheckEvery
+		if d.rechecks.calls.Load() {
+			pause = recheckCallsEvery
+		}
 		select {
 		case <-d.rechecks.wake:
 			settled = false
-		case <-time.After(recheckEvery):
-			settled = true
+		case <-time.After(pause):
+			settled = pause == recheckEvery
 		case <-ctx.Done():
 			return
 		}
@@ -91,11 +97,12 @@ func (d *Daemon) recheckCalls(ctx context.Context) {
 		return
 	}
 	finding, err := d.checkCalls(ctx)
-	if err != nil {
+	if err != nil || finding.Severity != status.Fine {
 		d.rechecks.calls.Store(true)
-		return
 	}
-	d.troubles.Report(finding)
+	if err == nil {
+		d.troubles.Report(finding)
+	}
 }
 
 // expectIndexedChain holds the node to the index's block 1, which a new index lacks at the start. It returns its hash.

@@ -35,10 +35,9 @@ type soakWallet struct {
 }
 
 // Lower owners have longer histories. Those from here on have at most a few hundred entries.
-const (
-	firstWalletOwner chaingen.Owner = 100
-	walletScripts                   = 200
-)
+const firstWalletOwner chaingen.Owner = 100
+
+const walletScripts = 200
 
 func openSoakWallet(addr string, node *soakNode) (w *soakWallet, err error) {
 	w = &soakWallet{addr: addr, node: node}

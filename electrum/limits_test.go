@@ -116,7 +116,8 @@ func TestABatchReadsEachBlockOnce(t *testing.T) {
 	coins := b.Scatter()
 	index, blockReads := querytest.StartCounting(t, b.Blocks)
 	service := NewService(Config{Network: chain.Regtest, Query: index.Query, Limits: Limits{Batch: 1000, Reply: size.MiB}})
-	line := batchLine(len(coins), func(i int) string { return request("transaction.get", coins[i].OutPoint.Hash.String()) })
+	get := func(i int) string { return request("transaction.get", coins[i].OutPoint.Hash.String()) }
+	line := batchLine(len(coins), get)
 	results := gjson.Get(ask(service.NewSession(new(testConn)), line), "#.result").Array()
 	if len(results) != len(coins) || int(blockReads.Load()) > len(b.Blocks) {
 		t.Fatalf("%d results, after %d reads in a chain of %d blocks", len(results), blockReads.Load(), len(b.Blocks))

@@ -21,16 +21,21 @@ import (
 
 func queryCommand() *cobra.Command {
 	return configured(&cobra.Command{
-		Use: "query ADDRESS | METHOD [PARAM...]", Short: "Ask the running server about an address, or call any method", Args: cobra.MinimumNArgs(1),
+		Use:   "query ADDRESS | METHOD [PARAM...]",
+		Short: "Ask the running server about an address, or call any method",
+		Args:  cobra.MinimumNArgs(1),
 		Long: "Show an address's balance, coins and history, or call an Electrum method and print its result.\n" +
-			"A parameter is taken as JSON if it is a short number, true, false, null, a list or an object, and otherwise as text.",
-		Example: "  electrod query bc1qw508d6qejxtdg4y5r3zarvary0c5xw7kv8f3t4\n  electrod query blockchain.block.header 170\n" +
+			"A parameter is taken as JSON if it is a short number, true, false, null, a list or an object, " +
+			"and otherwise as text.",
+		Example: "  electrod query bc1qw508d6qejxtdg4y5r3zarvary0c5xw7kv8f3t4\n" +
+			"  electrod query blockchain.block.header 170\n" +
 			"  electrod query -- blockchain.scripthash.get_history HASH 800000 -1",
 	}, func(cmd *cobra.Command, c *config.Config, args []string) error {
 		isMethod := strings.Contains(args[0], ".")
 		script, err := c.Network.AddressHash(args[0])
 		if !isMethod && (err != nil || len(args) > 1) {
-			return fmt.Errorf("give one address, or a method such as server.features: %w", cmp.Or(err, errors.New("an address takes no parameters")))
+			cause := cmp.Or(err, errors.New("an address takes no parameters"))
+			return fmt.Errorf("give one address, or a method such as server.features: %w", cause)
 		}
 		conn, err := dialServer(cmd.Context(), c)
 		if err != nil {
@@ -80,8 +85,9 @@ func dialServer(ctx context.Context, c *config.Config) (*jsonrpc2.Conn, error) {
 	if c.Listen.TCP == "" {
 		socket = tls.Client(socket, &tls.Config{InsecureSkipVerify: true}) // this machine's own port
 	}
-	ignore := jsonrpc2.HandlerWithError(func(context.Context, *jsonrpc2.Conn, *jsonrpc2.Request) (any, error) { return nil, nil })
-	return jsonrpc2.NewConn(ctx, jsonrpc2.NewPlainObjectStream(socket), ignore, jsonrpc2.SetLogger(log.New(io.Discard, "", 0))), nil
+	ignore := func(context.Context, *jsonrpc2.Conn, *jsonrpc2.Request) (any, error) { return nil, nil }
+	quiet := jsonrpc2.SetLogger(log.New(io.Discard, "", 0))
+	return jsonrpc2.NewConn(ctx, jsonrpc2.NewPlainObjectStream(socket), jsonrpc2.HandlerWithError(ignore), quiet), nil
 }
 
 func showAddress(out io.Writer, call func(any, string, ...any) error, script chain.ScriptHash) error {

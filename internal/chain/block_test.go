@@ -32,14 +32,16 @@ func expectSameTx(t *testing.T, got *chain.Tx, want *wire.MsgTx, coinbase bool) 
 	var inputs []chain.OutPoint
 	for _, in := range want.TxIn {
 		if !coinbase {
-			inputs = append(inputs, chain.OutPoint{TxID: chain.TxID(in.PreviousOutPoint.Hash), Index: chain.OutIndex(in.PreviousOutPoint.Index)})
+			spent := in.PreviousOutPoint
+			inputs = append(inputs, chain.OutPoint{TxID: chain.TxID(spent.Hash), Index: chain.OutIndex(spent.Index)})
 		}
 	}
 	sameOutput := func(a chain.Output, b *wire.TxOut) bool {
 		return int64(a.Value) == b.Value && bytes.Equal(a.Script, b.PkScript)
 	}
 	if got.ID.String() != want.TxHash().String() || got.WitnessID().String() != want.WitnessHash().String() ||
-		!bytes.Equal(got.Raw, chaingen.Bytes(want)) || int64(got.Weight()) != blockchain.GetTransactionWeight(btcutil.NewTx(want)) ||
+		!bytes.Equal(got.Raw, chaingen.Bytes(want)) ||
+		int64(got.Weight()) != blockchain.GetTransactionWeight(btcutil.NewTx(want)) ||
 		!slices.Equal(got.Inputs, inputs) || !slices.EqualFunc(got.Outputs, want.TxOut, sameOutput) {
 		t.Fatalf("transaction %s differs from btcd's reading", want.TxHash())
 	}
@@ -49,7 +51,8 @@ func expectSameBlock(t *testing.T, got *chain.Block, raw []byte) {
 	t.Helper()
 	var want wire.MsgBlock
 	rigtest.Check(t, want.Deserialize(bytes.NewReader(raw)))
-	if got.Hash.String() != want.BlockHash().String() || len(got.Txs) != len(want.Transactions) || got.Header.UnixTime() != want.Header.Timestamp.Unix() {
+	if got.Hash.String() != want.BlockHash().String() || len(got.Txs) != len(want.Transactions) ||
+		got.Header.UnixTime() != want.Header.Timestamp.Unix() {
 		t.Fatalf("block %s differs from btcd's reading", want.BlockHash())
 	}
 	for i, tx := range want.Transactions {

@@ -20,9 +20,9 @@ func randomBytes(size int) []byte {
 
 // everyPath has each kernel twice: as it would be used, and made to take even a lone message.
 func everyPath() []path {
-	measured := shaPaths()
-	fastest(measured)
-	paths := append(measured, portable)
+	paths := shaPaths()
+	fastest(paths)
+	paths = append(paths, portable)
 	for _, p := range shaPaths() {
 		p.name += " always"
 		paths = append(paths, p)

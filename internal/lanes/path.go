@@ -20,7 +20,7 @@ const (
 type job struct {
 	messages [maxLanes]*byte // padded
 	digests  [maxLanes]*[sha256.Size]byte
-	state    [maxLanes * sha256.Size]byte // in whatever order suits the kernel
+	_        [maxLanes * sha256.Size]byte // the kernel's state, in whatever order suits it
 }
 
 // path is one way to compute SHA-256.

@@ -28,7 +28,7 @@ type Client struct {
 // Context ends when the client is dropped.
 func (c *Client) Context() context.Context { return c.ctx }
 
-// Name is the same for all connections of a stranger's address. Trusted ones may come from a proxy, so each has its own.
+// Name is the same for all connections of a stranger's address. Each trusted one has its own, as it may be a proxy's.
 func (c *Client) Name() string {
 	if c.addr.trusted {
 		return c.remote.String()

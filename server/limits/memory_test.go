@@ -60,9 +60,12 @@ func TestWhoGivesWayWhenMemoryIsShort(t *testing.T) {
 		{"one that does not read", []holder{{trusted, 2000, writing, 2 * second}}, stranger, 1000, nil, 1, 0},
 		{"half a request", []holder{{trusted, 2000, reading, 2 * second}}, stranger, 1000, nil, 1, 0},
 		{"a write, once it has stalled", []holder{{trusted, 2000, writing, 500 * ms}}, stranger, 1000, nil, 1, 500 * ms},
-		{"a write that has ended", []holder{{trusted, 2000, ended, 2 * second}}, stranger, 1000, size.ErrShort, 0, 2 * second},
+		{"a finished write", []holder{{trusted, 2000, ended, 2 * second}}, stranger, 1000, size.ErrShort, 0, 2 * second},
 		{"as many as it takes", crowd(holder{trusted, 100, writing, 2 * second}), stranger, 50, nil, 3, 0},
-		{"a slow link is safe from the heavy", crowd(holder{trusted, 100, writing, 2 * second}), trusted, 200, size.ErrShort, 0, 2 * second},
+		{
+			"a slow link is safe from the heavy", crowd(holder{trusted, 100, writing, 2 * second}),
+			trusted, 200, size.ErrShort, 0, 2 * second,
+		},
 		{"for ten seconds", crowd(holder{trusted, 100, writing, 11 * second}), trusted, 200, nil, 6, 0},
 	} {
 		inBubble(t, c.name, func(t *testing.T) {
@@ -101,8 +104,8 @@ func TestLastingMemoryLeavesRoomForNewcomersAndRequests(t *testing.T) {
 	if hog.Take(60) != nil {
 		t.Error("the hog cannot even ask")
 	}
-	for range 10 {
-		if !admit(t, l, trusted).Keep(60) {
+	for range 60 {
+		if !admit(t, l, trusted).Keep(10) {
 			t.Fatal("a light client was refused")
 		}
 	}

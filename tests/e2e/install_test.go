@@ -41,7 +41,8 @@ func TestInstalledPrograms(t *testing.T) {
 		check(t, s.dial().Compare(rigtest.Model(t, blocks)))
 		s.stop()
 		version := run(t, s.Program, "version")
-		wantVersion := regexp.MustCompile(`^electrod [\d.]+\ncommit 1234abcd\nindex format \d+\nRocksDB \d+\.\d+\.\d+\nSHA-256 \S+\n$`)
+		wantVersion := regexp.MustCompile(
+			`^electrod [\d.]+\ncommit 1234abcd\nindex format \d+\nRocksDB \d+\.\d+\.\d+\nSHA-256 \S+\n$`)
 		if !wantVersion.MatchString(version) {
 			t.Errorf("version: %s", version)
 		}

@@ -10,7 +10,8 @@ import (
 )
 
 func TestUnquotedTextIsTakenAsWritten(t *testing.T) {
-	for _, text := range []string{"1e5", "0x10", "1_000", "+15", "1.50", "inf", "true", "2024-01-02", "12:30:00", "12345"} {
+	texts := []string{"1e5", "0x10", "1_000", "+15", "1.50", "inf", "true", "2024-01-02", "12:30:00", "12345"}
+	for _, text := range texts {
 		for _, layout := range []string{
 			"banner = X\ndata_dir = X\n[node]\nuser = X\npassword = X # a note\n[http]\npassword = X",
 			"banner = X\ndata_dir = X\nnode = {user = X, password = X}\nhttp.password = X\r\n",

@@ -116,7 +116,7 @@ func (c *Config) indexSettings() []Setting {
 		{Key: "index.fold_share", Default: "0.01", parse: trimmed(into(&c.Index.FoldShare, positiveNumber)),
 			Help: "fold the recent blocks once they hold this share of the index's other transactions"},
 		{Key: "index.fold_rate", Default: "8MiB", parse: sizeValue(&c.Index.FoldRate, size.KiB),
-			Help: "what a fold may read and write each second while serving"},
+			Help: "what a fold or a merge may read and write each second while serving"},
 		{Key: "index.tx_cache", Default: "128MiB", parse: sizeOrOff(&c.Index.TxCache, txcache.MinSize),
 			Help: "disk for the transactions that subscribed wallets have fetched, which shows whose they are; off deletes it"},
 	}

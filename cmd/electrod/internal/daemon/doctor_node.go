@@ -157,7 +157,8 @@ func (d *Daemon) examineVersion(ctx context.Context) (status.Finding, node.Imple
 	case err != nil:
 		finding = aboutVersion.warn("unknown, as %v", err)
 	case software.TooOld():
-		finding = aboutVersion.warn("%s; electrod is written for %d and later, so upgrade the node", software, node.OldestCore)
+		const text = "%s; electrod is written for %d and later, so upgrade the node"
+		finding = aboutVersion.warn(text, software, node.OldestCore)
 	case software.Implementation == node.Other:
 		finding = aboutVersion.warn("%s; electrod is written for Bitcoin Core, Bitcoin Knots and btcd", software)
 	}

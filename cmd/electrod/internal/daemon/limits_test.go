@@ -307,10 +307,16 @@ func TestStalledClientsGiveWayWhenMemoryIsShort(t *testing.T) {
 	saysShort := log.Says("memory for clients is short")
 	rigtest.Eventually(t, func() error { return errors.Join(c.Batch(requests), saysShort()) })
 	expectReply(t, c, "["+strings.Repeat("1,", 45_000)+"1]", "Batch limit exceeded") // short, but its errors would not be
-	err = c.Batch(slices.Repeat(requests, 4))
-	if err == nil || !strings.Contains(err.Error(), "response too large") {
-		t.Errorf("a trusted client went over the bound on memory: %v", err)
-	}
+	rigtest.Eventually(t, func() error {                                             // memory is short until the others have stalled for long enough
+		err := c.Batch(slices.Repeat(requests, 4))
+		if err == nil {
+			t.Fatal("a trusted client went over the bound on memory")
+		}
+		if strings.Contains(err.Error(), "response too large") {
+			return nil
+		}
+		return err
+	})
 }
 
 func TestSilentClientsAreDropped(t *testing.T) {

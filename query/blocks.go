@@ -2,9 +2,11 @@ package query
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"electrod/internal/chain"
+	"electrod/store"
 )
 
 // Header reads one header.
@@ -28,26 +30,13 @@ func (v View) BlockTxIDs(height chain.Height) ([]chain.TxID, error) {
 // Confirmations counts the blocks from a height to the tip.
 func (v View) Confirmations(height chain.Height) int { return int(v.Tip().Height-height) + 1 }
 
-// BlockHeight finds a block of the view's chain. The index has no lookup by hash, so the node is asked.
-func (v View) BlockHeight(ctx context.Context, hash chain.BlockHash) (chain.Height, error) {
-	v.meter.BeforeWait()
-	height, err := askNode(ctx, v.service, func(ctx context.Context) (chain.Height, error) {
-		return v.service.node.BlockHeight(ctx, hash)
-	})
-	if err != nil {
-		return 0, err
-	}
-	if height < 0 || height > v.Tip().Height {
+// BlockHeight finds a block of the view's chain.
+func (v View) BlockHeight(hash chain.BlockHash) (chain.Height, error) {
+	height, err := v.pinned.Chain.BlockHeight(hash)
+	if errors.Is(err, store.ErrNotFound) {
 		return 0, ErrBlockNotFound
 	}
-	ours, err := v.BlockHash(height)
-	if err != nil {
-		return 0, err
-	}
-	if ours != hash {
-		return 0, ErrBlockNotFound
-	}
-	return height, nil
+	return height, err
 }
 
 // Block describes a block.

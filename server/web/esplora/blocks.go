@@ -22,7 +22,7 @@ func (r *request) blockInPath() (chain.Height, error) {
 	if err != nil {
 		return 0, err
 	}
-	return r.view.BlockHeight(r.ctx, hash)
+	return r.view.BlockHeight(hash)
 }
 
 // ofBlock makes a route about the block that the path names.

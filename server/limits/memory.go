@@ -92,7 +92,7 @@ func (a *account) take(amount size.Bytes, p purpose, may eviction) error {
 	defer b.mu.Unlock()
 	holding := a.held[p.lifetime] + amount
 	limit := b.limit(p, holding)
-	if holding > limit {
+	if holding > limit || (p == toAnswer && a.totalLocked()+amount > limit) { // even with the budget to itself
 		return size.ErrNeverFits
 	}
 	turnsHeavy := p == toAnswer && b.isHeavy(holding) && !b.isHeavy(a.held[passing])

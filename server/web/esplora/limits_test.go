@@ -69,9 +69,7 @@ func times(count int, owner chaingen.Owner) []chaingen.Owner {
 }
 
 func TestLimitsAtTheirEdges(t *testing.T) {
-	if testing.Short() {
-		t.Skip("-short: it is slow")
-	}
+	rigtest.SkipIfShort(t)
 	b := querytest.NewBuilder()
 	b.PayOften(1, 2000)
 	b.PayOften(2, 2001)
@@ -174,9 +172,7 @@ func growthJobs(t testing.TB) []rigtest.Job {
 }
 
 func TestMemoryGrowsAsTheJobDoes(t *testing.T) {
-	if testing.Short() {
-		t.Skip("-short: it is slow")
-	}
+	rigtest.SkipIfShort(t)
 	rigtest.ExpectLinearMemory(t, growthJobs(t))
 }
 

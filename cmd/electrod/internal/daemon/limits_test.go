@@ -107,6 +107,7 @@ func TestSizeLimitsGiveErrorsAndKeepTheSession(t *testing.T) {
 }
 
 func TestWhatRealWalletsNeedFits(t *testing.T) {
+	rigtest.SkipIfShort(t)
 	st, _ := startLimited(t, nil)
 	c := st.dial()
 	var members []string
@@ -297,7 +298,7 @@ func TestAClientThatDoesNotReadIsDropped(t *testing.T) {
 
 func TestStalledClientsGiveWayWhenMemoryIsShort(t *testing.T) {
 	st, log := startLimited(t, func(_ *config.Config, p *plan) { p.clients = 8 * size.MiB })
-	st.flood("127.0.0.1")
+	flood := st.flood("127.0.0.1")
 	halfLine := st.connectFrom("127.0.0.1")
 	_, err := halfLine.Write(make([]byte, 1<<20))
 	check(t, err)
@@ -307,7 +308,10 @@ func TestStalledClientsGiveWayWhenMemoryIsShort(t *testing.T) {
 	saysShort := log.Says("memory for clients is short")
 	rigtest.Eventually(t, func() error { return errors.Join(c.Batch(requests), saysShort()) })
 	expectReply(t, c, "["+strings.Repeat("1,", 45_000)+"1]", "Batch limit exceeded") // short, but its errors would not be
-	rigtest.Eventually(t, func() error {                                             // memory is short until the others have stalled for long enough
+
+	// Until the others are gone, memory is only short.
+	check(t, errors.Join(flood.SetLinger(0), flood.Close(), halfLine.Close()))
+	rigtest.Eventually(t, func() error {
 		err := c.Batch(slices.Repeat(requests, 4))
 		if err == nil {
 			t.Fatal("a trusted client went over the bound on memory")

@@ -175,9 +175,7 @@ func growthJobs(t testing.TB) []rigtest.Job {
 }
 
 func TestMemoryGrowsAsTheJobDoes(t *testing.T) {
-	if testing.Short() {
-		t.Skip("-short: it is slow")
-	}
+	rigtest.SkipIfShort(t)
 	rigtest.ExpectLinearMemory(t, growthJobs(t))
 }
 

@@ -64,6 +64,7 @@ func request(method, param string) string {
 }
 
 func TestAStatusCostsOnlyWhatIsNew(t *testing.T) {
+	rigtest.SkipIfShort(t)
 	blocks := rigtest.Chain(chaingen.Shape{Txs: 20_000, TxsPerBlock: 500})
 	script := model.ScriptHash(chaingen.Owner(1).Script())
 	last := len(blocks) - 1

@@ -227,6 +227,7 @@ func (c eachStep) Err() error {
 
 // The copies are what a kill would leave with one of a shard's tables ingested, and with both committed.
 func TestAFoldAndAMergeResumeAfterAKill(t *testing.T) {
+	rigtest.SkipIfShort(t)
 	s, _, blocks := threeTiers(t, new(rigtest.Log))
 	for _, o := range []FoldOptions{intoYoung, intoBase} {
 		var copies []string
@@ -267,6 +268,7 @@ func processTraffic(t testing.TB) (bytes size.Bytes, reads int64) {
 }
 
 func TestTheFoldRateCountsAllTraffic(t *testing.T) {
+	rigtest.SkipIfShort(t)
 	blocks := rigtest.Chain(chaingen.Shape{Txs: 20_000, TxsPerBlock: 2000})
 	s, _ := runFilters(t, t.TempDir(), 0, new(rigtest.Log))
 	for i, o := range []FoldOptions{intoBase, intoYoung, intoBase} {

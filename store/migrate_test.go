@@ -70,6 +70,7 @@ func isStop(p *migrationPart) bool { return p.number == 0 || p.number == 13 || p
 
 // Each Open resumes from what a kill would have left after a part's work, and before its commit.
 func TestAMigrationResumesAfterKillsInEachStep(t *testing.T) {
+	rigtest.SkipIfShort(t)
 	dir, blocks := format1Index(t)
 	errKilled := errors.New("killed")
 	for kills := 0; ; kills++ {
@@ -242,6 +243,7 @@ func loseLogAfterFlushing(t *testing.T, dataDir string, flushed func(family) boo
 }
 
 func TestFormat1FamiliesAtDifferentBlocksAreRefused(t *testing.T) {
+	rigtest.SkipIfShort(t)
 	original, blocks := format1Index(t)
 	try := func(name string, flushed func(family) bool, whole bool) {
 		t.Run(name, func(t *testing.T) {

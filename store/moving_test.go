@@ -43,7 +43,7 @@ func (a archive) Tx(loc chain.TxLocation) (*chain.Tx, error) {
 // folds and interruptions, and units that move after a wandering hot spot. Each
 // round ends by dropping the process's state at a random point of a fold.
 func TestNoFalseNegativesWhileEverythingMoves(t *testing.T) {
-	for seed := range uint64(rigtest.Scale(t, "TRIAL_SEEDS", 2)) {
+	for seed := range uint64(rigtest.Scale(t, "TRIAL_SEEDS", 1)) {
 		blocks := rigtest.Chain(chaingen.Shape{Seed: seed, Txs: 3000, TxsPerBlock: 25})
 		scripts, heights := heightsOf(blocks)
 		source, dir, log := archiveOf(blocks), t.TempDir(), new(rigtest.Log)

@@ -127,6 +127,7 @@ func TestAnAddressLeadsBackToItsScript(t *testing.T) {
 }
 
 func TestAddressesAgreeWithTheNode(t *testing.T) {
+	rigtest.SkipIfShort(t)
 	node := rigtest.Bitcoind(t, rig.NodeOptions{}, nil)
 	for _, script := range sampleScripts(0) {
 		var decoded struct{ Address string }

@@ -30,6 +30,7 @@ func TestRealMainnetBlocksAreFoundInAFileWithoutAKey(t *testing.T) {
 }
 
 func TestBlocksAreFoundInAnyOrderAndBehindAnyGap(t *testing.T) {
+	rigtest.SkipIfShort(t)
 	blocks := someBlocks(40)
 	for seed := range uint64(20) {
 		random := rand.New(rand.NewPCG(seed, 0))

@@ -92,9 +92,7 @@ func (r deepReorg) replace(depth int, fault rig.Fault) {
 
 // REORG_TXS=2000 gives blocks of mainnet's size.
 func TestADeepReorgReadsEachBlockOnce(t *testing.T) {
-	if testing.Short() {
-		t.Skip("slow")
-	}
+	rigtest.SkipIfShort(t)
 	perBlock := rigtest.Scale(t, "REORG_TXS", 20)
 	blocks := rigtest.Chain(chaingen.Shape{Seed: 1, Txs: 100 * perBlock, TxsPerBlock: perBlock, EmptyTail: 100})
 	chainBytes := 0

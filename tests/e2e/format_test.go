@@ -70,6 +70,7 @@ var releasedFormats = []uint32{1}
 
 // No release may need a resync. If this fails, mend the code or add a migration; never write a fixture again.
 func TestReleasedFormats(t *testing.T) {
+	skipIfShort(t, nothingToRace)
 	t.Parallel()
 	for _, format := range releasedFormats {
 		f := openFixture(t, format)
@@ -109,6 +110,7 @@ func TestReleasedFormats(t *testing.T) {
 
 // An operator copies the index before upgrading it, and the earlier release must still restore that copy.
 func TestAnIndexOfAnOlderFormatIsUpgradedOnlyOnRequest(t *testing.T) {
+	skipIfShort(t, nothingToRace)
 	t.Parallel()
 	f := openFixture(t, 1)
 	node := rigtest.Bitcoind(t, rig.NodeOptions{REST: true}, f.blocks)

@@ -7,9 +7,12 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"electrod/internal/testkit/chaingen"
+
+	"electrod/internal/testkit/rigtest"
 )
 
 func TestTheChainIsShapedLikeMainnet(t *testing.T) {
+	rigtest.SkipIfShort(t)
 	shape := chaingen.Shape{Seed: 3, Txs: 40_000, TxsPerBlock: 200, EmptyTail: 5}
 	var txs, size, inputs, outputs, busiest, sameBlock, old float64
 	uses := map[string]float64{}

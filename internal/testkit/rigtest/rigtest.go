@@ -85,6 +85,15 @@ func Eventually(t testing.TB, check func() error) {
 	}
 }
 
+// SkipIfShort leaves a slow test out of -short, under which the race detector runs. It is for those that would show
+// the detector nothing that a quicker one does not.
+func SkipIfShort(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it is slow, and shows the race detector nothing new")
+	}
+}
+
 // Chain generates blocks and puts genesis in front.
 func Chain(shape chaingen.Shape) []*wire.MsgBlock {
 	return slices.AppendSeq([]*wire.MsgBlock{chaingen.Genesis()}, chaingen.Generate(shape))

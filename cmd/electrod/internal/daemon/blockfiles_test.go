@@ -123,6 +123,8 @@ func everyRow(t *testing.T, dataDir string) map[string]string {
 }
 
 func TestAnIndexFromBlockFilesHasTheRowsOfOneOverREST(t *testing.T) {
+	t.Parallel()
+	rigtest.SkipIfShort(t)
 	stale := filesChain()
 	blocks := rival(stale, 140, 1)
 	n := startFilesNode(t)
@@ -163,6 +165,7 @@ func TestAnIndexFromBlockFilesHasTheRowsOfOneOverREST(t *testing.T) {
 }
 
 func TestBlockFilesAreReadWhileTheNodeWritesReorganisesReindexesAndCrashes(t *testing.T) {
+	t.Parallel()
 	blocks := filesChain()
 	n := startFilesNode(t)
 	n.download(1, blocks[1:110])
@@ -225,6 +228,7 @@ func TestBlockFilesAreReadWhileTheNodeWritesReorganisesReindexesAndCrashes(t *te
 }
 
 func TestDamagedAndMissingBlockFilesAreMadeUpForByTheNode(t *testing.T) {
+	t.Parallel()
 	blocks := filesChain()
 	n := startFilesNode(t)
 	rigtest.Submit(t, &n.RPC, blocks[1:]...)

@@ -33,6 +33,8 @@ func mineOn(blocks []*wire.MsgBlock, branch uint32, txs []*wire.MsgTx) *wire.Msg
 const everyBlock = 1 << 30
 
 func TestGeneratedChainsMatchTheModel(t *testing.T) {
+	t.Parallel()
+	rigtest.SkipIfShort(t)
 	for seed, road := range []struct {
 		name       string
 		budget     bulk.Budget
@@ -94,6 +96,8 @@ func expectTransactions(t *testing.T, c *rig.Client, blocks []*wire.MsgBlock) {
 }
 
 func TestEarlyMainnetMatchesTheModel(t *testing.T) {
+	t.Parallel()
+	rigtest.SkipIfShort(t)
 	blocks, file := rigtest.EarlyMainnet(t)
 	if len(blocks) != 14132 {
 		t.Fatalf("read %d blocks", len(blocks))
@@ -159,6 +163,8 @@ func oddChain() []*wire.MsgBlock {
 // Every split between the first sync and block-by-block must give the model's
 // answers, and so the same as every other split.
 func TestOdditiesInBulkAndBlockByBlock(t *testing.T) {
+	t.Parallel()
+	rigtest.SkipIfShort(t)
 	blocks := oddChain()
 	m := rigtest.Model(t, blocks)
 	node := rigtest.Simnode(t, chain.Regtest, blocks)
@@ -184,6 +190,7 @@ func TestOdditiesInBulkAndBlockByBlock(t *testing.T) {
 }
 
 func TestFirstSyncResumesAtEveryCommit(t *testing.T) {
+	t.Parallel()
 	blocks := rigtest.Chain(chaingen.Shape{Seed: 7, Txs: 3000, TxsPerBlock: 50})
 	s := setup{dir: t.TempDir(), node: &rigtest.Simnode(t, chain.Regtest, blocks).RPC, budget: tiny, undoBlocks: 3}
 	var heights []chain.Height

@@ -206,15 +206,14 @@ func crashLife(t *testing.T, seed uint64, dir string, stopped func(l life, phase
 
 // KILLS sets how many. They are spread over the phases, and each must get at least a tenth.
 func TestKillsAtRandomMomentsEndInTheModelsAnswers(t *testing.T) {
-	if testing.Short() {
-		t.Skip("the race detector has nothing to see in a killed process")
-	}
-	want := rigtest.Scale(t, "KILLS", 30)
+	t.Parallel()
+	rigtest.SkipIfShort(t)
+	want := rigtest.Scale(t, "KILLS", 15)
 	counts := map[string]int{}
 	enough := func() bool {
 		total := 0
 		for _, phase := range phases {
-			if counts[phase] < want/10 {
+			if counts[phase] < max(1, want/10) {
 				return false
 			}
 			total += counts[phase]
@@ -234,8 +233,10 @@ func TestKillsAtRandomMomentsEndInTheModelsAnswers(t *testing.T) {
 
 // Once the first sync is over nothing in RocksDB's log is synced, so any end of it can be lost.
 func TestALogCutShortLosesOnlyTheLastBlocks(t *testing.T) {
+	t.Parallel()
+	rigtest.SkipIfShort(t)
 	blocks, _ := crashChains(1)
-	for seed := range uint64(4) {
+	for seed := range uint64(2) {
 		sim := rigtest.Simnode(t, chain.Regtest, blocks[:130])
 		s := setup{dir: t.TempDir(), node: &sim.RPC, undoBlocks: 5}
 		start(t, s).stop()

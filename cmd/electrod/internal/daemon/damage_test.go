@@ -162,9 +162,8 @@ func (d *damageTally) missed() (names []string) {
 
 // DAMAGE_TRIALS sets how many, at least. Each is on a copy of an index that was killed or stopped.
 func TestDamageToTheLogOrTheManifestGivesNoWrongAnswer(t *testing.T) {
-	if testing.Short() {
-		t.Skip("the race detector has nothing to see in a killed process")
-	}
+	t.Parallel()
+	rigtest.SkipIfShort(t)
 	const stopsInALife = 13
 	want := rigtest.Scale(t, "DAMAGE_TRIALS", 20)
 	perStop := min(want/stopsInALife+1, len(harms))
@@ -205,6 +204,8 @@ func TestDamageToTheLogOrTheManifestGivesNoWrongAnswer(t *testing.T) {
 
 // Format 1 kept the first sync's resume state in the log, so there a lost log may need a resync.
 func TestFormat1WithADamagedLogGivesNoWrongAnswer(t *testing.T) {
+	t.Parallel()
+	rigtest.SkipIfShort(t)
 	dir := t.TempDir()
 	check(t, exec.Command("tar", "-xzf", fixturePath(1), "--no-same-owner", "-C", dir).Run())
 	raw, err := os.ReadFile(filepath.Join(dir, "blocks"))

@@ -13,9 +13,8 @@ import (
 )
 
 func TestAGrownIndexFoldsToTheSizeOfABulkBuiltOne(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it needs a chain large enough for RocksDB's fixed costs not to count")
-	}
+	t.Parallel()
+	rigtest.SkipIfShort(t)
 	blocks := rigtest.Chain(chaingen.Shape{Txs: 50_000, TxsPerBlock: 2000, EmptyTail: 10})
 	m := rigtest.Model(t, blocks)
 	sim := rigtest.Simnode(t, chain.Regtest, blocks[:1])

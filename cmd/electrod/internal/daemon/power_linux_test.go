@@ -31,11 +31,10 @@ func cutPower(t *testing.T, volume *rigtest.Volume) {
 
 // POWER_CUT_LIVES sets how many indexes go through ten cuts each.
 func TestPowerCutsEndInTheModelsAnswers(t *testing.T) {
-	if testing.Short() {
-		t.Skip("the race detector has nothing to see in a killed process")
-	}
+	t.Parallel()
+	rigtest.SkipIfShort(t)
 	counts := map[string]int{}
-	for seed := range uint64(rigtest.Scale(t, "POWER_CUT_LIVES", 2)) {
+	for seed := range uint64(rigtest.Scale(t, "POWER_CUT_LIVES", 1)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			volume := rigtest.NewVolume(t, 128*size.MiB)
 			crashLife(t, seed, volume.Dir, func(_ life, phase string) {

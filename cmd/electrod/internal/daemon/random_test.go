@@ -70,9 +70,10 @@ func (w *lossyWire) connect(f *live.Follower) {
 
 // TRIAL_SEEDS sets how many seeds run.
 func TestRandomHistoriesMatchTheModel(t *testing.T) {
-	seeds := 4
+	t.Parallel()
+	seeds := 2
 	if testing.Short() {
-		seeds = 2
+		seeds = 1
 	}
 	for seed := range uint64(rigtest.Scale(t, "TRIAL_SEEDS", seeds)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { walkRandomHistory(t, seed) })

@@ -48,6 +48,8 @@ func expectError(t *testing.T, err error, want string) {
 
 // The restore is interrupted at each of its requests to the node in turn, and then the advice is followed.
 func TestAnInterruptedRestoreNamesTheCommandThatFinishesIt(t *testing.T) {
+	t.Parallel()
+	rigtest.SkipIfShort(t)
 	source, snapshot := indexAndSnapshot(t)
 	proxy := rig.StartProxy(source.node)
 	defer proxy.Close()

@@ -81,6 +81,8 @@ func headerRoot(blocks []*wire.MsgBlock) chainhash.Hash {
 }
 
 func TestHeaderProofsAcrossChunksAndAReorg(t *testing.T) {
+	t.Parallel()
+	rigtest.SkipIfShort(t)
 	blocks := rigtest.Chain(chaingen.Shape{TxsPerBlock: 1, EmptyTail: 1500})
 	sim := rigtest.Simnode(t, chain.Regtest, blocks)
 	st := start(t, setup{node: &sim.RPC, undoBlocks: 1000})

@@ -53,6 +53,12 @@ func DescribeGenesis(genesis BlockHash) string {
 	return "an unknown chain with genesis block " + genesis.String()
 }
 
+// segwitHeights are Bitcoin Core's. The other networks have had segwit from their start.
+var segwitHeights = map[*Network]Height{Mainnet: 481_824, Testnet3: 834_624}
+
+// HasSegwit reports whether segwit is in force at a height.
+func (n *Network) HasSegwit(height Height) bool { return height >= segwitHeights[n] }
+
 // GenesisHash identifies the network. All signets share one.
 func (n *Network) GenesisHash() BlockHash { return BlockHash(*n.Params.GenesisHash) }
 

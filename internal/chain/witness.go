@@ -3,6 +3,7 @@ package chain
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"slices"
 )
 
@@ -14,7 +15,7 @@ var commitmentPrefix = []byte{0x6a, 0x24, 0xaa, 0x21, 0xa9, 0xed}
 // Like Parse, it writes to the block's scratch space.
 func (b *Block) CheckWitnesses() error {
 	// Before segwit took effect, a coinbase could hold what looks like a commitment without being bound by it.
-	if !slices.ContainsFunc(b.Txs, func(tx Tx) bool { return tx.HasWitness() }) {
+	if !b.hasWitness() {
 		return nil
 	}
 	commitment, nonce, ok := witnessCommitment(&b.Txs[0])
@@ -36,6 +37,29 @@ func (b *Block) CheckWitnesses() error {
 	return nil
 }
 
+// CheckFromStranger checks what a dishonest sender could change without changing the block's hash, given whether
+// segwit is in force at its height. Sizes are stored, so a stripped or padded block would be wrong for good.
+func (b *Block) CheckFromStranger(segwit bool) error {
+	// The inner nodes of a Merkle tree can pass for transactions of 64 bytes, but not for a coinbase.
+	first, err := ParseTx(b.Txs[0].Raw)
+	if err != nil || len(first.Inputs) != 1 || first.Inputs[0] != (OutPoint{Index: math.MaxUint32}) {
+		return fmt.Errorf("%w: it does not start with a coinbase", ErrMalformed)
+	}
+	witnessed := b.hasWitness()
+	_, committed := lastCommitment(first)
+	switch {
+	case witnessed && !segwit:
+		return fmt.Errorf("%w: it has witnesses, and is from before segwit", ErrMalformed)
+	case segwit && committed && !witnessed:
+		return fmt.Errorf("%w: its witnesses have been stripped", ErrMalformed)
+	}
+	return b.CheckWitnesses()
+}
+
+func (b *Block) hasWitness() bool {
+	return slices.ContainsFunc(b.Txs, func(tx Tx) bool { return tx.HasWitness() })
+}
+
 // HasWitness reports whether the transaction has bytes that its txid does not cover.
 func (t *Tx) HasWitness() bool { return t.BaseSize != len(t.Raw) }
 
@@ -50,11 +74,16 @@ func witnessCommitment(coinbase *Tx) (commitment [32]byte, nonce []byte, ok bool
 	if !ok || len(nonce) != 32 {
 		return commitment, nil, false
 	}
+	commitment, ok = lastCommitment(coinbase)
+	return commitment, nonce, ok
+}
+
+func lastCommitment(coinbase *Tx) (commitment [32]byte, found bool) {
 	for _, out := range slices.Backward(coinbase.Outputs) {
 		rest, tagged := bytes.CutPrefix(out.Script, commitmentPrefix)
 		if tagged && len(rest) >= len(commitment) {
-			return [32]byte(rest), nonce, true
+			return [32]byte(rest), true
 		}
 	}
-	return commitment, nil, false
+	return commitment, false
 }

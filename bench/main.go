@@ -86,6 +86,11 @@ var suites = []suite{
 		parts: "size wallet recent deep block mempool filters folds migration",
 	},
 	{
+		name: "pruned", run: (*bench).prunedSuite,
+		about: "the first sync beside a pruned node, from two real peers on loopback and from twelve slow mocks",
+		parts: "near far",
+	},
+	{
 		name: "prepare", run: (*bench).prepareSuite,
 		about: "measures nothing, and makes what the others keep under -dir",
 		parts: "indexes growth shards",

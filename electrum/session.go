@@ -15,6 +15,8 @@ type Conn interface {
 	Context() context.Context
 	// Name is what the client's share of the node goes by.
 	Name() string
+	// Trusted reports whether the client is on a network that the operator trusts.
+	Trusted() bool
 	// Watch asks that changes to a script be passed to Responder.Notify. It fails when memory is short.
 	Watch(shortid.ScriptID) bool
 	Unwatch(shortid.ScriptID)
@@ -47,7 +49,7 @@ type Session struct {
 
 // NewSession starts a session, at protocol 1.4 until the client says otherwise.
 func (s *Service) NewSession(conn Conn) *Session {
-	ctx := query.WithClient(conn.Context(), conn.Name())
+	ctx := query.WithClient(conn.Context(), conn.Name(), conn.Trusted())
 	return &Session{Service: s, conn: conn, ctx: ctx, protocol: oldestProtocol}
 }
 

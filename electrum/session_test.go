@@ -30,6 +30,7 @@ type testConn struct{ querytest.Meter }
 func (*testConn) Watch(shortid.ScriptID) bool { return true }
 func (*testConn) Unwatch(shortid.ScriptID)    {}
 func (*testConn) Context() context.Context    { return context.Background() }
+func (*testConn) Trusted() bool               { return true }
 func (*testConn) Name() string                { return "" }
 func (*testConn) WatchTip()                   {}
 func (*testConn) Recheck(shortid.ScriptID)    {}

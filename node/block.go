@@ -17,17 +17,24 @@ const (
 	REST
 	RPC
 	Files // see LocalBlocks
+	Spare // from a node that is not in use
+	Peers // see BlockFetcher
 )
 
 // Transport says how the last block came.
 func (c *Client) Transport() Transport { return Transport(c.transport.Load()) }
 
 // Block fetches a block, stale or not, into the memory of into, and checks it against its hash.
+// One that the node has pruned comes from wherever else it may.
 func (c *Client) Block(ctx context.Context, hash chain.BlockHash, into *chain.Block) error {
-	return c.block(ctx, hash, into, checkTxIDs)
+	err := c.block(ctx, hash, into, checkTxIDs)
+	if FaultOf(err) == Pruned {
+		return c.prunedBlock(ctx, hash, into, err)
+	}
+	return err
 }
 
-// CheckedBlock is Block for bytes that wallets will see. It also checks the witnesses, which the index does not use.
+// CheckedBlock is Block from the node in use alone. It also checks the witnesses, which only wallets need.
 func (c *Client) CheckedBlock(ctx context.Context, hash chain.BlockHash, into *chain.Block) error {
 	return c.block(ctx, hash, into, checkEveryByte)
 }
@@ -99,15 +106,14 @@ func (c *Client) rawBlock(ctx context.Context, hash chain.BlockHash, raw []byte)
 func (c *Client) unavailableBlock(ctx context.Context, hash chain.BlockHash, reason string) error {
 	switch {
 	case strings.Contains(reason, "pruned"):
-		const text = "has pruned block %s, and electrod needs every block; %s"
-		return c.fail(Pruned, text, hash, pruningCure).in("getblock").of(hash)
+		return c.fail(Pruned, "has pruned block %s; %s", hash, PruningCure).in("getblock").of(hash)
 	case c.hasGaps(ctx):
 		const text = "runs on an assumeutxo snapshot and has yet to download block %s"
 		return c.fail(MissingBlock, text, hash).in("getblock").of(hash)
 	case strings.Contains(reason, "not found on disk"):
 		return c.damagedBlock(hash, fmt.Errorf("it says %q", reason))
 	}
-	const text = "does not have block %s (%s); electrod needs a node that keeps every block"
+	const text = "does not have block %s (%s); let it download that"
 	return c.fail(MissingBlock, text, hash, reason).in("getblock").of(hash)
 }
 

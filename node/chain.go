@@ -15,7 +15,7 @@ type Status struct {
 	Height  chain.Height
 	Best    chain.BlockHash
 	Headers chain.Height // of the best chain that it has heard of
-	// Size is that of its block files once it has caught up, as far as that is known. It may be 0.
+	// Size is that of all blocks once it has caught up, as far as that is known. It may be 0.
 	Size size.Bytes
 	// Syncing means that the node is known to be well behind its network.
 	Syncing bool
@@ -34,6 +34,7 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 		MedianTime           int64
 		SizeOnDisk           size.Bytes `json:"size_on_disk"`
 		InitialBlockDownload *bool
+		Pruned               bool
 	}](ctx, c, "getblockchaininfo")
 	if err != nil {
 		return Status{}, err
@@ -51,13 +52,13 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 	const lag = 6 // a header or two without blocks is everyday life
 	s := Status{Height: info.Blocks, Best: info.BestBlockHash, Headers: info.Headers, Size: info.SizeOnDisk}
 	s.Syncing = s.Headers > s.Height+lag || (oldTip && s.Headers > s.Height)
-	fullSize, public := publicChainSizes[c.options.Network]
+	fullSize, public := publicChainSizes[c.network]
 	s.Stale = public && oldTip && tipAge > 30*day
-	if s.Syncing || oldTip || s.Size == 0 {
+	if s.Syncing || oldTip || info.Pruned || s.Size == 0 {
 		s.Size = max(s.Size, fullSize)
 	}
 	// An old tip alone proves nothing: a private chain, or a node without peers, stays so for good.
-	if oldTip && !s.Syncing && c.options.Network != chain.Regtest {
+	if oldTip && !s.Syncing && c.network != chain.Regtest {
 		peers, err := call[int](ctx, c, "getconnectioncount")
 		if err != nil && !unsupported(err) {
 			return s, err

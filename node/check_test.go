@@ -43,14 +43,12 @@ func TestANodeIsAskedAgainWhenItComesBack(t *testing.T) {
 	_, err := c.BestHash(t.Context()) // meets the new cookie, and no gap
 	check(t, err)
 	wantFeatures(Features{REST: true, SpentOutputs: true, PruneMode: true, BlocksOnly: true})
-	check(t, c.Check(t.Context(), nil)) // nothing is lost yet
 	if returns.Load() != 1 {
 		t.Errorf("%d returns were announced", returns.Load())
 	}
 
 	check(t, bitcoind.Call(t.Context(), nil, "generatetodescriptor", 300, "raw(51)"))
 	check(t, bitcoind.Call(t.Context(), nil, "pruneblockchain", 110))
-	wantFault(t, c.Check(t.Context(), nil), Pruned, "-reindex")
 	err = txsOf(t, blocks[6]).fetch(t.Context(), NewTxFetcher(c, 0))
 	wantFault(t, err, Pruned, "has pruned block "+blocks[6].BlockHash().String())
 }

@@ -23,20 +23,47 @@ type Options struct {
 	Network        *chain.Network
 	User, Password string
 	CookieFiles    []string      // without a user, the first that can be read is used
+	ZMQ            string        // where it publishes; if empty, it is asked
 	Timeout        time.Duration // for which the node may stay silent during a request
+	Fallback       bool          // its settings are not under [node], which messages must say
+}
+
+// setting names one of the node's keys, for messages.
+func (o *Options) setting(key string) string {
+	if o.Fallback {
+		return "fallback." + key
+	}
+	return "node." + key
+}
+
+// endpoint is the node that a Client is calling. A request uses only one, so no node gets another's credentials.
+type endpoint struct {
+	Options
+	cookie atomic.Pointer[credentials]
+	inUse  context.Context // ends when the Client moves on
+	leave  context.CancelFunc
+}
+
+func newEndpoint(o Options) *endpoint {
+	e := &endpoint{Options: o}
+	e.URL = strings.TrimSuffix(o.URL, "/")
+	e.inUse, e.leave = context.WithCancel(context.Background())
+	return e
 }
 
 // Client is safe for concurrent use. It retries nothing; see Monitor.
 type Client struct {
-	options   Options
-	url       string
+	network   *chain.Network
+	timeout   time.Duration
+	endpoint  atomic.Pointer[endpoint]
+	members   []*Client // one that stays with each node, if there are fallbacks
 	http      *http.Client
 	transport atomic.Uint32
-	cookie    atomic.Pointer[credentials]
 	presence  presence
 	features  featureCache
 	expected  atomic.Pointer[expectation]
 	local     atomic.Pointer[LocalBlocks]
+	fetching  atomic.Pointer[Fetching]
 
 	queue    *queue
 	lastTurn atomic.Pointer[time.Time] // when the node last answered a wallet's call
@@ -44,8 +71,8 @@ type Client struct {
 	endLife  context.CancelFunc
 }
 
-// New makes a client without contacting the node.
-func New(o Options) *Client {
+// New makes a client without contacting the node. It calls the first node until a Failover moves it.
+func New(first Options, fallbacks ...Options) *Client {
 	transport := &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 		MaxIdleConnsPerHost: 16,
@@ -54,30 +81,50 @@ func New(o Options) *Client {
 	}
 	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	life, endLife := context.WithCancel(context.Background())
-	return &Client{
+	c := &Client{
+		network:  first.Network,
+		timeout:  first.Timeout,
 		features: featureCache{asking: semaphore.NewWeighted(1)},
 		queue:    newQueue(),
 		life:     life,
 		endLife:  endLife,
-		options:  o,
-		url:      strings.TrimSuffix(o.URL, "/"),
 		http:     &http.Client{Transport: transport, CheckRedirect: noRedirects},
 	}
+	c.endpoint.Store(newEndpoint(first))
+	if len(fallbacks) > 0 {
+		c.members = append(c.members, New(first))
+	}
+	for _, o := range fallbacks {
+		c.members = append(c.members, New(o))
+	}
+	return c
 }
 
 // Close ends the calls that wallets have given up on, and drops idle connections.
 func (c *Client) Close() {
 	c.endLife()
 	c.http.CloseIdleConnections()
+	for _, member := range c.members {
+		member.Close()
+	}
 }
 
-// URL is the node's address, for messages.
-func (c *Client) URL() string { return c.url }
+// URL is the address of the node in use.
+func (c *Client) URL() string { return c.endpoint.Load().URL }
+
+// Nodes gives a client for each node, in order, that no Failover moves.
+func (c *Client) Nodes() []*Client {
+	if c.members == nil {
+		return []*Client{c}
+	}
+	return c.members
+}
 
 var (
 	errUnauthorized = errors.New("HTTP 401")
 	errForbidden    = errors.New("HTTP 403")
 	errSilent       = errors.New("no reply in time")
+	errMovedOn      = errors.New("another node is in use")
 )
 
 // replyReader takes what it needs from a reply, and leaves the body open.
@@ -86,31 +133,37 @@ type replyReader func(*http.Response) error
 // post sends an RPC request. A refused cookie is read again at once, since a
 // restarted node has written a new one.
 func (c *Client) post(ctx context.Context, method string, body []byte, timeout time.Duration, read replyReader) error {
-	err := c.postAs(ctx, c.cookie.Load(), method, body, timeout, read)
+	x := exchange{c.endpoint.Load(), method, timeout}
+	err := c.postAs(ctx, x, x.to.cookie.Load(), body, read)
 	if errors.Is(err, errUnauthorized) {
-		fresh := c.readCredentials()
-		c.cookie.Store(fresh)
-		err = c.postAs(ctx, fresh, method, body, timeout, read)
+		fresh := x.to.readCredentials()
+		x.to.cookie.Store(fresh)
+		err = c.postAs(ctx, x, fresh, body, read)
 	}
 	if errors.Is(err, errForbidden) {
-		return c.forbidden(ctx, method)
+		return c.forbidden(ctx, x)
 	}
 	return err
 }
 
-func (c *Client) postAs(
-	ctx context.Context, creds *credentials, method string, body []byte, timeout time.Duration, read replyReader,
-) error {
+// exchange describes a request.
+type exchange struct {
+	to      *endpoint
+	call    string        // the RPC method or the REST route
+	timeout time.Duration // for which the node may send nothing
+}
+
+func (c *Client) postAs(ctx context.Context, x exchange, creds *credentials, body []byte, read replyReader) error {
 	if creds == nil { // none have been read yet
 		return errUnauthorized
 	}
-	req, err := http.NewRequest(http.MethodPost, c.url, bytes.NewReader(body))
+	req, err := http.NewRequest(http.MethodPost, x.to.URL, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
 	req.SetBasicAuth(creds.user, creds.password)
 	req.Header["Idempotency-Key"] = nil // not sent; lets net/http replace a connection that had gone stale
-	return c.do(ctx, req, method, timeout, func(resp *http.Response) error {
+	return c.do(ctx, x, req, func(resp *http.Response) error {
 		switch resp.StatusCode {
 		case http.StatusUnauthorized:
 			refusal := c.fail(Unauthorized, "refused the credentials: %s", creds.complaint)
@@ -124,34 +177,34 @@ func (c *Client) postAs(
 }
 
 // forbidden tells rpcwhitelist from rpcallowip. Both give an empty 403, but only the second gives it to a GET as well.
-func (c *Client) forbidden(ctx context.Context, method string) error {
-	req, err := http.NewRequest(http.MethodGet, c.url, http.NoBody)
+func (c *Client) forbidden(ctx context.Context, x exchange) error {
+	req, err := http.NewRequest(http.MethodGet, x.to.URL, http.NoBody)
 	if err != nil {
 		return err
 	}
-	return c.do(ctx, req, method, c.options.Timeout, func(resp *http.Response) error {
+	x.timeout = c.timeout
+	return c.do(ctx, x, req, func(resp *http.Response) error {
 		if resp.StatusCode == http.StatusForbidden {
 			const cure = "add this machine to its rpcallowip, and check its rpcwhitelist"
-			return NewError(Unauthorized, "the node at %s forbids %s (%w): %s", c.url, method, errForbidden, cure)
+			return NewError(Unauthorized, "the node at %s forbids %s (%w): %s", x.to.URL, x.call, errForbidden, cure)
 		}
-		return c.fail(Forbidden, "forbids %s (%w); add that method to its rpcwhitelist", method, errForbidden)
+		return c.fail(Forbidden, "forbids %s (%w); add that method to its rpcwhitelist", x.call, errForbidden)
 	})
 }
 
-// do runs a request, giving up when the node sends nothing for timeout, and
-// turns every failure into an *Error or the context's error.
-func (c *Client) do(
-	parent context.Context, req *http.Request, call string, timeout time.Duration, read replyReader,
-) error {
+// do runs a request, and turns every failure into an *Error or the context's error.
+func (c *Client) do(parent context.Context, x exchange, req *http.Request, read replyReader) error {
 	ctx, cancel := context.WithCancelCause(parent)
 	defer cancel(nil)
-	watchdog := time.AfterFunc(timeout, func() { cancel(errSilent) })
+	watchdog := time.AfterFunc(x.timeout, func() { cancel(errSilent) })
 	defer watchdog.Stop()
+	forgetMove := context.AfterFunc(x.to.inUse, func() { cancel(errMovedOn) })
+	defer forgetMove()
 
 	resp, err := c.http.Do(req.WithContext(ctx))
 	if err == nil {
 		defer resp.Body.Close()
-		resp.Body = &watchedBody{resp.Body, func() { watchdog.Reset(timeout) }}
+		resp.Body = &watchedBody{resp.Body, func() { watchdog.Reset(x.timeout) }}
 		if resp.StatusCode == http.StatusServiceUnavailable {
 			err = c.unavailable(resp)
 		} else {
@@ -165,14 +218,16 @@ func (c *Client) do(
 		return nil
 	case parent.Err() != nil:
 		return parent.Err()
+	case errors.Is(context.Cause(ctx), errMovedOn):
+		failure = NewError(Silent, "the node at %s had not answered when electrod moved to another", x.to.URL)
 	case errors.Is(context.Cause(ctx), errSilent):
-		failure = c.fail(Silent, "sent nothing for %s", timeout)
+		failure = c.fail(Silent, "sent nothing for %s", x.timeout)
 	case resp == nil:
 		failure = c.unreachable(errors.Unwrap(err))
 	case !known:
-		failure = c.fail(BadReply, "sent a bad reply to %s (HTTP %d): %w", call, resp.StatusCode, err)
+		failure = c.fail(BadReply, "sent a bad reply to %s (HTTP %d): %w", x.call, resp.StatusCode, err)
 	}
-	return failure.in(call)
+	return failure.in(x.call)
 }
 
 // unavailable tells apart the causes of a 503.

@@ -14,13 +14,14 @@ import (
 
 // connConfig tells a new rpcclient how to reach the node.
 func (c *Client) connConfig() (*rpcclient.ConnConfig, error) {
-	address, err := url.Parse(c.url)
+	to := c.endpoint.Load()
+	address, err := url.Parse(to.URL)
 	if err != nil {
 		return nil, err
 	}
 	port := cmp.Or(address.Port(), defaultPorts[address.Scheme])
 	// The header is made here, since rpcclient takes an empty password to mean a cookie file of its own.
-	creds := c.readCredentials()
+	creds := to.readCredentials()
 	login := base64.StdEncoding.EncodeToString([]byte(creds.user + ":" + creds.password))
 	return &rpcclient.ConnConfig{
 		Host:         net.JoinHostPort(address.Hostname(), port) + address.EscapedPath(),
@@ -54,7 +55,7 @@ func control[T any, F future[T]](ctx context.Context, c *Client, method string, 
 	defer client.Shutdown()
 
 	answer := send(client) // before any Shutdown, which could leave a request queued for good
-	limited, cancel := context.WithTimeout(ctx, c.options.Timeout)
+	limited, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	context.AfterFunc(limited, client.Shutdown)
 	result, err = answer.Receive()
@@ -64,7 +65,7 @@ func control[T any, F future[T]](ctx context.Context, c *Client, method string, 
 	case ctx.Err() != nil:
 		return result, ctx.Err()
 	case limited.Err() != nil:
-		return result, c.fail(Silent, "sent nothing for %s", c.options.Timeout)
+		return result, c.fail(Silent, "sent nothing for %s", c.timeout)
 	}
 	return result, c.controlError(method, err)
 }

@@ -11,14 +11,14 @@ type credentials struct {
 }
 
 // readCredentials takes the configured user, or else the first cookie that can be read.
-func (c *Client) readCredentials() *credentials {
-	if c.options.User != "" {
-		const cure = "check node.user and node.password against the node's rpcauth or rpcpassword"
-		return &credentials{c.options.User, c.options.Password, cure}
+func (e *endpoint) readCredentials() *credentials {
+	userKeys := e.setting("user") + " and " + e.setting("password")
+	if e.User != "" {
+		return &credentials{e.User, e.Password, "check " + userKeys + " against the node's rpcauth or rpcpassword"}
 	}
-	const cure = "set node.cookie_file to the node's .cookie, or node.user and node.password"
+	cure := "set " + e.setting("cookie_file") + " to the node's .cookie, or " + userKeys
 	var failures []string
-	for _, path := range c.options.CookieFiles {
+	for _, path := range e.CookieFiles {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			failures = append(failures, err.Error())

@@ -23,6 +23,7 @@ const (
 	Crowded            // the node answers, but a wallet's call ran out of time in electrod's own queue
 	BadReply           // cut short, malformed, or not what was asked for
 	Refused            // answered a call with an error
+	NotFetched         // has pruned the Block, and no peer has sent it yet
 
 	Unauthorized // refuses the credentials or this address
 	Forbidden    // its rpcwhitelist lacks the Call
@@ -49,7 +50,7 @@ func (f Fault) away() bool {
 type Error struct {
 	Fault Fault
 	Call  string          // the RPC method or the REST route, if one is to blame
-	Block chain.BlockHash // for Pruned, MissingBlock and DamagedBlock
+	Block chain.BlockHash // for the faults that concern one
 	text  string
 	cause error
 }
@@ -78,12 +79,14 @@ func (c *Client) fail(fault Fault, format string, args ...any) *Error {
 	if fault.away() {
 		c.presence.left()
 	}
-	return NewError(fault, "the node at %s "+format, append([]any{c.url}, args...)...)
+	return NewError(fault, "the node at %s "+format, append([]any{c.URL()}, args...)...)
 }
 
 func (c *Client) unreachable(cause error) *Error {
-	return c.fail(Unreachable, "cannot be reached (%w); start it with server=1, or correct node.url", cause)
+	return c.fail(Unreachable, "cannot be reached (%w); start it with server=1, or correct %s", cause, c.urlSetting())
 }
+
+func (c *Client) urlSetting() string { return c.endpoint.Load().setting("url") }
 
 // FaultOf is 0 for an error that is not the node's.
 func FaultOf(err error) Fault {

@@ -23,6 +23,7 @@ type Features struct {
 	TxIndexSynced bool
 
 	PruneMode   bool         // it may delete blocks
+	AutoPrune   bool         // it does so by itself; with prune=1 it waits to be told
 	PruneHeight chain.Height // its lowest block; 0 if it has deleted none
 	Gaps        bool         // it runs on an assumeutxo snapshot, and is still downloading older blocks
 	BlocksOnly  bool         // localrelay is off: it takes no unconfirmed transactions from peers
@@ -71,6 +72,15 @@ func (c *Client) freshFeatures() (Features, bool) {
 	return known.Features, c.presence.holds(known.asked, life)
 }
 
+// LastFeatures is what the node said last, however long ago. It makes no call.
+func (c *Client) LastFeatures() Features {
+	known := c.features.known.Load()
+	if known == nil {
+		return Features{}
+	}
+	return known.Features
+}
+
 // doubtFeatures has the node asked again soon, because something that it offered has failed.
 func (c *Client) doubtFeatures() {
 	if known := c.features.known.Load(); known != nil {
@@ -99,8 +109,10 @@ func (c *Client) askPruning(ctx context.Context, f *Features) error {
 	info, err := call[struct {
 		Pruned      bool
 		PruneHeight chain.Height
+		Automatic   bool `json:"automatic_pruning"`
 	}](ctx, c, "getblockchaininfo")
 	f.PruneMode = info.Pruned
+	f.AutoPrune = info.Automatic
 	f.PruneHeight = info.PruneHeight
 	return err
 }
@@ -120,7 +132,7 @@ func (c *Client) askRelay(ctx context.Context, f *Features) error {
 	}](ctx, c, "getnetworkinfo")
 	f.Btcd = hasCode(err, codeMisc) // "unimplemented", which Core never says
 	f.BlocksOnly = info.LocalRelay != nil && !*info.LocalRelay
-	f.Peerless = err == nil && info.Connections == 0 && c.options.Network != chain.Regtest
+	f.Peerless = err == nil && info.Connections == 0 && c.network != chain.Regtest
 	return err
 }
 
@@ -143,7 +155,7 @@ func (c *Client) askTxIndex(ctx context.Context, f *Features) error {
 }
 
 func (c *Client) askREST(ctx context.Context, f *Features) (err error) {
-	genesis := c.options.Network.GenesisHash()
+	genesis := c.network.GenesisHash()
 	f.REST, err = c.servesRoute(ctx, blockRoute, genesis, "")
 	if err != nil || !f.REST {
 		return err

@@ -12,8 +12,8 @@ func (f *TxFetcher) UseCache(cache *txcache.Cache) { f.cache.Store(cache) }
 
 type subscriberKey struct{}
 
-// ForSubscriber marks a request of a wallet that has subscribed to its scripts. Only what the node sends for such
-// requests is put in the cache on disk, so an explorer's visitors do not push it out.
+// ForSubscriber marks a request of a wallet that has subscribed to its scripts. What the node sends for such
+// requests is put in the cache on disk, and what it sends for an explorer's visitors is not.
 func ForSubscriber(ctx context.Context) context.Context {
 	return context.WithValue(ctx, subscriberKey{}, true)
 }
@@ -30,10 +30,21 @@ func (f *TxFetcher) fromCache(ctx context.Context, locations []chain.TxLocation)
 func (f *TxFetcher) kept(source txSource) txSource {
 	return func(ctx context.Context, locations []chain.TxLocation) (Txs, error) {
 		txs, err := source(ctx, locations)
-		cache := f.cache.Load()
-		if cache != nil && len(txs) > 0 && ctx.Value(subscriberKey{}) != nil {
-			cache.Put(locations, txs)
+		if f.isWorthKeeping(ctx) {
+			f.keep(locations, txs)
 		}
 		return txs, err
+	}
+}
+
+// isWorthKeeping also holds for a trusted client of a pruning node, whose transactions may not be to be had again.
+func (f *TxFetcher) isWorthKeeping(ctx context.Context) bool {
+	return ctx.Value(subscriberKey{}) != nil || (f.client.LastFeatures().PruneMode && !callerOf(ctx).stranger)
+}
+
+func (f *TxFetcher) keep(locations []chain.TxLocation, txs Txs) {
+	cache := f.cache.Load()
+	if cache != nil && len(txs) > 0 {
+		cache.Put(locations, txs)
 	}
 }

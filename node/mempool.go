@@ -16,6 +16,8 @@ type Listing struct {
 	Next Sequence `json:"mempool_sequence"`
 	// Partial means that the node is still loading its saved mempool.
 	Partial bool `json:"-"`
+	// Node is the URL of the node in use when the listing had come.
+	Node string `json:"-"`
 }
 
 // Mempool lists the node's mempool. The reply names no tip, so the caller must check that afterwards.
@@ -26,10 +28,11 @@ func (c *Client) Mempool(ctx context.Context) (Listing, error) {
 	}
 	if info.Loaded == nil { // btcd
 		ids, err := call[[]chain.TxID](ctx, c, "getrawmempool")
-		return Listing{TxIDs: ids}, err
+		return Listing{TxIDs: ids, Node: c.URL()}, err
 	}
 	list, err := call[Listing](ctx, c, "getrawmempool", false, true)
 	list.Partial = !*info.Loaded
+	list.Node = c.URL()
 	return list, err
 }
 

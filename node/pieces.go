@@ -71,7 +71,7 @@ func (c *Client) blockPart(ctx context.Context, locations []chain.TxLocation) (T
 func (c *Client) indexedTxs(ctx context.Context, locations []chain.TxLocation) (Txs, error) {
 	const method = "getrawtransaction"
 	var replies gjson.Result
-	err := c.post(ctx, method, rawTxRequests(locations), c.options.Timeout, func(resp *http.Response) (err error) {
+	err := c.post(ctx, method, rawTxRequests(locations), c.timeout, func(resp *http.Response) (err error) {
 		replies, err = readList(resp, locations)
 		return err
 	})

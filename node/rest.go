@@ -22,11 +22,12 @@ const (
 
 // get asks a route for the binary form of what has the given hash.
 func (c *Client) get(ctx context.Context, r route, hash, query string, read replyReader) error {
-	req, err := http.NewRequest(http.MethodGet, c.url+string(r)+"/"+hash+".bin"+query, http.NoBody)
+	x := exchange{c.endpoint.Load(), string(r), c.timeout}
+	req, err := http.NewRequest(http.MethodGet, x.to.URL+string(r)+"/"+hash+".bin"+query, http.NoBody)
 	if err != nil {
 		return err
 	}
-	return c.do(ctx, req, string(r), c.options.Timeout, read)
+	return c.do(ctx, x, req, read)
 }
 
 // getBytes reads a reply into dst's memory. If the node does not send one, RPC can say why.
@@ -38,25 +39,29 @@ func (c *Client) getBytes(ctx context.Context, dst []byte, r route, hash, query 
 		found = resp.StatusCode == http.StatusOK
 		if found {
 			reply, err = readBody(dst, resp)
+		} else if !lacksBlock(resp, hash) {
+			c.doubtFeatures()
 		}
 		return err
 	})
-	if err == nil && !found {
-		c.doubtFeatures()
-	}
 	return reply, found, err
 }
 
-// servesRoute asks a route about a block. A node that has the route and lacks the block names it in its refusal.
+// lacksBlock reads a refusal. A node that has the route and lacks the block names it there.
+func lacksBlock(resp *http.Response, hash string) bool {
+	text, _ := io.ReadAll(io.LimitReader(resp.Body, 200)) // one that is cut short names no block
+	return bytes.HasPrefix(text, []byte(hash+" not ")) || bytes.HasPrefix(text, []byte(hash+" undo not "))
+}
+
+// servesRoute asks a route about a block.
 func (c *Client) servesRoute(ctx context.Context, r route, block chain.BlockHash, query string) (bool, error) {
 	var serves bool
 	err := c.get(ctx, r, block.String(), query, func(resp *http.Response) error {
 		if resp.StatusCode == http.StatusBadGateway || resp.StatusCode == http.StatusGatewayTimeout {
 			return errors.New("a proxy could not reach it")
 		}
-		text, err := io.ReadAll(io.LimitReader(resp.Body, 200))
-		serves = resp.StatusCode == http.StatusOK || bytes.HasPrefix(text, []byte(block.String()+" not "))
-		return err
+		serves = resp.StatusCode == http.StatusOK || lacksBlock(resp, block.String())
+		return nil
 	})
 	return serves, err
 }

@@ -37,7 +37,7 @@ type reply[T any] struct {
 }
 
 func call[T any](ctx context.Context, c *Client, method string, params ...any) (T, error) {
-	return callWithin[T](ctx, c, c.options.Timeout, method, params...)
+	return callWithin[T](ctx, c, c.timeout, method, params...)
 }
 
 func callWithin[T any](ctx context.Context, c *Client, limit time.Duration, method string, params ...any) (T, error) {
@@ -61,12 +61,14 @@ func decodeReply[T any](c *Client, method string, body io.Reader) (result T, err
 	return r.outcome(c, method)
 }
 
+var errNoResult = errors.New("no result")
+
 func (r *reply[T]) outcome(c *Client, method string) (result T, err error) {
 	switch {
 	case r.Error != nil:
 		return result, c.rpcError(method, r.Error)
 	case r.Result == nil:
-		return result, c.fail(BadReply, "answered %s with no result", method).in(method)
+		return result, c.fail(BadReply, "answered %s with %w", method, errNoResult).in(method)
 	}
 	c.presence.answered()
 	return *r.Result, nil
@@ -89,7 +91,7 @@ func batch[T any](ctx context.Context, c *Client, method string, n int, params b
 		return err
 	}
 	var useErr error // the caller's own, which must not pass for the node's
-	err = c.post(ctx, method, body, c.options.Timeout, func(resp *http.Response) error {
+	err = c.post(ctx, method, body, c.timeout, func(resp *http.Response) error {
 		dec := json.NewDecoder(resp.Body)
 		start, err := dec.Token()
 		if start != json.Delim('[') {
@@ -125,7 +127,7 @@ func (c *Client) callHex(ctx context.Context, dst []byte, method string, params 
 	if err != nil {
 		return dst, err
 	}
-	err = c.post(ctx, method, body, c.options.Timeout, func(resp *http.Response) error {
+	err = c.post(ctx, method, body, c.timeout, func(resp *http.Response) error {
 		bufferSize := min(uint64(resp.ContentLength), 32<<10) // an unknown length, -1, counts as large
 		in := bufio.NewReaderSize(resp.Body, int(bufferSize)+64)
 		head, _ := in.Peek(48) // a short reply is an error, which decodeReply reports

@@ -58,7 +58,9 @@ const maxPrevoutsSize = 256 << 20
 func (c *Client) restPrevouts(ctx context.Context, block chain.BlockHash) (outputs []chain.Output, err error) {
 	err = c.get(ctx, spentOutputsRoute, block.String(), "", func(resp *http.Response) error {
 		if resp.StatusCode != http.StatusOK {
-			c.doubtFeatures()
+			if !lacksBlock(resp, block.String()) {
+				c.doubtFeatures()
+			}
 			return nil
 		}
 		reply, err := io.ReadAll(io.LimitReader(resp.Body, maxPrevoutsSize))
@@ -106,13 +108,11 @@ func parseOutput(in io.Reader) (output chain.Output, err error) {
 
 // describedPrevouts is restPrevouts for a node without that route.
 func (c *Client) describedPrevouts(ctx context.Context, block chain.BlockHash) ([]chain.Output, error) {
-	type prevout struct {
-		Value        float64 // 21 million to eight places fits exactly
-		ScriptPubKey struct{ Hex hexBytes }
-	}
 	const withPrevouts = 3 // btcd takes this for 2
 	described, err := call[struct {
-		Tx []struct{ Vin []struct{ Prevout *prevout } }
+		Tx []struct {
+			Vin []struct{ Prevout *describedOutput }
+		}
 	}](ctx, c, "getblock", block, withPrevouts)
 	if declined(err) {
 		return nil, nil
@@ -126,12 +126,36 @@ func (c *Client) describedPrevouts(ctx context.Context, block chain.BlockHash) (
 			if in.Prevout == nil {
 				continue
 			}
-			value, err := btcutil.NewAmount(in.Prevout.Value)
+			output, err := in.Prevout.output()
 			if err != nil {
 				return nil, err
 			}
-			outputs = append(outputs, chain.Output{Value: chain.Amount(value), Script: in.Prevout.ScriptPubKey.Hex})
+			outputs = append(outputs, output)
 		}
 	}
 	return outputs, nil
+}
+
+// Coin reads an output that no block has spent, which a pruned node still can. It gives nil for any other.
+func (c *Client) Coin(ctx context.Context, out chain.OutPoint) (*chain.Output, error) {
+	const withMempool = false
+	coin, err := call[describedOutput](ctx, c, "gettxout", out.TxID, out.Index, withMempool)
+	if errors.Is(err, errNoResult) || declined(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	output, err := coin.output()
+	return &output, err
+}
+
+type describedOutput struct {
+	Value        float64 // 21 million to eight places fits exactly
+	ScriptPubKey struct{ Hex hexBytes }
+}
+
+func (d *describedOutput) output() (chain.Output, error) {
+	value, err := btcutil.NewAmount(d.Value)
+	return chain.Output{Value: chain.Amount(value), Script: d.ScriptPubKey.Hex}, err
 }

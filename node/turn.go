@@ -16,6 +16,7 @@ const Patience = 8 * time.Second
 // caller says for whom a call is made.
 type caller struct {
 	client    string
+	stranger  bool
 	broadcast bool
 }
 
@@ -26,14 +27,16 @@ func callerOf(ctx context.Context) caller {
 	return who
 }
 
-// WithClient names the client whose share of the node InTurn uses. Calls with no name share one.
-func WithClient(ctx context.Context, name string) context.Context {
-	return context.WithValue(ctx, callerKey{}, caller{client: name})
+// WithClient names the client whose share of the node InTurn uses. Calls with no name share one, and are trusted.
+func WithClient(ctx context.Context, name string, trusted bool) context.Context {
+	return context.WithValue(ctx, callerKey{}, caller{client: name, stranger: !trusted})
 }
 
 // AsBroadcast has InTurn put a call ahead of all other kinds.
 func AsBroadcast(ctx context.Context) context.Context {
-	return context.WithValue(ctx, callerKey{}, caller{client: callerOf(ctx).client, broadcast: true})
+	who := callerOf(ctx)
+	who.broadcast = true
+	return context.WithValue(ctx, callerKey{}, who)
 }
 
 // InTurn calls the node for a wallet, when its turn comes. electrod's own calls take no turns.
@@ -108,9 +111,9 @@ func (c *Client) gaveUp(cause error, began time.Time, queued bool) error {
 	}
 	last := c.lastTurn.Load()
 	if queued && last != nil && last.After(began) {
-		return NewError(Crowded, "too many wallets are waiting for the node at %s (%w)", c.url, cause)
+		return NewError(Crowded, "too many wallets are waiting for the node at %s (%w)", c.URL(), cause)
 	}
-	return NewError(Silent, "the node at %s did not answer a wallet's call in time (%w)", c.url, cause)
+	return NewError(Silent, "the node at %s did not answer a wallet's call in time (%w)", c.URL(), cause)
 }
 
 // recoverInto, when deferred, keeps a panic in a wallet's call from ending the process.

@@ -57,9 +57,9 @@ const blockTime = 200 * time.Millisecond
 func TestAGreedyClientLeavesTheOthersATurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newSlowNode(t)
-		n.flood(WithClient(t.Context(), "greedy"), "", 100, blockTime)
+		n.flood(WithClient(t.Context(), "greedy", true), "", 100, blockTime)
 		began := time.Now()
-		check(t, n.call(WithClient(t.Context(), "wallet"), "", 0))
+		check(t, n.call(WithClient(t.Context(), "wallet", true), "", 0))
 		if waited := time.Since(began); waited != 0 {
 			t.Errorf("waited %s", waited)
 		}
@@ -70,12 +70,12 @@ func TestClientsTakeTurnsAndBroadcastsGoFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newSlowNode(t)
 		for i := range callsAtOnce { // the first to end leaves one turn for all that follow
-			n.flood(WithClient(t.Context(), fmt.Sprint(i)), "", 1, time.Duration(1+i)*time.Second)
+			n.flood(WithClient(t.Context(), fmt.Sprint(i), true), "", 1, time.Duration(1+i)*time.Second)
 		}
 		n.order()
-		n.flood(WithClient(t.Context(), "a"), "a", 4, time.Millisecond)
-		n.flood(WithClient(t.Context(), "b"), "b", 2, time.Millisecond)
-		n.flood(AsBroadcast(WithClient(t.Context(), "c")), "broadcast", 1, time.Millisecond)
+		n.flood(WithClient(t.Context(), "a", true), "a", 4, time.Millisecond)
+		n.flood(WithClient(t.Context(), "b", true), "b", 2, time.Millisecond)
+		n.flood(AsBroadcast(WithClient(t.Context(), "c", true)), "broadcast", 1, time.Millisecond)
 		time.Sleep(1500 * time.Millisecond)
 		want := []string{"broadcast", "a", "b", "a", "b", "a", "a"}
 		if got := n.order(); !slices.Equal(got, want) {
@@ -88,9 +88,9 @@ func TestAFloodOfBroadcastsStarvesNobody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newSlowNode(t)
 		for i := range 50 {
-			n.flood(AsBroadcast(WithClient(t.Context(), fmt.Sprint(i))), "", 2, time.Second)
+			n.flood(AsBroadcast(WithClient(t.Context(), fmt.Sprint(i), true)), "", 2, time.Second)
 		}
-		check(t, n.call(WithClient(t.Context(), "wallet"), "", blockTime))
+		check(t, n.call(WithClient(t.Context(), "wallet", true), "", blockTime))
 	})
 }
 
@@ -98,7 +98,7 @@ func TestTheBoundHoldsWhenCallersGiveUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newSlowNode(t)
 		for i := range 100 {
-			ctx, giveUp := context.WithCancel(WithClient(t.Context(), fmt.Sprint(i)))
+			ctx, giveUp := context.WithCancel(WithClient(t.Context(), fmt.Sprint(i), true))
 			time.AfterFunc(time.Millisecond, giveUp)
 			if err := n.call(ctx, "", time.Minute); !errors.Is(err, context.Canceled) {
 				t.Fatalf("call %d: %v", i, err)

@@ -18,14 +18,15 @@ import (
 // TxFetcher gets confirmed transactions for wallets, by the cheapest way that the node offers. Its calls to the node
 // are made InTurn. It is safe for concurrent use.
 type TxFetcher struct {
-	client *Client
-	blocks *blockCache
-	cache  atomic.Pointer[txcache.Cache]
+	client  *Client
+	blocks  *blockCache
+	cache   atomic.Pointer[txcache.Cache]
+	fetches chan struct{} // holds a token for each pruned block on its way from peers
 }
 
 // NewTxFetcher makes a fetcher that keeps whole blocks in up to cacheSize of memory.
 func NewTxFetcher(c *Client, cacheSize size.Bytes) *TxFetcher {
-	return &TxFetcher{client: c, blocks: newBlockCache(cacheSize)}
+	return &TxFetcher{client: c, blocks: newBlockCache(cacheSize), fetches: make(chan struct{}, fetchesAtOnce)}
 }
 
 // ErrMisplaced means that a transaction is not where the index says that it is.
@@ -40,9 +41,11 @@ type txSource func(context.Context, []chain.TxLocation) (Txs, error)
 
 // sources are in order of cost. The last one gets every transaction, or says why it cannot.
 func (f *TxFetcher) sources() []txSource {
-	return []txSource{
-		f.client.localTxs, f.fromCache, f.kept(f.fromCachedBlocks), f.kept(f.fromPieces), f.kept(f.fromWholeBlocks),
+	onDisk := []txSource{f.client.localTxs, f.fromCache}
+	if f.client.LastFeatures().PruneMode { // the files will not last
+		onDisk = []txSource{f.fromCache, f.kept(f.client.localTxs)}
 	}
+	return append(onDisk, f.kept(f.fromCachedBlocks), f.kept(f.fromPieces), f.fromWholeBlocks)
 }
 
 // Txs fetches transactions, also from stale blocks. It gives what it has got even if it fails.

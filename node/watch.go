@@ -48,26 +48,24 @@ type subscription struct {
 // retryPause follows a failure.
 const retryPause = time.Second
 
-// Watch passes the node's announcements to deliver until ctx ends. Unless a ZMQ
-// address is given it asks the node where it publishes. It asks again when the node
+// Watch passes the node's announcements to deliver until ctx ends. Unless Options.ZMQ
+// is given it asks the node where it publishes. It asks again when the node
 // comes back, and now and then. deliver must be safe for concurrent use.
-func (c *Client) Watch(ctx context.Context, address string, log *slog.Logger, deliver func(Event)) {
-	w := watcher{
-		client: c, configured: address, log: log, deliver: deliver, subscribe: c.subscribe, recheckPause: 30 * time.Second,
-	}
+func (c *Client) Watch(ctx context.Context, log *slog.Logger, deliver func(Event)) {
+	w := watcher{client: c, log: log, deliver: deliver, subscribe: c.subscribe, recheckPause: 30 * time.Second}
 	w.run(ctx)
 }
 
 // watcher keeps up a subscription to the best source that the node offers.
 type watcher struct {
-	client     *Client
-	configured string // a ZMQ address, or empty
-	log        *slog.Logger
-	deliver    func(Event)
-	subscribe  func(context.Context, source, func(Event)) (*subscription, error)
+	client    *Client
+	log       *slog.Logger
+	deliver   func(Event)
+	subscribe func(context.Context, source, func(Event)) (*subscription, error)
 
 	recheckPause time.Duration // between looks at where the node publishes
 
+	node    *endpoint // whose source it is
 	source  source
 	active  *subscription // to source, or nil
 	backoff time.Duration // 0 unless the last try at subscribing to source failed
@@ -103,7 +101,13 @@ func (w *watcher) run(ctx context.Context) {
 
 // step subscribes if there is need, and says when to look again.
 func (w *watcher) step(ctx context.Context) (pause time.Duration) {
-	found, err := w.client.findSource(ctx, w.configured)
+	node := w.client.endpoint.Load()
+	if w.node != nil && w.node != node {
+		w.unsubscribe()
+		w.deliver(Event{Kind: Gap}) // each node has its own mempool, and counts its own changes
+	}
+	w.node = node
+	found, err := w.client.findSource(ctx)
 	if err != nil {
 		return retryPause // the follower's Monitor reports the node's faults
 	}
@@ -168,12 +172,13 @@ func (c *Client) subscribe(ctx context.Context, to source, deliver func(Event)) 
 }
 
 // ZMQEndpoint says where Watch would listen to ZMQ, and whether the mempool is announced there.
-func (c *Client) ZMQEndpoint(ctx context.Context, configured string) (address string, complete bool, err error) {
-	found, err := c.findSource(ctx, configured)
+func (c *Client) ZMQEndpoint(ctx context.Context) (address string, complete bool, err error) {
+	found, err := c.findSource(ctx)
 	return found.address, found.complete(), err
 }
 
-func (c *Client) findSource(ctx context.Context, configured string) (source, error) {
+func (c *Client) findSource(ctx context.Context) (source, error) {
+	configured := c.endpoint.Load().ZMQ
 	type notifier struct{ Type, Address string }
 	notifiers, err := call[[]notifier](ctx, c, "getzmqnotifications")
 	lacksZMQ := unsupported(err)
@@ -188,7 +193,7 @@ func (c *Client) findSource(ctx context.Context, configured string) (source, err
 		if configured != "" {
 			return source{address: configured, topic: topic}, nil
 		}
-		return source{address: reachable(notifiers[i].Address, c.url), topic: topic}, nil
+		return source{address: reachable(notifiers[i].Address, c.URL()), topic: topic}, nil
 	}
 	if configured != "" {
 		return source{address: configured, topic: sequenceTopic}, nil

@@ -41,7 +41,7 @@ func startWatching(t *testing.T, run func(context.Context, *slog.Logger, func(Ev
 
 func watch(t *testing.T, c *Client) *watching {
 	return startWatching(t, func(ctx context.Context, log *slog.Logger, deliver func(Event)) {
-		c.Watch(ctx, "", log, deliver)
+		c.Watch(ctx, log, deliver)
 	})
 }
 

@@ -25,7 +25,7 @@ func (c *Client) CheckWebSocket(ctx context.Context) error {
 // subscribeWebSocket follows btcd's blocks and new transactions. Its events are not
 // Complete: btcd says nothing of what leaves its mempool, or returns to it in a reorg.
 func (c *Client) subscribeWebSocket(ctx context.Context, deliver func(Event)) (*subscription, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, c.options.Timeout, errSilent)
+	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, errSilent)
 	defer cancel()
 	client, err := c.dialWebSocket(ctx, notificationHandlers(deliver))
 	if err != nil {

@@ -32,43 +32,81 @@ func (f *TxFetcher) fromWholeBlocks(ctx context.Context, locations []chain.TxLoc
 	for _, at := range locations {
 		byBlock[at.Block] = append(byBlock[at.Block], at)
 	}
-	return sideBySide(ctx, slices.Collect(maps.Values(byBlock)), callsPerClient, f.fromOneBlock)
+	atOnce := callsPerClient
+	if f.client.LastFeatures().PruneMode {
+		atOnce = fetchesAtOnce
+	}
+	return sideBySide(ctx, slices.Collect(maps.Values(byBlock)), atOnce, f.fromOneBlock)
 }
 
 func (f *TxFetcher) fromOneBlock(ctx context.Context, locations []chain.TxLocation) (Txs, error) {
 	hash := locations[0].Block
-	block, err := InTurn(ctx, f.client, func(ctx context.Context) ([]byte, error) { return f.download(ctx, hash) })
+	block, err := f.fromAnyNode(ctx, hash)
+	if FaultOf(err) == Pruned {
+		keep := func(block []byte) {
+			txs, _ := cutTxs(block, locations) // the caller meets the same error
+			f.keep(locations, txs)
+		}
+		block, err = f.fromPeers(ctx, hash, err, keep)
+		if err != nil {
+			return nil, err
+		}
+		return cutTxs(block, locations)
+	}
 	if err != nil {
 		return nil, err
 	}
+	txs, err := cutTxs(block, locations)
+	if f.isWorthKeeping(ctx) {
+		f.keep(locations, txs)
+	}
+	return txs, err
+}
+
+// Block gets a block that wallets may be served from. Its bytes are shared, and must not be changed.
+func (f *TxFetcher) Block(ctx context.Context, hash chain.BlockHash) ([]byte, error) {
+	if cached := f.blocks.get(hash); cached != nil {
+		return cached, nil
+	}
+	block, err := f.fromAnyNode(ctx, hash)
+	if FaultOf(err) == Pruned {
+		return f.fromPeers(ctx, hash, err, func([]byte) {})
+	}
+	return block, err
+}
+
+// fromAnyNode asks the node in use, and the others if that has pruned the block.
+func (f *TxFetcher) fromAnyNode(ctx context.Context, hash chain.BlockHash) ([]byte, error) {
+	block, refusal := f.fromNode(ctx, f.client, hash)
+	if FaultOf(refusal) != Pruned {
+		return block, refusal
+	}
+	for _, spare := range f.client.spares() {
+		block, err := f.fromNode(ctx, spare, hash)
+		if err == nil {
+			return block, nil
+		}
+	}
+	return nil, refusal
+}
+
+func (f *TxFetcher) fromNode(ctx context.Context, c *Client, hash chain.BlockHash) ([]byte, error) {
+	return InTurn(ctx, c, func(ctx context.Context) ([]byte, error) {
+		return f.blocks.load(c.URL(), hash, func(into *chain.Block) error { return c.CheckedBlock(ctx, hash, into) })
+	})
+}
+
+// cutTxs takes a block that has passed every check, so a failure is not its source's fault.
+func cutTxs(block []byte, locations []chain.TxLocation) (Txs, error) {
 	txs := Txs{}
 	for _, at := range locations {
 		tx := cutTx(block, at)
-		if tx == nil { // the block has passed every check, so it is not the node's fault
-			return txs, fmt.Errorf("%w: block %s has another transaction at byte %d", ErrMisplaced, hash, at.Offset)
+		if tx == nil {
+			return txs, fmt.Errorf("%w: block %s has another transaction at byte %d", ErrMisplaced, at.Block, at.Offset)
 		}
 		txs[at.ID] = tx
 	}
 	return txs, nil
-}
-
-// download gets a block that wallets may be served from, unless somebody else just has, or is doing so.
-func (f *TxFetcher) download(ctx context.Context, hash chain.BlockHash) ([]byte, error) {
-	raw, err, _ := f.blocks.loading.Do(string(hash[:]), func() (any, error) {
-		if cached := f.blocks.get(hash); cached != nil {
-			return cached, nil
-		}
-		var block chain.Block
-		if err := f.client.CheckedBlock(ctx, hash, &block); err != nil {
-			return nil, err
-		}
-		f.blocks.add(hash, block.Raw)
-		return block.Raw, nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	return raw.([]byte), nil
 }
 
 // cutTx copies a transaction out of its block. It is nil if it is not there.
@@ -106,10 +144,31 @@ func (c *blockCache) get(hash chain.BlockHash) []byte {
 	return block
 }
 
-// add takes a block that is not in the cache.
+// load gets a block by fetch, unless somebody else just has, or is doing so from the same source.
+func (c *blockCache) load(source string, hash chain.BlockHash, fetch func(into *chain.Block) error) ([]byte, error) {
+	raw, err, _ := c.loading.Do(source+string(hash[:]), func() (any, error) {
+		if cached := c.get(hash); cached != nil {
+			return cached, nil
+		}
+		var block chain.Block
+		if err := fetch(&block); err != nil {
+			return nil, err
+		}
+		c.add(hash, block.Raw)
+		return block.Raw, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return raw.([]byte), nil
+}
+
 func (c *blockCache) add(hash chain.BlockHash, block []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.blocks.Contains(hash) {
+		return
+	}
 	c.blocks.Add(hash, block)
 	c.room -= cachedSize(block)
 	for c.room < 0 && c.blocks.Len() > 1 {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"electrod/internal/chain"
+	"electrod/internal/size"
 	"electrod/store"
 )
 
@@ -72,14 +73,28 @@ func (v View) blockSize(ctx context.Context, hash chain.BlockHash) (chain.BlockS
 	if known, ok := v.service.blockSizes.Get(hash); ok {
 		return known, nil
 	}
+	block, err := v.wholeBlock(ctx, hash)
+	if err != nil {
+		return chain.BlockSize{}, err
+	}
+	measured := block.Size()
+	v.service.blockSizes.Add(hash, measured)
+	return measured, nil
+}
+
+// wholeBlock's bytes are shared, and must not be changed.
+func (v View) wholeBlock(ctx context.Context, hash chain.BlockHash) (*chain.Block, error) {
 	v.meter.BeforeWait()
-	return askNode(ctx, v.service, func(ctx context.Context) (chain.BlockSize, error) {
-		var block chain.Block
-		if err := v.service.node.CheckedBlock(ctx, hash, &block); err != nil {
-			return chain.BlockSize{}, err
-		}
-		measured := block.Size()
-		v.service.blockSizes.Add(hash, measured)
-		return measured, nil
-	})
+	raw, err := v.service.txs.Block(ctx, hash)
+	if err != nil {
+		v.service.reportFault(err)
+		return nil, tellJob(ctx, err)
+	}
+	parsedCost := size.Bytes(len(raw))
+	if err := v.meter.Reserve(parsedCost); err != nil {
+		return nil, err
+	}
+	defer v.meter.Release(parsedCost)
+	block := new(chain.Block)
+	return block, block.Parse(raw)
 }

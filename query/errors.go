@@ -54,10 +54,14 @@ func (s *Service) Explain(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e
 	}
-	if fault, ok := errors.AsType[*node.Error](err); ok {
-		return explainNodeFault(fault)
-	}
+	fault, isNodes := errors.AsType[*node.Error](err)
 	switch {
+	case errors.Is(err, node.ErrNotTrusted):
+		return errNotTrusted
+	case errors.Is(err, node.ErrTooManyFetches):
+		return errTooManyFetches
+	case isNodes:
+		return explainNodeFault(fault)
 	case errors.Is(err, store.ErrNotFound):
 		return &Error{NotFound, err.Error()}
 	case errors.Is(err, context.Canceled):

@@ -12,7 +12,14 @@ import (
 
 // WithClient says whose request ctx belongs to. Calls to the node are shared evenly between names, so the connections
 // of one client should have the same one.
-func WithClient(ctx context.Context, name string) context.Context { return node.WithClient(ctx, name) }
+func WithClient(ctx context.Context, name string, trusted bool) context.Context {
+	return node.WithClient(ctx, name, trusted)
+}
+
+// LimitFetches bounds the pruned blocks that a request may have fetched from peers.
+func LimitFetches(ctx context.Context, limit int) context.Context {
+	return node.LimitFetches(ctx, limit)
+}
 
 // ForSubscriber marks a request of a wallet that has subscribed to its scripts. Its transactions are kept on disk.
 func ForSubscriber(ctx context.Context) context.Context { return node.ForSubscriber(ctx) }
@@ -44,7 +51,12 @@ func explainNodeFault(fault *node.Error) *Error {
 	case node.WrongChain:
 		return newError(NodeUnavailable, "the server's Bitcoin node is on another chain; %s", tellOperator)
 	case node.Pruned:
-		return newError(NodeUnavailable, "the server's Bitcoin node has pruned block %s; %s", fault.Block, tellOperator)
+		const text = "the server's Bitcoin node has pruned block %s; its operator can set pruning.fetch or add a " +
+			"[[fallback]] node, or you can use another server"
+		return newError(NodeUnavailable, text, fault.Block)
+	case node.NotFetched:
+		const text = "the server's Bitcoin node has pruned block %s, and no peer has sent it yet; try again later"
+		return newError(NodeUnavailable, text, fault.Block)
 	case node.MissingBlock:
 		return newError(NodeUnavailable, "the server's Bitcoin node lacks block %s; %s", fault.Block, tellOperator)
 	case node.DamagedBlock:
@@ -55,6 +67,12 @@ func explainNodeFault(fault *node.Error) *Error {
 }
 
 const tellOperator = "tell the server's operator, or use another server"
+
+var errNotTrusted = &Error{NodeUnavailable, "the server's Bitcoin node has pruned the block that this needs, " +
+	"which is fetched only for trusted clients; its operator can add you to limits.trusted"}
+
+var errTooManyFetches = &Error{TooCostly,
+	"this needs many blocks that the server's Bitcoin node has pruned; some have been fetched, so ask again"}
 
 var errNodeAway = &Error{NodeUnavailable, "the server's Bitcoin node is not available; try again later"}
 

@@ -55,13 +55,29 @@ func (v View) DetailedTxs(ctx context.Context, ids []chain.TxID) ([]DetailedTx, 
 	return txs, v.fillPrevouts(ctx, txs)
 }
 
+// gap is a prevout that is still to be found.
+type gap struct {
+	spender *DetailedTx
+	input   int
+}
+
+func (g gap) outPoint() chain.OutPoint { return g.spender.Inputs[g.input] }
+
+// gaps are listed by the parent that fills them.
+type gaps map[chain.TxID][]gap
+
+func (v View) fill(g gap, out chain.Output) error {
+	if err := v.meter.Reserve(size.Bytes(len(out.Script))); err != nil {
+		return err
+	}
+	out.Script = bytes.Clone(out.Script) // or it would keep the whole parent in memory
+	g.spender.Prevouts[g.input] = out
+	return nil
+}
+
 // fillPrevouts fetches each parent once, unless it is among txs.
 func (v View) fillPrevouts(ctx context.Context, txs []DetailedTx) error {
-	type gap struct {
-		index   chain.OutIndex
-		prevout *chain.Output
-	}
-	gaps := map[chain.TxID][]gap{}
+	open := gaps{}
 	var parents []chain.TxID
 	for i := range txs {
 		tx := &txs[i]
@@ -70,32 +86,32 @@ func (v View) fillPrevouts(ctx context.Context, txs []DetailedTx) error {
 		}
 		tx.Prevouts = make([]chain.Output, len(tx.Inputs))
 		for j, in := range tx.Inputs {
-			if gaps[in.TxID] == nil {
+			if open[in.TxID] == nil {
 				parents = append(parents, in.TxID)
 			}
-			gaps[in.TxID] = append(gaps[in.TxID], gap{in.Index, &tx.Prevouts[j]})
+			open[in.TxID] = append(open[in.TxID], gap{tx, j})
 		}
 	}
-	fill := func(parent Tx) error {
-		for _, g := range gaps[parent.ID] {
-			out := parent.Outputs[g.index]
-			if err := v.meter.Reserve(size.Bytes(len(out.Script))); err != nil {
+	fillFrom := func(parent Tx) error {
+		for _, g := range open[parent.ID] {
+			if err := v.fill(g, parent.Outputs[g.outPoint().Index]); err != nil {
 				return err
 			}
-			out.Script = bytes.Clone(out.Script) // or it would keep the whole parent in memory
-			*g.prevout = out
 		}
-		delete(gaps, parent.ID)
+		delete(open, parent.ID)
 		return nil
 	}
 	for _, tx := range txs {
-		if err := fill(tx.Tx); err != nil {
+		if err := fillFrom(tx.Tx); err != nil {
 			return err
 		}
 	}
-	parents = slices.DeleteFunc(parents, func(id chain.TxID) bool { return gaps[id] == nil })
+	if err := v.fillFromPrunedNode(ctx, open); err != nil {
+		return err
+	}
+	parents = slices.DeleteFunc(parents, func(id chain.TxID) bool { return open[id] == nil })
 	for group := range slices.Chunk(parents, MostPrefetched) { // which are in no order, unlike a history
-		if err := v.eachOfGroup(ctx, group, fill); err != nil {
+		if err := v.eachOfGroup(ctx, group, fillFrom); err != nil {
 			return err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"electrod/internal/chain"
 	"electrod/internal/progress"
+	"electrod/internal/shortid"
 	"electrod/internal/size"
 	"electrod/node"
 	"electrod/store"
@@ -49,6 +50,7 @@ type Service struct {
 	live        atomic.Pointer[liveParts]
 	onNodeFault func(*node.Error)
 	onDamage    func(error)
+	keeper      keeper
 
 	trees        *lru.Cache[chain.BlockHash, chain.MerkleTree]
 	growingTrees singleflight.Group
@@ -77,6 +79,7 @@ func New(c Config) *Service {
 		progress:    c.Progress,
 		onNodeFault: c.OnNodeFault,
 		onDamage:    c.OnDamage,
+		keeper:      keeper{scripts: map[shortid.ScriptID]struct{}{}, wake: make(chan struct{}, 1)},
 		log:         c.Log,
 		logFailure:  rate.Sometimes{Interval: time.Minute},
 	}

@@ -19,10 +19,12 @@ type hub struct {
 	mu      sync.Mutex
 	scripts map[shortid.ScriptID][]*conn
 	tip     map[*conn]struct{}
+	// onBlock hears of each watched script that changes together with the tip. It must be quick.
+	onBlock func(shortid.ScriptID)
 }
 
-func newHub() *hub {
-	return &hub{scripts: map[shortid.ScriptID][]*conn{}, tip: map[*conn]struct{}{}}
+func newHub(onBlock func(shortid.ScriptID)) *hub {
+	return &hub{onBlock: onBlock, scripts: map[shortid.ScriptID][]*conn{}, tip: map[*conn]struct{}{}}
 }
 
 func (h *hub) changed(change query.Change) {
@@ -36,6 +38,9 @@ func (h *hub) changed(change query.Change) {
 	for _, id := range change.Scripts {
 		for _, c := range h.scripts[id] {
 			c.Recheck(id)
+		}
+		if change.NewTip && len(h.scripts[id]) > 0 {
+			h.onBlock(id)
 		}
 	}
 }

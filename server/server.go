@@ -48,7 +48,8 @@ type Server struct {
 
 // New makes a Server, and has it told of every new view.
 func New(service *electrum.Service, limiter *limits.Limiter, config Config, log *slog.Logger) *Server {
-	s := &Server{service: service, limiter: limiter, config: config, log: log, hub: newHub(), workers: make(workerPool)}
+	s := &Server{service: service, limiter: limiter, config: config, log: log, workers: make(workerPool)}
+	s.hub = newHub(service.Query.KeepNew)
 	service.OnChange(s.hub.changed)
 	return s
 }

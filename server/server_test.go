@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"electrod/internal/shortid"
 	"electrod/internal/size"
 	"electrod/server/limits"
 )
@@ -32,7 +33,8 @@ func newTestServer(memory size.Bytes) *testServer {
 		Memory: memory, Descriptors: 100, Connections: 100, ConnectionsPerAddress: 100, WorkShare: 1,
 	}, log)
 	config := Config{MaxLine: size.MiB, HandshakeTimeout: time.Minute, IdleTimeout: time.Hour, WriteTimeout: time.Second}
-	s.Server = &Server{limiter: limiter, config: config, log: log, hub: newHub()}
+	s.Server = &Server{limiter: limiter, config: config, log: log}
+	s.hub = newHub(func(shortid.ScriptID) {})
 	return s
 }
 

@@ -112,6 +112,16 @@ func describeSync(s status.Sync) string {
 	return fmt.Sprintf("%s: %s, %.0f %s/s, %s left", s.Phase, place, s.Rate, s.Unit, left)
 }
 
+func describeChoice(choice status.NodeChoice) string {
+	switch {
+	case choice.InUse:
+		return "in use"
+	case choice.Problem != "":
+		return "cannot be used"
+	}
+	return fmt.Sprint("standing by, at block ", choice.Height)
+}
+
 func printStatus(out io.Writer, s status.Status) error {
 	t := newTable(out)
 	state := "not ready"
@@ -122,6 +132,12 @@ func printStatus(out io.Writer, s status.Status) error {
 	t.row("Sync\t%s", describeSync(s.Sync))
 	t.row("Node\t%s; blocks over %s; ZMQ %s", s.Node.URL, s.Node.BlockSource, s.Node.ZMQ)
 	t.row("\tblock files %s", s.Node.BlockFiles)
+	if p := s.Node.Pruning; p != nil {
+		t.row("\tpruned below block %d; pruning.manage %t; pruning.fetch %s", p.Height, p.Managed, p.Fetch)
+	}
+	for i, choice := range s.Node.Choices {
+		t.row("Node %d\t%s, %s", i+1, choice.URL, describeChoice(choice))
+	}
 	t.row("Mempool\t%d transactions, %d vB", s.Mempool.Count, s.Mempool.VSize)
 	t.row("Clients\t%d", s.Clients.Count)
 	names := slices.Sorted(maps.Keys(s.Clients.Names))

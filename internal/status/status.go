@@ -44,6 +44,25 @@ type Node struct {
 	BlockSource string `json:"block_source"`
 	BlockFiles  string `json:"block_files"` // whether they are in use
 	ZMQ         string `json:"zmq"`
+
+	Pruning *Pruning     `json:"pruning,omitempty"` // if the node is set to prune
+	Choices []NodeChoice `json:"choices,omitempty"` // all of the nodes, if there are fallbacks
+}
+
+// Pruning is what the node has deleted, and what electrod does about it.
+type Pruning struct {
+	Height  chain.Height `json:"height"` // of its lowest block
+	Managed bool         `json:"managed"`
+	Fetch   string       `json:"fetch"`
+	Peers   int          `json:"peers"` // that electrod itself is connected to
+}
+
+// NodeChoice is one of several nodes.
+type NodeChoice struct {
+	URL     string       `json:"url"`
+	InUse   bool         `json:"in_use"`
+	Height  chain.Height `json:"height"`
+	Problem string       `json:"problem,omitempty"`
 }
 
 // Mempool is the current view's.

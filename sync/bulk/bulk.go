@@ -33,6 +33,7 @@ type Node interface {
 // Budget is what the sync may use. None of it depends on the chain's length.
 type Budget struct {
 	Fetchers int        // blocks in flight
+	Extra    int        // more of those, for a source that is far away
 	Mergers  int        // shards being merged at once
 	Memory   size.Bytes // for the window, sort buffers and read buffers
 	// Checkpoint is the time between commits of the resume state, and so the collecting
@@ -40,9 +41,11 @@ type Budget struct {
 	Checkpoint time.Duration
 }
 
+// perFetcher is a full block, parsed, and its records.
+const perFetcher = 8 * size.MiB
+
 // NewBudget divides a share of Go's heap.
 func NewBudget(heap size.Bytes) Budget {
-	const perFetcher = 8 * size.MiB // a full block, parsed, and its records
 	cores := runtime.GOMAXPROCS(0)
 	// Two fetchers more than cores keep those busy while the node works; more
 	// than eight would crowd other programs out of its work queue.
@@ -53,6 +56,13 @@ func NewBudget(heap size.Bytes) Budget {
 		Memory:     (heap - size.Bytes(fetchers)*perFetcher) * 3 / 4, // the rest is the collector's headroom
 		Checkpoint: 3 * time.Minute,
 	}
+}
+
+// WithInFlight has up to so many blocks in flight, as far as half of the budget's memory allows.
+func (b Budget) WithInFlight(blocks int) Budget {
+	b.Extra = max(0, min(blocks-b.Fetchers, int(b.Memory/2/perFetcher)))
+	b.Memory -= size.Bytes(b.Extra) * perFetcher
+	return b
 }
 
 // PeakDisk estimates the most that the first sync takes, from the size of the node's

@@ -58,7 +58,7 @@ func (c *collector) untilCommit(parent context.Context) error {
 	defer loader.Discard()
 	group, ctx := errgroup.WithContext(parent)
 	jobs := make(chan job)
-	for range c.Budget.Fetchers {
+	for range c.Budget.Fetchers + c.Budget.Extra {
 		group.Go(func() error { return c.fetch(ctx, jobs, loader) })
 	}
 	var finished bool

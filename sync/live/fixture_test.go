@@ -37,6 +37,7 @@ type watchedNode struct {
 func (n *watchedNode) Mempool(ctx context.Context) (node.Listing, error) {
 	n.listings++
 	listing, err := n.Client.Mempool(ctx)
+	listing.Node = "" // a stand-in at another port is the same node, restored
 	if n.onList != nil {
 		n.onList(&listing)
 	}

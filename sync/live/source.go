@@ -56,7 +56,7 @@ func (s *reorgSource) Block(hash chain.BlockHash) (*chain.Block, error) {
 		if err != nil {
 			return nil, err
 		}
-		if features.SpentOutputs {
+		if features.SpentOutputs || features.PruneMode { // a pruned node lacks the parents
 			return s.BlockSource.Block(hash)
 		}
 		if err := s.readAhead(); err != nil {

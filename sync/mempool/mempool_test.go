@@ -163,6 +163,23 @@ func TestOnlyListingsSayWhatIsInTheMempool(t *testing.T) {
 	}
 }
 
+func TestAnotherNodesListingEvictsOnlyAfterAWhile(t *testing.T) {
+	m, n := newMirror(t)
+	id := n.add(payment(1, 500))
+	load(t, m, n, id)
+	m.Reconcile(node.Listing{TxIDs: []chain.TxID{id}, Node: "first"})
+	m.Reconcile(node.Listing{Node: "second"})
+	m.Reconcile(node.Listing{Node: "second"})
+	if m.Len() != 1 {
+		t.Fatal("the payment went with the first node")
+	}
+	m.movedAt = m.movedAt.Add(-handover)
+	m.Reconcile(node.Listing{Node: "second"})
+	if m.Len() != 0 {
+		t.Error("the payment stayed for good")
+	}
+}
+
 func TestBytesOutlastATransactionForAWhile(t *testing.T) {
 	m, n := newMirror(t)
 	gone := n.add(payment(0, 100))

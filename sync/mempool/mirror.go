@@ -16,6 +16,10 @@ import (
 // grace is how long a transaction's bytes outlast its place in the mempool.
 const grace = 5 * time.Minute
 
+// handover is how long after a move to another node the pool keeps what that node does not list. Each node has its own
+// mempool, so the new one's lacking a payment does not show that it is gone. A rival or a block still evicts it.
+const handover = 10 * time.Minute
+
 // Node fetches mempool transactions.
 type Node interface {
 	MempoolTxs(ctx context.Context, ids []chain.TxID, use func(*chain.Tx) error) error
@@ -40,6 +44,9 @@ type Mirror struct {
 	waiting map[chain.TxID][]*orphan // by each parent that they lack; may hold some that are no longer orphans
 
 	unsure bool
+
+	listedBy string    // the node of the last listing
+	movedAt  time.Time // when that changed
 
 	unrestored bool         // the database holds an earlier run's transactions
 	lastBlock  *chain.Block // that was connected while unrestored
@@ -117,6 +124,10 @@ func (m *Mirror) Unsure() bool { return m.unsure }
 func (m *Mirror) Reconcile(list node.Listing) (differed bool) {
 	before := len(m.wanted)
 	m.unsure = false
+	if m.listedBy != "" && m.listedBy != list.Node {
+		m.movedAt = time.Now()
+	}
+	m.listedBy = list.Node
 	for _, id := range slices.Backward(list.TxIDs) { // the node lists parents first
 		if _, known := m.wanted[id]; !known {
 			m.Announced(id)
@@ -135,10 +146,12 @@ func (m *Mirror) Reconcile(list node.Listing) (differed bool) {
 			gone = append(gone, id)
 		}
 	}
-	m.pool.txs.Ascend(func(r row) bool {
-		check(r.tx.ID)
-		return true
-	})
+	if time.Since(m.movedAt) >= handover {
+		m.pool.txs.Ascend(func(r row) bool {
+			check(r.tx.ID)
+			return true
+		})
+	}
 	differed = differed || len(gone) > 0
 	for id := range m.orphans {
 		check(id)

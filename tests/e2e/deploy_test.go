@@ -2,12 +2,14 @@ package e2e_test
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -80,18 +82,41 @@ func TestComposesNodeLacksNothing(t *testing.T) {
 		}
 	}
 
-	addressOrPath := regexp.MustCompile(`^-(chain|datadir|rpc|zmq)`)
-	var features []string
-	for _, arg := range services["bitcoind"].Command {
-		if !addressOrPath.MatchString(arg) {
-			features = append(features, arg)
-		}
-	}
+	features := featuresOf(services["bitcoind"])
 	node := rigtest.Bitcoind(t, rig.NodeOptions{Dir: root + "/bitcoin", ZMQ: true, Args: features}, nil)
 	out, err := newServer(t, &node.RPC).command("doctor", "--node.blocks-dir", root+"/bitcoin/regtest/blocks")
 	if err != nil || strings.Contains(out, "In bitcoin.conf") || !strings.Contains(out, "ok    block files") {
 		t.Errorf("with %q: %v\n%s", features, err, out)
 	}
+}
+
+// featuresOf gives a node's arguments but for its addresses and paths.
+func featuresOf(bitcoind composeService) []string {
+	addressOrPath := regexp.MustCompile(`^-(chain|datadir|rpc|zmq)`)
+	return slices.DeleteFunc(slices.Clone(bitcoind.Command), addressOrPath.MatchString)
+}
+
+func TestComposesPrunedVariantDiffersOnlyInPruning(t *testing.T) {
+	skipIfShort(t, nothingToRace)
+	t.Parallel()
+	full := strings.Join(readCompose(t, "compose.yaml", nil)["bitcoind"].Command, " ")
+	services := readCompose(t, "compose.pruned.yaml", nil)
+	pruned := strings.Join(services["bitcoind"].Command, " ")
+	if pruned != strings.Replace(full, "-txindex=1", "-prune=1", 1) {
+		t.Errorf("the nodes differ:\n%s\n%s", full, pruned)
+	}
+	node := rigtest.Bitcoind(t, rig.NodeOptions{Args: featuresOf(services["bitcoind"])}, smallChain())
+	s := newServer(t, &node.RPC)
+	s.Wrapper = []string{"env"}
+	for name, value := range services["electrod"].Environment {
+		s.Wrapper = append(s.Wrapper, name+"="+value)
+	}
+	s.serve()
+	s.await(func() error {
+		var locks any
+		check(t, node.Call(t.Context(), &locks, "listprunelocks"))
+		return lacks("the node's locks", fmt.Sprint(locks), []string{"electrod"})
+	})
 }
 
 func TestKubernetesReplicasKnowTheirNames(t *testing.T) {

@@ -73,28 +73,14 @@ func restart(t *testing.T, node *rig.Node, args ...string) {
 	check(t, node.Start(rigtest.Context(t), args...))
 }
 
-func TestPruningIsToldAsItBecomesAFault(t *testing.T) {
+func TestARestartWithBlocksOnlyIsTold(t *testing.T) {
 	t.Parallel()
-	blocks := smallChain()
-	for len(blocks) < 420 { // a node keeps its last 288
-		blocks = extend(blocks, 0)
-	}
-	node := rigtest.Bitcoind(t, rig.NodeOptions{Args: []string{"-fastprune"}}, blocks)
+	node := rigtest.Bitcoind(t, rig.NodeOptions{}, smallChain())
 	s := serve(t, &node.RPC)
-
-	restart(t, node, "-prune=1", "-blocksonly")
-	s.awaitWarning("none is gone yet", "remove blocksonly")
+	restart(t, node, "-blocksonly")
+	s.awaitWarning("remove blocksonly")
 	s.awaitHealth()
-	s.says(true, "doctor", "warn pruning", "warn relay")
-
-	check(t, node.Call(t.Context(), nil, "pruneblockchain", 130))
-	err := s.dial().Call(nil, "blockchain.transaction.get", blocks[6].Transactions[0].TxHash().String())
-	check(t, lacks("the wallet's error", fmt.Sprint(err), []string{"prune"}))
-	s.awaitFault("is pruned", "remove prune", "-reindex")
-
-	s.stop()
-	s.refuses([]string{"is pruned", "remove prune"}, "serve")
-	newServer(t, &node.RPC).refuses([]string{"is pruned", "remove prune"}, "serve")
+	s.says(true, "doctor", "warn relay")
 }
 
 func TestADamagedBlockOfTheNodesIsToldUntilItIsMended(t *testing.T) {

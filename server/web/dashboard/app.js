@@ -95,6 +95,20 @@ function showConnect({ connect = "", public: names = [], tls = "", tcp = "", cer
   $("fingerprint").textContent = fingerprint ?? "";
 }
 
+/** @param {object} [pruning] The node's pruning member of GET /status. @returns {[string, string][]} */
+function pruningRows(pruning) {
+  if (!pruning) return [];
+  const source = { off: "not fetched", node: "fetched through the node", peers: `fetched from peers (${pruning.peers} now)` };
+  const manager = pruning.managed ? ", behind the index" : "";
+  return [["Pruned", `below block ${count(pruning.height)}${manager}`], ["Pruned blocks", source[pruning.fetch]]];
+}
+
+/** @param {object} choice One of several nodes. @param {number} i @returns {[string, string]} */
+function choiceRow(choice, i) {
+  const standby = choice.problem ? "cannot be used" : `standing by, at block ${count(choice.height)}`;
+  return [`Node ${i + 1}`, `${choice.url}, ${choice.in_use ? "in use" : standby}`];
+}
+
 /** @param {object} s The body of GET /status. */
 function show(s) {
   $("version").textContent = `${s.version} on ${s.network}`;
@@ -107,7 +121,7 @@ function show(s) {
     const size = s.mempool.fee_histogram.filter(([rate]) => rate >= floor && rate < (FEE_BANDS[i - 1] ?? Infinity)).reduce((sum, bin) => sum + bin[1], 0);
     return [`${i ? `${floor}–${FEE_BANDS[i - 1]}` : `${floor}+`} sat/vB`, size, `${count(size)} vB`];
   }));
-  fill($("node"), [["Address", s.node.url], ["State", s.node.reachable ? "answering" : "not answering"], ["Blocks over", s.node.block_source], ["Block files", s.node.block_files], ["ZMQ", s.node.zmq]]);
+  fill($("node"), [["Address", s.node.url], ["State", s.node.reachable ? "answering" : "not answering"], ["Blocks over", s.node.block_source], ["Block files", s.node.block_files], ["ZMQ", s.node.zmq], ...pruningRows(s.node.pruning), ...(s.node.choices ?? []).map(choiceRow)]);
   fill($("clients"), [["Connected", count(s.clients.count)], ...Object.entries(s.clients.names).map(([name, n]) => [`${n} ×`, name])]);
 
   const families = Object.entries(s.disk.families).sort((a, b) => b[1] - a[1]);

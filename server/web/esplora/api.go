@@ -88,12 +88,16 @@ func (a *API) serve(route route, w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// maxFetches bounds the pruned blocks that one request may cost the network.
+const maxFetches = 32
+
 func (a *API) answer(route route, r *http.Request, client *limits.Client) (_ *body, err error) {
 	defer query.Recover(&err)
 	if err := client.Yield(); err != nil {
 		return nil, err
 	}
-	ctx, end := query.BeginJob(query.WithClient(client.Context(), client.Name()))
+	ctx := query.WithClient(client.Context(), client.Name(), client.Trusted())
+	ctx, end := query.BeginJob(query.LimitFetches(ctx, maxFetches))
 	defer end()
 	meter := timedMeter{client, ctx}
 	view := a.Query.Acquire(meter)

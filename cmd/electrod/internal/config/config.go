@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
-	"net/url"
 	"os"
 	"path/filepath"
 	"time"
@@ -24,12 +23,16 @@ type Config struct {
 	Banner  string
 
 	Node struct {
-		URL                          string
-		CookieFile                   string
-		User, Password, PasswordFile string
-		BlocksDir                    string // see BlocksDirs
-		ZMQ                          string
-		Timeout                      time.Duration
+		NodeAccess
+		BlocksDir string // see BlocksDirs
+		Timeout   time.Duration
+	}
+	Fallbacks []NodeAccess
+	Pruning   struct {
+		Manage   bool
+		Fetch    Fetch
+		FetchFor Audience
+		Peers    []string
 	}
 	Listen struct {
 		TCP, TLS, WS, WSS, HTTP string
@@ -65,7 +68,8 @@ type Config struct {
 	// Warnings are about input that was ignored, or that looks like a slip.
 	Warnings []string
 
-	blocksDirGiven bool // if only as ""
+	blocksDirGiven bool       // if only as ""
+	firstFallback  NodeAccess // which flags and variables can also set
 }
 
 // MinMemory is the least in which electrod can work.
@@ -102,34 +106,10 @@ func (c *Config) finish() error {
 	if err == nil && info.Mode().IsRegular() {
 		c.warn("banner is the text that wallets show, so they will see this file's name and not what it holds")
 	}
-	return c.finishNode()
-}
-
-func (c *Config) finishNode() error {
-	n := &c.Node
-	if n.URL == "" {
-		n.URL = "http://127.0.0.1"
-	}
-	u, err := url.Parse(n.URL)
-	if err != nil {
+	if err := c.finishNodes(); err != nil {
 		return err
 	}
-	if u.Port() == "" && u.Scheme == "http" {
-		u.Host = fmt.Sprintf("%s:%d", u.Host, c.Network.RPCPort)
-	}
-	if u.User != nil && n.User == "" {
-		n.User = u.User.Username()
-		n.Password, _ = u.User.Password()
-	}
-	u.User = nil // the URL appears in logs
-	n.URL = u.String()
-
-	if err := readPassword("node", &n.Password, n.PasswordFile); err != nil {
-		return err
-	}
-	if (n.User == "") != (n.Password == "") {
-		return errors.New("set both node.user and node.password, or neither to use the node's cookie")
-	}
+	c.finishPruning()
 	return nil
 }
 

@@ -18,8 +18,9 @@ import (
 
 // entry is a key in the file.
 type entry struct {
-	key  string
-	line int
+	key    string
+	line   int
+	repeat int // which [[fallback]] it is in, from 0
 	value
 }
 
@@ -49,9 +50,30 @@ func readFile(path string) ([]entry, error) {
 		}
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	entries := flatten("", document, findPlaces(text))
+	places := findPlaces(text)
+	entries := takeFallbacks(document, places)
+	entries = append(entries, flatten("", document, places[0])...)
 	slices.SortStableFunc(entries, func(a, b entry) int { return a.line - b.line })
 	return entries, nil
+}
+
+// takeFallbacks takes the [[fallback]] tables out of a document. Anything else under that name is left in it.
+func takeFallbacks(document map[string]any, places []map[string]place) (entries []entry) {
+	list, _ := document[fallbackTable].([]any)
+	for i, item := range list {
+		table, isTable := item.(map[string]any)
+		if !isTable {
+			return nil
+		}
+		for _, e := range flatten(fallbackTable+".", table, places[min(i+1, len(places)-1)]) {
+			e.repeat = i
+			entries = append(entries, e)
+		}
+	}
+	if list != nil {
+		delete(document, fallbackTable)
+	}
+	return entries
 }
 
 // flatten gives each value as a flag would give it.
@@ -92,19 +114,26 @@ type placeFinder struct {
 	places map[string]place // by dotted key
 }
 
-func findPlaces(text []byte) map[string]place {
-	f := placeFinder{places: map[string]place{}}
+// findPlaces gives the places of a document's keys, and then those of each [[fallback]].
+func findPlaces(text []byte) []map[string]place {
+	all := []map[string]place{{}}
+	f := placeFinder{places: all[0]}
 	f.parser.Reset(text)
 	table := ""
 	for f.parser.NextExpression() {
 		expression := f.parser.Expression()
 		if expression.Kind == unstable.KeyValue {
 			f.addPair(table, expression)
-		} else {
-			table = f.addKey("", expression) + "."
+			continue
+		}
+		f.places = all[0]
+		table = f.addKey("", expression) + "."
+		if expression.Kind == unstable.ArrayTable && table == fallbackTable+"." {
+			f.places = map[string]place{}
+			all = append(all, f.places)
 		}
 	}
-	return f.places
+	return all
 }
 
 func (f *placeFinder) addKey(prefix string, expression *unstable.Node) (key string) {
@@ -124,12 +153,14 @@ func (f *placeFinder) addPair(prefix string, pair *unstable.Node) {
 	key := f.addKey(prefix, pair)
 	v := pair.Value()
 	switch v.Kind {
-	case unstable.String, unstable.Array:
-	case unstable.InlineTable:
-		members := v.Children()
-		for members.Next() {
-			f.addPair(key+".", members.Node())
+	case unstable.String:
+	case unstable.Array:
+		items := v.Children()
+		for items.Next() {
+			f.addMembers(key, items.Node())
 		}
+	case unstable.InlineTable:
+		f.addMembers(key, v)
 	default:
 		at := f.places[key]
 		at.unquoted = string(v.Data)
@@ -138,6 +169,17 @@ func (f *placeFinder) addPair(prefix string, pair *unstable.Node) {
 			at.unquoted += "#"
 		}
 		f.places[key] = at
+	}
+}
+
+// addMembers does nothing unless it is given an inline table.
+func (f *placeFinder) addMembers(key string, table *unstable.Node) {
+	if table.Kind != unstable.InlineTable {
+		return
+	}
+	members := table.Children()
+	for members.Next() {
+		f.addPair(key+".", members.Node())
 	}
 }
 

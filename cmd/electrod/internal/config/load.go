@@ -31,6 +31,9 @@ func AddFlags(flags *pflag.FlagSet) {
 	flags.Var(new(flagValue), configFlag, help)
 	for _, s := range new(Config).Settings() {
 		flags.Var(&flagValue{text: s.Default}, s.Flag(), s.Help)
+		if s.isSwitch {
+			flags.Lookup(s.Flag()).NoOptDefVal = "true"
+		}
 	}
 }
 
@@ -95,8 +98,12 @@ func Load(flags *pflag.FlagSet, m Machine) (*Config, error) {
 	} else if !named {
 		file = c.systemFile(m)
 	}
-	values, err := fileValues(file, settings)
+	tables, err := fileValues(file, settings)
 	if err != nil {
+		return nil, err
+	}
+	values := tables[0]
+	if err := c.addLaterFallbacks(tables[1:]); err != nil {
 		return nil, err
 	}
 
@@ -130,9 +137,9 @@ func (c *Config) warn(format string, args ...any) {
 	c.Warnings = append(c.Warnings, fmt.Sprintf(format, args...))
 }
 
-// fileValues is empty if file is "".
-func fileValues(file string, settings []Setting) (map[string]given, error) {
-	values := map[string]given{}
+// fileValues gives a file's values, and then those of each [[fallback]] after the first. There are none if file is "".
+func fileValues(file string, settings []Setting) ([]map[string]given, error) {
+	values := []map[string]given{{}}
 	if file == "" {
 		return values, nil
 	}
@@ -146,7 +153,10 @@ func fileValues(file string, settings []Setting) (map[string]given, error) {
 			return nil, fmt.Errorf("%s is not a setting%s", origin, Suggest(e.key, keyOf))
 		}
 		e.dir = filepath.Dir(file)
-		values[e.key] = given{e.value, origin}
+		for len(values) <= e.repeat {
+			values = append(values, map[string]given{})
+		}
+		values[e.repeat][e.key] = given{e.value, origin}
 	}
 	return values, nil
 }

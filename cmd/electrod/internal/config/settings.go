@@ -10,10 +10,11 @@ import (
 
 // Setting is one key.
 type Setting struct {
-	Key     string
-	Default string // "" if there is none, or if it depends on other settings
-	Help    string
-	parse   parser
+	Key      string
+	Default  string // "" if there is none, or if it depends on other settings
+	Help     string
+	parse    parser
+	isSwitch bool // its flag alone means true
 }
 
 // Settings lists every key, bound to c's fields.
@@ -21,6 +22,8 @@ func (c *Config) Settings() []Setting {
 	return slices.Concat(
 		c.generalSettings(),
 		c.nodeSettings(),
+		c.firstFallback.fallbackSettings(),
+		c.pruningSettings(),
 		c.listenSettings(),
 		c.httpSettings(),
 		c.tlsSettings(),

@@ -73,14 +73,41 @@ func verbatim(field *string) parser {
 	return asWritten(into(field, func(text string) (string, error) { return text, nil }))
 }
 
-func oneOf(field *string, choices ...string) parser {
-	return trimmed(into(field, func(text string) (string, error) {
-		lower := strings.ToLower(text)
-		if slices.Contains(choices, lower) {
-			return lower, nil
+func oneOf[T ~string](field *T, choices ...T) parser {
+	return trimmed(into(field, func(text string) (T, error) {
+		var names []string
+		for _, choice := range choices {
+			if strings.EqualFold(text, string(choice)) {
+				return choice, nil
+			}
+			names = append(names, string(choice))
 		}
-		return "", fmt.Errorf("%q is not one of %s", text, strings.Join(choices, ", "))
+		return "", fmt.Errorf("%q is not one of %s", text, strings.Join(names, ", "))
 	}))
+}
+
+// meansOff knows the ways in which people write that.
+func meansOff(text string) bool {
+	return slices.Contains([]string{"off", "0", "false", "no", "none"}, strings.ToLower(text))
+}
+
+// offOr is oneOf with "off" as a further choice.
+func offOr[T ~string](field *T, others ...T) parser {
+	parse := oneOf(field, append([]T{"off"}, others...)...)
+	return trimmed(func(v value) error {
+		if meansOff(v.text) {
+			v.text = "off"
+		}
+		return parse(v)
+	})
+}
+
+func boolean(text string) (bool, error) {
+	on := slices.Contains([]string{"on", "1", "true", "yes"}, strings.ToLower(text))
+	if !on && !meansOff(text) {
+		return false, fmt.Errorf("%q is not true or false", text)
+	}
+	return on, nil
 }
 
 func path(field *string) parser {
@@ -114,11 +141,11 @@ func sizeValue(field *size.Bytes, least size.Bytes) parser {
 	}))
 }
 
-// sizeOrOff gives 0 for "off", and for the other ways in which people write that.
+// sizeOrOff gives 0 for "off".
 func sizeOrOff(field *size.Bytes, least size.Bytes) parser {
 	parseSize := sizeValue(field, least)
 	return trimmed(func(v value) error {
-		if slices.Contains([]string{"off", "0", "false", "no", "none"}, strings.ToLower(v.text)) {
+		if meansOff(v.text) {
 			*field = 0
 			return nil
 		}

@@ -35,7 +35,7 @@ func TestTheCheckpointSocketOutlastsAFailureToAccept(t *testing.T) {
 	d, err := newDaemon(setup{dir: t.TempDir(), node: &sim.RPC}, log)
 	check(t, err)
 	defer d.close()
-	check(t, d.reachTip(t.Context()))
+	check(t, d.reachTip(t.Context(), nil))
 	listener, err := net.Listen("unix", socketPath(d.lock))
 	check(t, err)
 

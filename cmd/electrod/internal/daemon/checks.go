@@ -65,39 +65,37 @@ const whitelistCure = "add that to the rpcwhitelist line that bitcoin.conf alrea
 
 // checkCalls tries every method that serving needs.
 func (d *Daemon) checkCalls(ctx context.Context) (status.Finding, error) {
-	forbidden, err := d.node.ForbiddenAmong(ctx, node.NeededMethods)
-	if len(forbidden) > 0 {
-		list := strings.Join(forbidden, ",")
-		return aboutCalls.fail(fmt.Errorf("the node at %s forbids %s; %s", d.node.URL(), list, whitelistCure)), nil
+	err := checkAllowed(ctx, d.node, node.NeededMethods)
+	if node.FaultOf(err) == node.Forbidden {
+		return aboutCalls.fail(err), nil
 	}
 	return aboutCalls.fine("the node allows every method that serving needs"), err
 }
 
+// checkAllowed fails with a Forbidden fault that names all of the methods that a node's whitelist lacks.
+func checkAllowed(ctx context.Context, n *node.Client, methods []string) error {
+	forbidden, err := n.ForbiddenAmong(ctx, methods)
+	if len(forbidden) == 0 {
+		return err
+	}
+	list := strings.Join(forbidden, ",")
+	return node.NewError(node.Forbidden, "the node at %s forbids %s; %s", n.URL(), list, whitelistCure)
+}
+
 // checkSettings judges how the node is set up. It fails if the node is away, or on the wrong chain.
 func (d *Daemon) checkSettings(ctx context.Context, firstBlock *chain.BlockHash) ([]status.Finding, error) {
-	refusal := d.node.Check(ctx, firstBlock)
-	if refusal != nil && node.FaultOf(refusal) != node.Pruned {
-		return nil, refusal
+	if err := d.node.Check(ctx, firstBlock); err != nil {
+		return nil, err
 	}
-	features, err := d.node.Features(ctx)
+	features, err := d.node.AskFeatures(ctx)
 	if err != nil {
 		return nil, err
 	}
-	findings := []status.Finding{
-		judgePruning(features, refusal), judgeOldBlocks(features), judgeRelay(features), judgePeers(features),
+	pruning, err := d.checkPruning(ctx, features)
+	if err != nil {
+		return nil, err
 	}
-	return findings, nil
-}
-
-func judgePruning(features node.Features, refusal error) status.Finding {
-	switch {
-	case refusal != nil:
-		return aboutPruning.fail(refusal)
-	case features.PruneMode:
-		return aboutPruning.warn("the node is set to prune, and electrod needs every block; " +
-			"none is gone yet, so just remove prune from bitcoin.conf and restart the node")
-	}
-	return aboutPruning.fine("the node deletes no blocks")
+	return []status.Finding{pruning, judgeOldBlocks(features), judgeRelay(features), judgePeers(features)}, nil
 }
 
 func judgeOldBlocks(features node.Features) status.Finding {

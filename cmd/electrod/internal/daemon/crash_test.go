@@ -50,6 +50,7 @@ type victim struct {
 	WriteBuffers              size.Bytes
 	Fold                      bool
 	MergeShare                float64
+	Serve                     bool // in place of all that
 }
 
 func must(err error) {
@@ -62,6 +63,9 @@ func must(err error) {
 func runVictim(spec string) {
 	var v victim
 	must(json.Unmarshal([]byte(spec), &v))
+	if v.Serve {
+		serveUntilKilled(v)
+	}
 	ctx := context.Background()
 	d, err := openDaemon(ctx, setup{
 		dir:        v.Dir,
@@ -180,7 +184,7 @@ func crashLife(t *testing.T, seed uint64, dir string, stopped func(l life, phase
 	crashIn := func(phase string, within time.Duration) {
 		// The smaller buffers are flushed at nearly every commit, so a kill often leaves several logs.
 		for _, buffers := range []size.Bytes{size.MiB, smallStore.WriteBuffers} {
-			v := victim{dir, sim.Addr, sim.CookieFile, buffers, phase == "fold", mergeShare}
+			v := victim{dir, sim.Addr, sim.CookieFile, buffers, phase == "fold", mergeShare, false}
 			delay := time.Duration(r.Int64N(int64(within)))
 			stopped(l, kill(t, v, phase, delay))
 		}

@@ -18,6 +18,7 @@ import (
 	"electrod/internal/status"
 	"electrod/node"
 	"electrod/node/blockfiles"
+	"electrod/node/peers"
 	"electrod/server"
 	"electrod/server/certs"
 	"electrod/store"
@@ -37,10 +38,13 @@ type Daemon struct {
 	metrics  *prometheus.Registry
 	troubles *status.Troubles
 
-	node     *node.Client
-	txs      *node.TxFetcher
-	monitor  *node.Monitor
-	rechecks rechecks
+	node      *node.Client
+	txs       *node.TxFetcher
+	monitor   *node.Monitor
+	failover  *node.Failover
+	peers     *peers.Pool               // nil unless pruned blocks are fetched from them
+	inspected atomic.Pointer[store.Tip] // the index's, before it is opened
+	rechecks  rechecks
 
 	blockFiles atomic.Pointer[blockfiles.Files] // nil until the index is open, or if they are not to be read
 
@@ -73,10 +77,9 @@ func New(c *config.Config, version string, stderr io.Writer) *Daemon {
 	for _, warning := range c.Warnings {
 		d.log.Warn(warning)
 	}
-	d.node = node.New(node.Options{
-		URL: c.Node.URL, Network: c.Network, Timeout: c.Node.Timeout,
-		User: c.Node.User, Password: c.Node.Password, CookieFiles: c.CookieFiles(),
-	})
+	d.node = newNodeClient(c)
+	d.failover = node.NewFailover(d.node, d.anchor, d.log)
+	d.setUpFetching()
 	d.txs = node.NewTxFetcher(d.node, d.plan.rawBlockCache)
 	d.monitor = node.NewMonitor(d.log)
 	certFile, keyFile := certificateFiles(c)
@@ -97,6 +100,7 @@ func (d *Daemon) run(ctx context.Context, main func(context.Context, *sync.WaitG
 	ctx, cancel := context.WithCancel(ctx)
 	var tasks sync.WaitGroup
 	tasks.Go(func() { d.display.Run(ctx, &d.progress, d.log) })
+	tasks.Go(func() { d.failover.Run(ctx) })
 	err := main(ctx, &tasks)
 	cancel()
 	tasks.Wait()
@@ -126,5 +130,5 @@ func (d *Daemon) close() {
 	if d.lock != nil {
 		_ = d.lock.Close()
 	}
-	d.node.Close()
+	d.closeNodes()
 }

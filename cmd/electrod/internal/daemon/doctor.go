@@ -51,7 +51,7 @@ type AskServer func(context.Context) (status.Status, error)
 
 // Doctor checks everything that electrod depends on, once, and changes nothing.
 func (d *Daemon) Doctor(ctx context.Context, out io.Writer, askServer AskServer) error {
-	defer d.node.Close()
+	defer d.closeNodes()
 	c := &checkup{out: out}
 	settings := d.config
 	c.say(aboutConfig.fine("%s, with %s of memory and the index in %s",
@@ -61,6 +61,7 @@ func (d *Daemon) Doctor(ctx context.Context, out io.Writer, askServer AskServer)
 		c.say(aboutIndex.fail(err))
 	}
 	nodeSize := d.examineNode(ctx, c, firstBlock)
+	c.say(d.examineFallbacks(ctx, firstBlock)...)
 	if err := checkWritable(d.nearestDir()); err != nil {
 		c.say(aboutDataDir.fail(err))
 	}

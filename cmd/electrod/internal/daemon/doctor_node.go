@@ -83,6 +83,9 @@ func (d *Daemon) examineUsableNode(ctx context.Context, c *checkup, firstBlock *
 	if filesAreUsable {
 		transactions = aboutTransactions.fine("read from the block files, so the node needs no txindex")
 	}
+	if features.PruneMode {
+		transactions = d.examinePrunedTransactions(ctx)
+	}
 	c.say(files, transactions, examineREST(features, filesAreUsable), d.examineZMQ(ctx))
 	return nil
 }
@@ -176,11 +179,23 @@ func examineTransactions(features node.Features, implementation node.Implementat
 		return aboutTransactions.advise("%s, until it has built its txindex", slow)
 	case implementation == node.Btcd:
 		return aboutTransactions.advise("%s; start btcd with --txindex", slow)
-	case features.PruneMode: // the node would refuse to start with both
-		return aboutTransactions.advise("%s; once it no longer prunes, a txindex would spare that", slow)
 	}
 	advice := aboutTransactions.advise("%s; give it a txindex, or run Core 31 or later with rest=1", slow)
 	return withLines(advice, "txindex=1")
+}
+
+// examinePrunedTransactions dials no peer.
+func (d *Daemon) examinePrunedTransactions(ctx context.Context) status.Finding {
+	if !d.hasOtherBlockSource() {
+		const text = "a wallet cannot load those of pruned blocks, unless they are in the cache; %s"
+		return aboutTransactions.advise(text, node.PruningCure)
+	}
+	if d.peers != nil {
+		if err := d.peers.CheckRoutes(ctx); err != nil {
+			return aboutTransactions.warn("those of pruned blocks cannot be fetched: %v", err)
+		}
+	}
+	return aboutTransactions.fine("those of pruned blocks are fetched from elsewhere")
 }
 
 func (d *Daemon) examineWebSocket(ctx context.Context) status.Finding {
@@ -201,7 +216,7 @@ func examineREST(features node.Features, filesAreUsable bool) status.Finding {
 }
 
 func (d *Daemon) examineZMQ(ctx context.Context) status.Finding {
-	address, complete, err := d.node.ZMQEndpoint(ctx, d.config.Node.ZMQ)
+	address, complete, err := d.node.ZMQEndpoint(ctx)
 	if err != nil {
 		return aboutZMQ.fail(err)
 	}

@@ -11,17 +11,18 @@ func (d *Daemon) Index(ctx context.Context) error { return d.run(ctx, d.index) }
 
 func (d *Daemon) index(ctx context.Context, tasks *sync.WaitGroup) error {
 	tasks.Go(func() { d.watchdog.run(ctx, d.vitals, d.troubles) })
-	err := d.reachTip(ctx)
+	err := d.reachTip(ctx, tasks)
 	if errors.Is(err, context.Canceled) {
 		return errors.New("stopped before the tip; run electrod index to resume")
 	}
 	return err
 }
 
-func (d *Daemon) reachTip(ctx context.Context) error {
+func (d *Daemon) reachTip(ctx context.Context, tasks *sync.WaitGroup) error {
 	if err := d.open(ctx); err != nil {
 		return err
 	}
+	d.managePruning(ctx, tasks)
 	follower, err := d.firstSync(ctx)
 	if err != nil {
 		return err

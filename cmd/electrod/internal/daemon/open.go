@@ -23,6 +23,9 @@ func (d *Daemon) open(ctx context.Context) error {
 	if err := d.checkChain(ctx); err != nil {
 		return err
 	}
+	if err := d.refuseGap(ctx); err != nil {
+		return err
+	}
 	return d.openIndex(ctx)
 }
 
@@ -62,6 +65,7 @@ func (d *Daemon) inspect(ctx context.Context) (*chain.BlockHash, error) {
 	found, err := store.Inspect(ctx, d.config.DataDir)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
+		d.inspected.Store(&store.Tip{Hash: d.config.Network.GenesisHash()})
 		return nil, nil
 	case err != nil:
 		return nil, err
@@ -69,6 +73,7 @@ func (d *Daemon) inspect(ctx context.Context) (*chain.BlockHash, error) {
 		return nil, fmt.Errorf("%s holds an index of %s, but network is %s; correct network, or set another data_dir",
 			d.config.DataDir, chain.DescribeGenesis(found.Genesis), d.config.Network.Name)
 	}
+	d.inspected.Store(&found.Tip)
 	return found.FirstBlock, nil
 }
 
@@ -117,7 +122,11 @@ func (d *Daemon) lookAtNode(ctx context.Context, firstBlock *chain.BlockHash) (n
 	if err != nil {
 		return at, err
 	}
-	return at, d.node.Check(ctx, firstBlock)
+	if err := d.node.Check(ctx, firstBlock); err != nil {
+		return at, err
+	}
+	_, err = d.node.AskFeatures(ctx)
+	return at, err
 }
 
 // hintAtCredentials adds what looks wrong with credentials that the node has refused.

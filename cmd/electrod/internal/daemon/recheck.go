@@ -44,7 +44,7 @@ func (d *Daemon) noteNodeFault(fault *node.Error) {
 	if ofOneBlock && d.rechecks.badBlock.CompareAndSwap(nil, &fault.Block) {
 		d.troubles.Report(aboutBlocks.fail(fault))
 	}
-	if !ofOneBlock {
+	if !ofOneBlock && fault.Fault != node.Pruned { // which is how the node is meant to be
 		d.suspectNode()
 	}
 }

@@ -69,7 +69,7 @@ func (d *Daemon) installSnapshot(ctx context.Context, dir string) error {
 }
 
 func (d *Daemon) checkNodeHasTip(ctx context.Context, manifest *backup.Manifest) error {
-	if err := d.checkNode(ctx, nil); err != nil {
+	if err := d.checkChain(ctx); err != nil {
 		return err
 	}
 	known, err := d.node.Knows(ctx, manifest.Tip)

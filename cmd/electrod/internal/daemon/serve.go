@@ -60,6 +60,7 @@ func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup) error {
 		return err
 	}
 	tasks.Go(func() { d.watchNode(ctx) })
+	d.managePruning(ctx, tasks)
 	follower, err := d.firstSync(ctx)
 	if err != nil {
 		return err
@@ -72,7 +73,7 @@ func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup) error {
 	tasks.Go(func() { d.store.RunFilters(ctx) })
 	tasks.Go(func() { d.serveCheckpoints(ctx) })
 	tasks.Go(func() { d.keepFolding(ctx) })
-	tasks.Go(func() { d.node.Watch(ctx, d.config.Node.ZMQ, d.log, follower.Deliver) })
+	tasks.Go(func() { d.node.Watch(ctx, d.log, follower.Deliver) })
 	return d.retryWhenFull(ctx, follower.Run)
 }
 
@@ -85,13 +86,16 @@ func (d *Daemon) openToServe(ctx context.Context, tasks *sync.WaitGroup) error {
 	if err != nil {
 		return err
 	}
-	if firstBlock != nil && d.nodeIsAway(ctx) {
+	early := firstBlock != nil && d.nodeIsAway(ctx)
+	if early {
 		if err := d.serveHeaders(ctx, tasks); err != nil {
 			return err
 		}
-		return d.checkNode(ctx, firstBlock)
 	}
 	if err := d.checkNode(ctx, firstBlock); err != nil {
+		return err
+	}
+	if err := d.refuseGap(ctx); err != nil || early {
 		return err
 	}
 	return d.serveHeaders(ctx, tasks)

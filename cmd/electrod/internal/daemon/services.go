@@ -50,6 +50,7 @@ func (d *Daemon) newServices() *services {
 // attachFollower gives the services what exists only once the first sync is over.
 func (d *Daemon) attachFollower(ctx context.Context, tasks *sync.WaitGroup, s *services, follower *live.Follower) {
 	s.query.Attach(follower, d.mempoolDB)
+	tasks.Go(func() { s.query.RunKeeper(ctx) })
 	tasks.Go(func() { _, _ = s.query.LoadRelayFees(ctx) }) // to have an answer should the node go away
 }
 

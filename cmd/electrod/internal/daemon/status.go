@@ -58,7 +58,7 @@ func (d *Daemon) faults() []string {
 }
 
 func (d *Daemon) warnings() []string {
-	warnings := d.troubles.Texts(status.Warning)
+	warnings := append(d.troubles.Texts(status.Warning), d.spareWarnings()...)
 	follower := d.follower.Load()
 	if follower != nil && follower.Health().ZMQ == live.ZMQSilent {
 		warnings = append(warnings, live.SilentZMQWarning)
@@ -71,6 +71,8 @@ var transportNames = map[node.Transport]string{
 	node.REST:        "REST",
 	node.RPC:         "RPC",
 	node.Files:       "the file system",
+	node.Spare:       "another of the nodes",
+	node.Peers:       "the Bitcoin network",
 }
 
 func (d *Daemon) status() status.Status {
@@ -117,6 +119,8 @@ func (d *Daemon) nodeStatus() status.Node {
 		Reachable:   node.FaultOf(d.monitor.Problem()).Answers(),
 		BlockSource: transportNames[d.node.Transport()],
 		BlockFiles:  d.blockFilesStatus(),
+		Pruning:     d.pruningStatus(),
+		Choices:     d.nodesStatus(),
 	}
 	follower := d.follower.Load()
 	switch {

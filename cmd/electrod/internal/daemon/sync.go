@@ -4,9 +4,11 @@ import (
 	"context"
 	"runtime/debug"
 
+	"electrod/cmd/electrod/internal/config"
 	"electrod/internal/chain"
 	"electrod/internal/progress"
 	"electrod/node"
+	"electrod/node/peers"
 	"electrod/sync/bulk"
 	"electrod/sync/live"
 	"electrod/sync/mempool"
@@ -25,7 +27,7 @@ func (d *Daemon) firstSync(ctx context.Context) (*live.Follower, error) {
 		Monitor:    d.monitor,
 		DataDir:    d.config.DataDir,
 		UndoBlocks: d.config.Index.UndoBlocks,
-		Budget:     d.plan.syncBudget,
+		Budget:     d.syncBudget(),
 		Progress:   &d.progress,
 		Log:        d.log,
 		Committed:  d.publishHeaders,
@@ -46,6 +48,18 @@ func (d *Daemon) firstSync(ctx context.Context) (*live.Follower, error) {
 		Store: d.store, MempoolDB: d.mempoolDB, Node: d.node, Txs: d.txs, Monitor: d.monitor, Feed: &d.feed,
 		UndoBlocks: d.config.Index.UndoBlocks, Progress: &d.progress, Log: d.log,
 	}), nil
+}
+
+// syncBudget has more blocks in flight if they must come from peers.
+func (d *Daemon) syncBudget() bulk.Budget {
+	if d.config.Pruning.Fetch != config.FetchOff && d.lacksNextBlock() {
+		return d.plan.syncBudget.WithInFlight(peers.InFlight)
+	}
+	return d.plan.syncBudget
+}
+
+func (d *Daemon) lacksNextBlock() bool {
+	return d.node.LastFeatures().PruneHeight > d.store.Tip().Height+1
 }
 
 // publishHeaders publishes a view that is not ready, from which only headers are served.
@@ -75,7 +89,11 @@ func (d *Daemon) announceFirstSync(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return d.node.Block(ctx, d.store.Genesis(), new(chain.Block))
+		sample := d.store.Genesis()
+		if d.node.LastFeatures().PruneMode {
+			sample = at.Best
+		}
+		return d.node.Block(ctx, sample, new(chain.Block))
 	}
 	if err := d.monitor.Retry(ctx, look); err != nil {
 		return err
@@ -84,6 +102,9 @@ func (d *Daemon) announceFirstSync(ctx context.Context) error {
 	source := transportNames[d.node.Transport()]
 	if d.node.Transport() == node.RPC {
 		source += "; a bitcoind with rest=1 is several times faster"
+	}
+	if d.lacksNextBlock() {
+		source += ", and from elsewhere below the node's prune height"
 	}
 	height := d.store.Tip().Height
 	d.progress.Set(progress.Work{Phase: progress.Collecting, Height: height}) // the node may lack the next block

@@ -47,7 +47,7 @@ func (d *Daemon) Verify(ctx context.Context, sample int, out io.Writer) error {
 		if err := v.checkCoins(ctx, stats); err != nil {
 			return err
 		}
-		return v.checkBlocks(sample)
+		return v.checkBlocks(ctx, sample)
 	})
 }
 
@@ -112,18 +112,33 @@ func (v *verifier) checkCoins(ctx context.Context, stats *node.CoinStats) (err e
 	return nil
 }
 
-// checkBlocks works out a random sample of blocks again.
-func (v *verifier) checkBlocks(sample int) error {
-	blocks := int(v.snap.Tip().Height) // after genesis
-	sample = min(sample, blocks)
-	shuffled := rand.Perm(blocks)
-	for _, i := range shuffled[:sample] {
-		checkBlock := func() error { return v.snap.CheckBlock(chain.Height(i+1), v.source) }
-		if err := v.patiently(checkBlock); err != nil {
+// checkBlocks works out a random sample of the node's blocks again.
+func (v *verifier) checkBlocks(ctx context.Context, sample int) error {
+	var features node.Features
+	err := v.patiently(func() (err error) {
+		features, err = v.node.AskFeatures(ctx)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	first := max(1, features.PruneHeight)
+	shuffled := rand.Perm(max(0, int(v.snap.Tip().Height-first)+1))
+	checked := 0
+	for _, i := range shuffled[:min(sample, len(shuffled))] {
+		err := v.patiently(func() error { return v.snap.CheckBlock(first+chain.Height(i), v.source) })
+		if node.FaultOf(err) == node.Pruned { // meanwhile
+			continue
+		}
+		if err != nil {
 			return err
 		}
+		checked++
 	}
-	v.say("ok: %d blocks, worked out again from the node's data, match the index", sample)
+	v.say("ok: %d blocks, worked out again from the node's data, match the index", checked)
+	if first > 1 {
+		v.say("skipped: the node has pruned the blocks below %d, so none of those was worked out again", first)
+	}
 	return nil
 }
 

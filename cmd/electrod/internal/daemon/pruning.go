@@ -1,0 +1,200 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"electrod/cmd/electrod/internal/config"
+	"electrod/internal/chain"
+	"electrod/internal/status"
+	"electrod/internal/wait"
+	"electrod/node"
+	"electrod/node/peers"
+)
+
+const (
+	// holdMargin is how many indexed blocks the node is made to keep, for a reorg while electrod is stopped.
+	holdMargin = 100
+	// holdStep is how far the hold moves at least. Each move flushes the index, and pruning flushes the node's coins.
+	holdStep = 144
+)
+
+// setUpFetching dials nobody.
+func (d *Daemon) setUpFetching() {
+	c := d.config
+	fetching := node.Fetching{ForStrangers: c.Pruning.FetchFor == config.Everyone}
+	switch c.Pruning.Fetch {
+	case config.FetchOff:
+		return
+	case config.FetchThroughNode:
+		fetching.Fetcher = node.ThroughNode{Client: d.node}
+	case config.FetchFromPeers:
+		first := d.node.Nodes()[0] // whose proxy counts, whichever node is in use
+		d.peers = peers.NewPool(peers.Options{Network: c.Network, Node: first, Addresses: c.Pruning.Peers, Log: d.log})
+		fetching.Fetcher = d.peers
+	}
+	d.node.FetchPruned(fetching)
+}
+
+// managePruning holds every node's pruning behind the index until ctx ends, if the settings say so.
+func (d *Daemon) managePruning(ctx context.Context, tasks *sync.WaitGroup) {
+	if !d.config.Pruning.Manage {
+		return
+	}
+	for _, each := range d.node.Nodes() {
+		tasks.Go(func() { d.holdPruning(ctx, each) })
+	}
+}
+
+func (d *Daemon) holdPruning(ctx context.Context, n *node.Client) {
+	const lookEvery, retryEvery = 250 * time.Millisecond, 5 * time.Second
+	about := subject("pruning of " + n.URL())
+	var held chain.Height
+	var renewAt time.Time // since the node may have been replaced, or have been behind
+	for {
+		pause := lookEvery
+		tip := d.store.Tip().Height
+		moved := tip-holdMargin >= held+holdStep || tip < held
+		if moved || time.Now().After(renewAt) {
+			err := d.renewHold(ctx, n, &held, moved || renewAt.IsZero())
+			renewAt = time.Now().Add(recheckEvery)
+			switch {
+			case err == nil:
+				d.troubles.Report(about.fine("held from block %d", held))
+			case ctx.Err() == nil && !isPassing(err):
+				d.troubles.Report(about.warn("the node's pruning cannot be managed: %v", err))
+			}
+			if err != nil {
+				pause = retryEvery
+				renewAt = time.Now()
+			}
+		}
+		if err := wait.Sleep(ctx, pause); err != nil {
+			return
+		}
+	}
+}
+
+// renewHold tells the node what to keep, after moving that up to the index if asked to.
+func (d *Daemon) renewHold(ctx context.Context, n *node.Client, held *chain.Height, move bool) error {
+	if move {
+		tip, err := d.store.DurableTip()
+		if err != nil {
+			return err
+		}
+		*held = max(1, tip.Height-holdMargin)
+	}
+	return n.KeepFrom(ctx, *held)
+}
+
+// hasOtherBlockSource reports whether the settings name anywhere to get what the node has pruned.
+func (d *Daemon) hasOtherBlockSource() bool {
+	return d.config.Pruning.Fetch != config.FetchOff || len(d.config.Fallbacks) > 0
+}
+
+// indexedHeight is 0 if there is no index.
+func (d *Daemon) indexedHeight() chain.Height {
+	anchor, _ := d.anchor() // an index that cannot be read is reported elsewhere
+	return anchor.Tip.Height
+}
+
+// checkGap fails if the node has pruned blocks that the index needs, and they can come from nowhere else.
+func (d *Daemon) checkGap(features node.Features) error {
+	next := d.indexedHeight() + 1
+	if features.PruneHeight <= next || d.hasOtherBlockSource() {
+		return nil
+	}
+	const text = "the node at %s has pruned blocks %d to %d, which are not indexed yet; %s"
+	return node.NewError(node.Pruned, text, d.node.URL(), next, features.PruneHeight-1, node.PruningCure)
+}
+
+// refuseGap is checkGap for the start.
+func (d *Daemon) refuseGap(ctx context.Context) error {
+	return d.patiently(ctx, func() error {
+		features, err := d.node.Features(ctx)
+		if err != nil {
+			return err
+		}
+		return d.checkGap(features)
+	})
+}
+
+// checkPruning fails if the node is away.
+func (d *Daemon) checkPruning(ctx context.Context, features node.Features) (status.Finding, error) {
+	if err := d.checkGap(features); err != nil {
+		return aboutPruning.fail(err), nil
+	}
+	if !features.PruneMode {
+		return aboutPruning.fine("the node deletes no blocks"), nil
+	}
+	err := checkAllowed(ctx, d.node, d.pruningMethods())
+	if node.FaultOf(err) == node.Forbidden {
+		return aboutPruning.warn("%v", err), nil
+	}
+	if err != nil {
+		return status.Finding{}, err
+	}
+	lock, err := d.node.PruneLock(ctx)
+	return judgeHold(features, lock, d.config.Pruning.Manage), err
+}
+
+// pruningMethods are those that the settings call for beside a pruned node.
+func (d *Daemon) pruningMethods() (methods []string) {
+	p := d.config.Pruning
+	if p.Manage {
+		methods = append(methods, "listprunelocks", "pruneblockchain", "setprunelock")
+	}
+	switch p.Fetch {
+	case config.FetchThroughNode:
+		methods = append(methods, "getblockfrompeer", "getpeerinfo")
+	case config.FetchFromPeers:
+		methods = append(methods, "getnetworkinfo", "getnodeaddresses")
+	}
+	return methods
+}
+
+const deleteLock = "bitcoin-cli setprunelock " + node.PruneLockName + " '{}'"
+
+func judgeHold(features node.Features, lock node.PruneLock, manage bool) status.Finding {
+	state := describePruning(features)
+	switch {
+	case lock.Set && !manage:
+		const text = "pruning.manage is off, but electrod's lock still keeps the node from pruning block %d and later; " +
+			"delete it with %s"
+		return aboutPruning.warn(text, lock.From, deleteLock)
+	case lock.Set:
+		const text = "%s; electrod's lock keeps block %d and later, even while it is stopped, until you run %s"
+		return aboutPruning.fine(text, state, lock.From, deleteLock)
+	case manage && features.AutoPrune && !lock.Offered:
+		finding := aboutPruning.warn("the node prunes by itself and has no prune locks, so pruning.manage cannot hold it")
+		return withLines(finding, "prune=1")
+	case manage:
+		return aboutPruning.fine("%s; electrod has it prune behind the index", state)
+	case features.AutoPrune:
+		return aboutPruning.advise("%s; it may prune blocks before they are indexed, which pruning.manage prevents", state)
+	}
+	return aboutPruning.fine("%s", state)
+}
+
+func describePruning(features node.Features) string {
+	if features.PruneHeight == 0 {
+		return "the node is set to prune, and has every block so far"
+	}
+	return fmt.Sprintf("the node has pruned the blocks below %d", features.PruneHeight)
+}
+
+// pruningStatus is nil beside a node that deletes no blocks.
+func (d *Daemon) pruningStatus() *status.Pruning {
+	features := d.node.LastFeatures()
+	if !features.PruneMode {
+		return nil
+	}
+	settings := d.config.Pruning
+	p := &status.Pruning{Height: features.PruneHeight, Managed: settings.Manage, Fetch: string(settings.Fetch)}
+	if d.peers != nil {
+		p.Peers = d.peers.Connected()
+	}
+	return p
+}

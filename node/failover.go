@@ -1,0 +1,246 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"electrod/internal/chain"
+	"electrod/internal/wait"
+)
+
+// MaxFork is how many of the index's last blocks a node may lack, and still be taken to be on its chain.
+const MaxFork = 6
+
+// BlockID is a block of the index.
+type BlockID struct {
+	Height chain.Height
+	Hash   chain.BlockHash
+}
+
+// Anchor is where the index stands. A node is used only if it has Base, and either has Tip or is higher.
+type Anchor struct {
+	Tip  BlockID
+	Base BlockID // up to MaxFork below Tip
+}
+
+// failoverTimes say when to move.
+type failoverTimes struct {
+	probeEvery time.Duration
+	away       time.Duration // without an answer, after which a node is left
+	lagging    time.Duration // behind another node, after which it is left
+	steady     time.Duration // for which an earlier node must have been well, to be returned to
+}
+
+var usualTimes = failoverTimes{time.Second, 3 * time.Second, time.Minute, 15 * time.Second}
+
+// Failover watches all of a Client's nodes, and has it call the first that will do. It is safe for concurrent use.
+type Failover struct {
+	client *Client
+	anchor func() (Anchor, error)
+	log    *slog.Logger
+	times  failoverTimes
+
+	mu      sync.Mutex
+	members []*member
+	inUse   *member
+}
+
+// member is what is known of one node.
+type member struct {
+	client *Client
+	rank   int
+
+	height     chain.Height
+	problem    error     // of the last probe
+	unfit      error     // why it could not be moved to, when that was last wanted
+	lastWell   time.Time // or when watching began
+	wellSince  time.Time // zero unless it is well
+	aheadSince time.Time // zero unless it is higher than the node in use
+}
+
+// NewFailover makes one that does nothing until Run.
+func NewFailover(c *Client, anchor func() (Anchor, error), log *slog.Logger) *Failover {
+	f := &Failover{client: c, anchor: anchor, log: log, times: usualTimes}
+	for rank, node := range c.Nodes() {
+		f.members = append(f.members, &member{client: node, rank: rank, lastWell: time.Now()})
+	}
+	f.inUse = f.members[0]
+	return f
+}
+
+// Run goes on until ctx ends. It returns at once if there is only one node.
+func (f *Failover) Run(ctx context.Context) {
+	if len(f.members) == 1 {
+		return
+	}
+	var watchers sync.WaitGroup
+	for _, m := range f.members {
+		watchers.Go(func() { f.watch(ctx, m) })
+	}
+	watchers.Wait()
+}
+
+func (f *Failover) watch(ctx context.Context, m *member) {
+	for {
+		f.probe(ctx, m)
+		f.consider(ctx, m)
+		if err := wait.Sleep(ctx, f.times.probeEvery); err != nil {
+			return
+		}
+	}
+}
+
+func (f *Failover) probe(ctx context.Context, m *member) {
+	limited, cancel := context.WithTimeout(ctx, f.times.away)
+	defer cancel()
+	at, err := m.client.Status(limited)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = m.client.fail(Silent, "sent nothing for %s", f.times.away)
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	m.problem = err
+	if err != nil {
+		m.wellSince = time.Time{}
+		m.aheadSince = time.Time{}
+		return
+	}
+	m.height = at.Height
+	m.lastWell = time.Now()
+	m.wellSince = since(m.wellSince, true)
+	m.aheadSince = since(m.aheadSince, m.height > f.inUse.height)
+}
+
+// since keeps the time at which a condition began to hold, or zero while it does not.
+func since(began time.Time, holds bool) time.Time {
+	switch {
+	case !holds:
+		return time.Time{}
+	case began.IsZero():
+		return time.Now()
+	}
+	return began
+}
+
+func hasLasted(began time.Time, d time.Duration) bool {
+	return !began.IsZero() && time.Since(began) >= d
+}
+
+// consider moves to a node that has just been probed, if that is due and safe.
+func (f *Failover) consider(ctx context.Context, m *member) {
+	f.mu.Lock()
+	due := f.reasonLocked(m) != ""
+	if !due {
+		m.unfit = nil
+	}
+	leastHeight := f.inUse.height - MaxFork // the first sync may be ahead of what it has committed
+	f.mu.Unlock()
+	if !due {
+		return
+	}
+	unfit := f.checkFit(ctx, m.client, leastHeight)
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	m.unfit = unfit
+	reason := f.reasonLocked(m)
+	if unfit != nil || reason == "" || f.hasEarlierChoiceLocked(m) {
+		return
+	}
+	f.log.Warn("moving to another node", "url", m.client.URL(), "from", f.inUse.client.URL(), "reason", reason)
+	f.inUse = m
+	for _, each := range f.members {
+		each.aheadSince = time.Time{}
+	}
+	f.client.moveTo(m.client.endpoint.Load().Options)
+}
+
+// reasonLocked says why m would be better than the node in use, or returns "".
+func (f *Failover) reasonLocked(m *member) string {
+	current := f.inUse
+	switch {
+	case m == current || m.wellSince.IsZero():
+		return ""
+	case hasLasted(current.lastWell, f.times.away):
+		return "the one in use is away"
+	case hasLasted(m.aheadSince, f.times.lagging):
+		return "the one in use is lagging"
+	case m.rank < current.rank && m.height >= current.height && hasLasted(m.wellSince, f.times.steady):
+		return "an earlier one is well again"
+	}
+	return ""
+}
+
+func (f *Failover) hasEarlierChoiceLocked(m *member) bool {
+	for _, earlier := range f.members[:m.rank] {
+		if earlier.unfit == nil && f.reasonLocked(earlier) != "" {
+			return true
+		}
+	}
+	return false
+}
+
+// checkFit fails if the index would have to go back to a shorter chain, or over to another.
+func (f *Failover) checkFit(ctx context.Context, node *Client, leastHeight chain.Height) error {
+	anchor, err := f.anchor()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, f.times.away)
+	defer cancel()
+	at, err := node.Status(ctx)
+	if err != nil {
+		return err
+	}
+	depth := int(anchor.Tip.Height - anchor.Base.Height)
+	hashes, err := node.BlockHashes(ctx, anchor.Base.Height, depth+1)
+	switch {
+	case err != nil:
+		return err
+	case len(hashes) <= depth || at.Height < leastHeight:
+		return fmt.Errorf("the node at %s is behind, at block %d", node.URL(), at.Height)
+	case hashes[0] != anchor.Base.Hash:
+		return fmt.Errorf("the node at %s is on another chain, with another block %d", node.URL(), anchor.Base.Height)
+	case hashes[depth] != anchor.Tip.Hash && at.Height <= anchor.Tip.Height:
+		return fmt.Errorf("the node at %s is on a branch that is no longer than the index's", node.URL())
+	}
+	return nil
+}
+
+// moveTo ends the calls in flight, and has all that was known of the node asked again.
+func (c *Client) moveTo(o Options) {
+	old := c.endpoint.Swap(newEndpoint(o))
+	c.presence.left()
+	c.presence.answered()
+	old.leave()
+}
+
+// State is what a Failover knows of a node.
+type State struct {
+	URL     string
+	InUse   bool
+	Height  chain.Height
+	Problem error // why it could not be used now, as far as is known
+}
+
+// States lists the nodes in order. It is empty if there is only one.
+func (f *Failover) States() (states []State) {
+	if len(f.members) == 1 {
+		return nil
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, m := range f.members {
+		problem := cmp.Or(m.problem, m.unfit)
+		if problem == nil && hasLasted(m.lastWell, f.times.away) {
+			problem = fmt.Errorf("the node at %s does not answer", m.client.URL())
+		}
+		states = append(states, State{m.client.URL(), m == f.inUse, m.height, problem})
+	}
+	return states
+}

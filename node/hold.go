@@ -1,0 +1,77 @@
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"electrod/internal/chain"
+)
+
+// PruneLockName is what Knots lists electrod's prune lock as.
+const PruneLockName = "electrod"
+
+// PruneLock is electrod's lock on a node's blocks.
+type PruneLock struct {
+	Offered bool // only Knots has prune locks
+	Set     bool
+	From    chain.Height // the lowest block that it keeps
+}
+
+// PruneLock reads the lock.
+func (c *Client) PruneLock(ctx context.Context) (PruneLock, error) {
+	list, err := call[struct {
+		Locks []struct {
+			ID     string
+			Height []chain.Height
+		} `json:"prune_locks"`
+	}](ctx, c, "listprunelocks")
+	if declined(err) {
+		return PruneLock{}, nil
+	}
+	for _, lock := range list.Locks {
+		if lock.ID == PruneLockName && len(lock.Height) > 0 {
+			return PruneLock{Offered: true, Set: true, From: lock.Height[0]}, nil
+		}
+	}
+	return PruneLock{Offered: true}, err
+}
+
+// KeepFrom lets the node prune the blocks below a height, and as far as it can be held, no others. It moves the lock
+// if the node has those, and prunes if the node waits to be told. It does nothing to a node on another chain.
+func (c *Client) KeepFrom(ctx context.Context, height chain.Height) error {
+	at, err := c.Status(ctx) // which checks the chain
+	if err != nil {
+		return err
+	}
+	features, err := c.Features(ctx)
+	if err != nil || !features.PruneMode {
+		return err
+	}
+	if err := c.moveLock(ctx, height); err != nil {
+		return err
+	}
+	last := min(height-1, at.Height)
+	if features.AutoPrune || last <= features.PruneHeight {
+		return nil
+	}
+	const flushTime = 30 * time.Minute // the node first writes out its cache of coins
+	_, err = callWithin[chain.Height](ctx, c, flushTime, "pruneblockchain", last)
+	c.doubtFeatures()
+	reason, _ := Rejection(err)
+	if strings.Contains(reason, "too short for pruning") {
+		return nil
+	}
+	return err
+}
+
+func (c *Client) moveLock(ctx context.Context, height chain.Height) error {
+	lock, err := c.PruneLock(ctx)
+	if err != nil || !lock.Offered || (lock.Set && lock.From == height) {
+		return err
+	}
+	details := map[string]any{"desc": "blocks that electrod needs", "height": []chain.Height{height}, "sync": true}
+	_, err = call[json.RawMessage](ctx, c, "setprunelock", PruneLockName, details)
+	return err
+}

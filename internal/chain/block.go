@@ -27,6 +27,12 @@ func (o *Output) Unspendable() bool {
 	return len(o.Script) > maxScriptSize || (len(o.Script) > 0 && o.Script[0] == opReturn)
 }
 
+// IsTaproot reports whether the script is a witness program of version 1 and 32 bytes.
+func (o *Output) IsTaproot() bool {
+	const op1 = 0x51
+	return len(o.Script) == 34 && o.Script[0] == op1 && o.Script[1] == 32
+}
+
 // Tx is a parsed transaction. Raw points into the parsed bytes.
 type Tx struct {
 	ID       TxID
@@ -34,6 +40,11 @@ type Tx struct {
 	BaseSize int        // without witness
 	Inputs   []OutPoint // empty for a coinbase
 	Outputs  []Output
+}
+
+// PaysTaproot reports whether any output IsTaproot.
+func (t *Tx) PaysTaproot() bool {
+	return slices.ContainsFunc(t.Outputs, func(o Output) bool { return o.IsTaproot() })
 }
 
 // Weight is the transaction's BIP 141 weight.

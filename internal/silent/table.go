@@ -1,0 +1,24 @@
+package silent
+
+import "sync"
+
+const hashDigitBits = 12
+
+// baseTable has, for each digit d of a hash, the odd multiples of 2^(12d)·G/2. It takes 3.4 MiB.
+//
+// A digit stands for 2·digit - 4095, which is never zero. So a hash's entries add up to (hash - tableBias)·G.
+var baseTable = sync.OnceValue(func() []storedPoint {
+	table := make([]storedPoint, 0, hashDigits*hashEntries)
+	for d := range hashDigits {
+		weight := powerOfTwo(hashDigitBits * d)
+		step, _ := timesG(new(weight.Bytes())) // none of these is zero
+		entry, _ := timesG(new(weight.Mul(oneHalf).Bytes()))
+		for range hashEntries {
+			table = append(table, stored(entry))
+			entry, _ = sum(entry, step)
+		}
+	}
+	return table
+})
+
+var tableBias = powerOfTwo(hashDigitBits * hashDigits).Add(minusOne).Mul(oneHalf).Bytes()

@@ -10,7 +10,7 @@ ARG DEBIAN_FRONTEND=noninteractive
 RUN native=$(dpkg --print-architecture) && arch=${TARGETARCH:-$native} \
  && if [ "$arch" = "$native" ]; then compiler=build-essential; else compiler="crossbuild-essential-$arch"; fi \
  && dpkg --add-architecture "$arch" && apt-get update \
- && apt-get install -y --no-install-recommends "$compiler" ca-certificates dpkg-dev git make "pkgconf:$arch" "librocksdb-dev:$arch" "libzmq3-dev:$arch"
+ && apt-get install -y --no-install-recommends "$compiler" ca-certificates dpkg-dev git make "pkgconf:$arch" "librocksdb-dev:$arch" "libzmq3-dev:$arch" "libsecp256k1-dev:$arch"
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
@@ -18,7 +18,7 @@ COPY . .
 RUN arch=${TARGETARCH:-$(dpkg --print-architecture)} && gnu=$(dpkg-architecture -a "$arch" -q DEB_HOST_GNU_TYPE) \
  && CGO_ENABLED=1 GOARCH="$arch" CC="$gnu-gcc" CXX="$gnu-g++" PKG_CONFIG="$gnu-pkg-config" make --assume-old=packages build \
  && "$gnu-strip" bin/electrod \
- && dpkg-query -W -f '${Depends}' "librocksdb-dev:$arch" | grep -o 'librocksdb[0-9.]*' >bin/rocksdb-package
+ && dpkg-query -W -f '${Depends} ' "librocksdb-dev:$arch" "libsecp256k1-dev:$arch" | grep -oE 'librocksdb[0-9.]*|libsecp256k1-[0-9]+' >bin/libraries
 
 # An onion service, for deploy/compose.yaml. Tor's network shuts out versions before 0.4.9, so keep the base up to date.
 FROM --platform=$TARGETPLATFORM $BASE_IMAGE AS tor
@@ -29,10 +29,10 @@ ENTRYPOINT ["tor"]
 
 # Debian 12's buildah would otherwise keep the first stage's platform.
 FROM --platform=$TARGETPLATFORM $BASE_IMAGE
-COPY --from=build /src/bin/rocksdb-package /tmp/
+COPY --from=build /src/bin/libraries /tmp/
 RUN apt-get update \
- && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends ca-certificates libzmq5 "$(cat /tmp/rocksdb-package)" \
- && rm -rf /var/lib/apt/lists/* /tmp/rocksdb-package \
+ && DEBIAN_FRONTEND=noninteractive xargs -a /tmp/libraries apt-get install -y --no-install-recommends ca-certificates libzmq5 \
+ && rm -rf /var/lib/apt/lists/* /tmp/libraries \
  && useradd --uid 1000 --user-group --home-dir /data --shell /usr/sbin/nologin electrod \
  && install -d -o electrod -g electrod -m 700 /data
 COPY --from=build /src/bin/electrod /usr/bin/

@@ -80,7 +80,7 @@ bench: build
 	scripts/with-test-peers bin/bench $(ARGS)
 
 packages:
-	@scripts/need-packages g++ pkg-config librocksdb-dev libzmq3-dev
+	@scripts/need-packages g++ pkg-config librocksdb-dev libzmq3-dev libsecp256k1-dev
 
 clean:
 	rm -rf bin .cache

@@ -91,6 +91,11 @@ var suites = []suite{
 		parts: "near far",
 	},
 	{
+		name: "silent", run: (*bench).silentSuite,
+		about: "the arithmetic of a scan for silent payments, on each path that this processor has",
+		parts: "none",
+	},
+	{
 		name: "prepare", run: (*bench).prepareSuite,
 		about: "measures nothing, and makes what the others keep under -dir",
 		parts: "indexes growth shards",

@@ -96,3 +96,30 @@ func reasonOf(refusal query.Refusal, result query.PackageResult) string {
 	}
 	return refusal.Reason
 }
+
+func (r *Responder) testMempoolAccept(p *params) error {
+	release, err := r.reserveBroadcast(p.values[0])
+	if err != nil {
+		return err
+	}
+	defer release()
+	txs := p.txPackage(0)
+	if p.err != nil {
+		return p.err
+	}
+	verdicts, err := r.view.TestBroadcast(r.ctx, txs)
+	if err != nil {
+		return err
+	}
+	type result struct {
+		TxID      chain.TxID `json:"txid"`
+		WitnessID chain.TxID `json:"wtxid"`
+		Allowed   *bool      `json:"allowed,omitempty"`
+		Reason    string     `json:"reason,omitempty"`
+	}
+	results := make([]result, len(verdicts))
+	for i, verdict := range verdicts {
+		results[i] = result(verdict)
+	}
+	return r.out.json(results)
+}

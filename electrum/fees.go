@@ -54,3 +54,16 @@ func (r *Responder) feeHistogram(*params) error {
 	}
 	return r.out.json(pairs)
 }
+
+func (r *Responder) recentTxs(*params) error {
+	items := r.out.list()
+	defer items.end()
+	for _, tx := range r.view.LatestArrivals(10) {
+		items.next()
+		hashField(r.out, `{"txid":`, tx.TxID)
+		field(r.out, `,"fee":`, tx.Fee)
+		field(r.out, `,"vsize":`, tx.VSize)
+		r.out.raw("}")
+	}
+	return nil
+}

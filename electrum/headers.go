@@ -16,13 +16,16 @@ func (r *Responder) subscribeHeaders(*params) error {
 }
 
 func (r *Responder) writeTip() error {
-	tip := r.view.Tip()
-	header, err := r.view.Header(tip.Height)
+	r.tip = r.view.Tip().Hash
+	return r.writeHeaderAt(r.view.Tip().Height)
+}
+
+func (r *Responder) writeHeaderAt(height chain.Height) error {
+	header, err := r.view.Header(height)
 	if err != nil {
 		return err
 	}
-	r.tip = tip.Hash
-	field(r.out, `{"height":`, tip.Height)
+	field(r.out, `{"height":`, height)
 	r.out.hex(`,"hex":`, header[:])
 	r.out.raw("}")
 	return nil
@@ -59,7 +62,7 @@ func (r *Responder) headers(p *params) error {
 	}
 	field(r.out, `{"count":`, len(headers))
 	field(r.out, `,"max":`, maxHeaders)
-	if r.protocol.compare(protocolVersion{1, 6}) >= 0 {
+	if r.speaks(version16) {
 		r.out.raw(`,"headers":`)
 		items := r.out.list()
 		for i := range headers {

@@ -103,7 +103,7 @@ func TestALongListIsRefusedWithoutBeingDecoded(t *testing.T) {
 
 func TestAVersionThatDoesNotExistIsNotAgreedOn(t *testing.T) {
 	f := newFixture(t, querytest.NewBuilder().Blocks)
-	for offer, want := range map[string]string{`["1.4","1.5.3"]`: "1.4.2", `["1.4","1.7"]`: "1.6", `"1.4"`: "1.4"} {
+	for offer, want := range map[string]string{`["1.4","1.5.3"]`: "1.4.2", `["1.4","1.8"]`: "1.7", `"1.4"`: "1.4"} {
 		reply := ask(f.service.NewSession(new(testConn)), `{"id":1,"method":"server.version","params":["x",`+offer+`]}`)
 		if gjson.Get(reply, "result.1").Str != want {
 			t.Errorf("%s: got %s, want %s", offer, reply, want)

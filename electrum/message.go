@@ -59,16 +59,6 @@ func NoMemory() Message { return refused(errNoMemory) }
 
 func refused(why *jsonrpc2.Error) Message { return Message{call: call{id: "null", invalid: why}} }
 
-// PingReply returns the reply to a lone server.ping, which needs no session, or nil.
-func (m *Message) PingReply() []byte {
-	c := &m.call
-	if c.method != ping || c.id == "" || len(c.id) > smallReply {
-		return nil
-	}
-	reply := appendID([]byte(resultPrefix+"null"), c.id)
-	return append(reply, '\n')
-}
-
 // call is one request. It has either a method, or the reason why it is invalid.
 type call struct {
 	id      string // as it was sent; empty for a notification, which gets no reply

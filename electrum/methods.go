@@ -19,24 +19,24 @@ const (
 	readsTx              // fetching the transaction in its first parameter
 )
 
-// method writes its result to the responder's output, or returns an error.
+// runner writes a result to the responder's output, or returns an error.
+type runner func(*Responder, *params) error
+
 type method struct {
-	run          func(*Responder, *params) error
+	run          runner
 	needs        need
 	reads        reading
 	params       []string
+	script       scriptForm // of the first, if that names one
 	required     int
 	ignoresExtra bool
 	broadcasts   bool
 }
 
-var (
-	scripthashOnly = []string{"scripthash"}
-	ping           = &method{run: constant("null"), ignoresExtra: true}
-)
+var ping = &method{run: (*Responder).ping, params: []string{"pong_len", "data"}, ignoresExtra: true}
 
-// No method is hidden by protocol version: wallets call newer ones on 1.4, and older ones on 1.6.
-var methods = map[string]*method{
+// No method is hidden by protocol version: wallets call newer ones on 1.4, and older ones on 1.7.
+var methods = withScriptMethods(map[string]*method{
 	"server.version": {
 		run:    (*Responder).version,
 		params: []string{"client_name", "protocol_version"}, ignoresExtra: true,
@@ -65,31 +65,59 @@ var methods = map[string]*method{
 		params: []string{"start_height", "count", "cp_height"}, required: 2,
 	},
 
-	"blockchain.scripthash.get_balance": {
-		run: (*Responder).balance, needs: needsIndex, reads: readsIndex,
-		params: scripthashOnly, required: 1,
-	},
-	"blockchain.scripthash.get_history": {
-		run: (*Responder).history, needs: needsIndex, reads: readsIndex,
-		params: []string{"scripthash", "from_height", "to_height"}, required: 1,
-	},
-	"blockchain.scripthash.get_mempool": {
-		run: (*Responder).mempoolHistory, needs: needsIndex,
-		params: scripthashOnly, required: 1,
-	},
-	"blockchain.scripthash.listunspent": {
-		run: (*Responder).listUnspent, needs: needsIndex, reads: readsIndex,
-		params: scripthashOnly, required: 1,
-	},
-	"blockchain.scripthash.subscribe": {
-		run: (*Responder).subscribe, needs: needsIndex, reads: readsStatus,
-		params: scripthashOnly, required: 1,
-	},
-	"blockchain.scripthash.unsubscribe": {
-		run: (*Responder).unsubscribe, needs: needsHeaders,
-		params: scripthashOnly, required: 1,
+	"blockchain.headers.unsubscribe": {run: (*Responder).unsubscribeHeaders},
+	"blockchain.headers.get_tip":     {run: (*Responder).getTip, needs: needsHeaders},
+	"blockchain.header.get": {
+		run: (*Responder).getHeader, needs: needsIndex,
+		params: []string{"block_hash"}, required: 1,
 	},
 
+	"blockchain.outpoint.get_status": {
+		run: (*Responder).outpointStatus, needs: needsIndex,
+		params: []string{"tx_hash", "txout_idx", "spk_hint"}, required: 3,
+	},
+	"blockchain.outpoint.subscribe": {
+		run: (*Responder).subscribeOutpoint, needs: needsIndex,
+		params: []string{"tx_hash", "txout_idx", "spk_hint"}, required: 3,
+	},
+	"blockchain.outpoint.unsubscribe": {
+		run:    (*Responder).unsubscribeOutpoint,
+		params: []string{"tx_hash", "txout_idx"}, required: 2,
+	},
+	"blockchain.utxo.get_info": {
+		run: (*Responder).utxoInfo, needs: needsIndex,
+		params: []string{"tx_hash", "out_n"}, required: 2,
+	},
+
+	"blockchain.silentpayments.subscribe": {
+		run: (*Responder).subscribeSilent, needs: needsIndex,
+		params: []string{"scan_private_key", "spend_public_key", "start", "labels"}, required: 2,
+	},
+	"blockchain.silentpayments.unsubscribe": {
+		run:    (*Responder).unsubscribeSilent,
+		params: []string{"scan_private_key", "spend_public_key"}, required: 2,
+	},
+
+	"blockchain.transaction.get_confirmed_blockhash": {
+		run: (*Responder).confirmedBlockHash, needs: needsIndex, reads: readsIndex,
+		params: []string{"tx_hash", "include_header"}, required: 1,
+	},
+	"blockchain.transaction.get_height": {
+		run: (*Responder).getHeight, needs: needsIndex, reads: readsIndex,
+		params: []string{"tx_hash"}, required: 1,
+	},
+	"blockchain.transaction.subscribe": {
+		run: (*Responder).subscribeTx, needs: needsIndex,
+		params: []string{"tx_hash"}, required: 1,
+	},
+	"blockchain.transaction.unsubscribe": {
+		run:    (*Responder).unsubscribeTx,
+		params: []string{"tx_hash"}, required: 1,
+	},
+	"blockchain.transaction.testmempoolaccept": {
+		run: (*Responder).testMempoolAccept, needs: needsIndex,
+		params: []string{"raw_txs"}, required: 1,
+	},
 	"blockchain.transaction.get": {
 		run: (*Responder).transaction, needs: needsIndex, reads: readsTx,
 		params: []string{"tx_hash", "verbose"}, required: 1,
@@ -118,9 +146,53 @@ var methods = map[string]*method{
 	"blockchain.relayfee":       {run: (*Responder).relayFee, needs: needsHeaders},
 	"mempool.get_info":          {run: (*Responder).mempoolInfo, needs: needsHeaders},
 	"mempool.get_fee_histogram": {run: (*Responder).feeHistogram, needs: needsIndex},
+	"mempool.recent":            {run: (*Responder).recentTxs, needs: needsIndex},
+})
+
+// withScriptMethods adds the methods that take a script, in each of its forms.
+func withScriptMethods(all map[string]*method) map[string]*method {
+	for form, noun := range map[scriptForm]string{byHash: "scripthash", byScript: "scriptpubkey", byAddress: "address"} {
+		add := func(verb string, m method) {
+			m.script = form
+			m.params = append([]string{noun}, m.params...)
+			m.required = 1
+			all["blockchain."+noun+"."+verb] = &m
+		}
+		list := func(name string, run runner) runner {
+			if form == byScript {
+				return asMember(name, run)
+			}
+			return run
+		}
+		add("get_balance", method{run: (*Responder).balance, needs: needsIndex, reads: readsIndex})
+		add("get_history", method{
+			run: list("history", (*Responder).history), needs: needsIndex, reads: readsIndex,
+			params: []string{"from_height", "to_height"},
+		})
+		add("get_mempool", method{run: list("history", (*Responder).mempoolHistory), needs: needsIndex})
+		add("listunspent", method{run: list("utxos", (*Responder).listUnspent), needs: needsIndex, reads: readsIndex})
+		add("get_first_use", method{run: (*Responder).firstUse, needs: needsIndex, reads: readsIndex})
+		if form == byAddress {
+			add("get_scripthash", method{run: (*Responder).scriptHashOf})
+			continue
+		}
+		add("subscribe", method{run: (*Responder).subscribe, needs: needsIndex, reads: readsStatus})
+		add("unsubscribe", method{run: (*Responder).unsubscribe, needs: needsHeaders})
+	}
+	return all
 }
 
-func constant(result string) func(*Responder, *params) error {
+// asMember has a method's result be the only member of an object.
+func asMember(name string, run runner) runner {
+	opening := `{"` + name + `":`
+	return func(r *Responder, p *params) error {
+		r.out.raw(opening)
+		defer r.out.raw("}")
+		return run(r, p)
+	}
+}
+
+func constant(result string) runner {
 	return func(r *Responder, _ *params) error {
 		r.out.raw(result)
 		return nil

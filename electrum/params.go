@@ -1,6 +1,7 @@
 package electrum
 
 import (
+	"cmp"
 	"encoding/hex"
 	"math"
 	"slices"
@@ -10,26 +11,29 @@ import (
 	"electrod/internal/chain"
 )
 
-const maxParams = 3
+const maxParams = 4
 
 // params are a call's arguments, whether given by position or by name. The
 // readers remember the first error, so a method reads all and then checks once.
 type params struct {
-	names  []string
+	method *method
 	values [maxParams]gjson.Result
 	err    error
 }
 
+// otherNames are what ElectrumX calls some parameters.
+var otherNames = map[string]string{"spk": "scriptpubkey"}
+
 // bind treats null as absent.
 func (p *params) bind(m *method, given gjson.Result) {
-	*p = params{names: m.params}
+	*p = params{method: m}
 	if given.Type == gjson.JSON {
 		position := 0
 		given.ForEach(func(key, value gjson.Result) bool {
 			i := position
 			position++
 			if key.Type == gjson.String {
-				i = slices.Index(m.params, key.Str)
+				i = slices.Index(m.params, cmp.Or(otherNames[key.Str], key.Str))
 			}
 			if i >= 0 && i < len(m.params) {
 				p.values[i] = value
@@ -50,7 +54,7 @@ func (p *params) has(i int) bool { return p.values[i].Type != gjson.Null }
 
 func (p *params) fail(i int, want string) {
 	if p.err == nil {
-		p.err = invalidParams("%s must be %s", p.names[i], want)
+		p.err = invalidParams("%s must be %s", p.method.params[i], want)
 	}
 }
 
@@ -92,6 +96,20 @@ func hashParam[H ~[32]byte](p *params, i int) H {
 		p.fail(i, "a string of 64 hexadecimal digits")
 	}
 	return hash
+}
+
+// script reads an output's script.
+func (p *params) script(i int) []byte {
+	const longest = 10_001 // which is enough to show that an output can never be spent
+	if len(p.text(i)) > hex.EncodedLen(longest) {
+		p.fail(i, "at most 10,001 bytes")
+		return nil
+	}
+	script, err := hex.DecodeString(p.text(i))
+	if err != nil {
+		p.fail(i, "hexadecimal")
+	}
+	return script
 }
 
 // shortList gives the items of a list, or nil if it is no list or has too many. It decodes no more than it must.

@@ -6,10 +6,33 @@ import (
 	"electrod/query"
 )
 
-// script reads the first parameter as a script hash.
-func (r *Responder) script(p *params) shortid.ScriptID {
-	return r.view.ScriptID(hashParam[chain.ScriptHash](p, 0))
+// scriptForm is how a method's first parameter names a script.
+type scriptForm uint8
+
+const (
+	byHash scriptForm = 1 << iota
+	byScript
+	byAddress
+)
+
+func (r *Responder) scriptHash(p *params) chain.ScriptHash {
+	switch p.method.script {
+	case byScript:
+		return chain.HashScript(p.script(0))
+	case byAddress:
+		const longest = 200
+		text := p.text(0)
+		hash, err := r.Network.AddressHash(text[:min(len(text), longest)])
+		if err != nil {
+			p.fail(0, "an address on "+r.Network.Name)
+		}
+		return hash
+	}
+	return hashParam[chain.ScriptHash](p, 0)
 }
+
+// script reads the first parameter.
+func (r *Responder) script(p *params) shortid.ScriptID { return r.view.ScriptID(r.scriptHash(p)) }
 
 func (r *Responder) balance(p *params) error {
 	id := r.script(p)

@@ -16,10 +16,14 @@ type protocolVersion [3]int
 var (
 	oldestProtocol = protocolVersion{1, 4}
 	lastOf14       = protocolVersion{1, 4, 2}
-	newestProtocol = protocolVersion{1, 6}
+	version16      = protocolVersion{1, 6}
+	version17      = protocolVersion{1, 7}
+	newestProtocol = version17
 )
 
 func (v protocolVersion) compare(o protocolVersion) int { return slices.Compare(v[:], o[:]) }
+
+func (s *Session) speaks(least protocolVersion) bool { return s.protocol.compare(least) >= 0 }
 
 // String leaves out a zero patch: Electrum would take "1.6.0" to be above its "1.6".
 func (v protocolVersion) String() string {
@@ -54,6 +58,7 @@ func (r *Responder) version(p *params) error {
 		r.greeted = true
 		r.client = strings.Clone(client[:min(len(client), 100)])
 		r.protocol = agreed
+		r.pongs.Store(r.speaks(version17))
 	}
 	return r.out.json([]string{r.name(), r.protocol.String()})
 }
@@ -95,15 +100,21 @@ func negotiate(p *params) (protocolVersion, error) {
 }
 
 func (r *Responder) features(*params) error {
-	return r.out.json(map[string]any{
+	features := map[string]any{
 		"genesis_hash":   r.Network.GenesisHash(),
-		"hash_function":  "sha256",
 		"hosts":          struct{}{}, // for peer discovery, which electrod takes no part in
 		"protocol_min":   oldestProtocol.String(),
 		"protocol_max":   newestProtocol.String(),
 		"pruning":        nil,
 		"server_version": r.name(),
-	})
+	}
+	if !r.speaks(version17) {
+		features["hash_function"] = "sha256"
+	}
+	if r.Scanners != NoClients {
+		features["silent_payments"] = []int{0}
+	}
+	return r.out.json(features)
 }
 
 func (r *Responder) banner(*params) error {

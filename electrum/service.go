@@ -1,4 +1,4 @@
-// Package electrum is the Electrum protocol, versions 1.4 to 1.6: its methods, their parameters and errors, and
+// Package electrum is the Electrum protocol, versions 1.4 to 1.7: its methods, their parameters and errors, and
 // status hashes. It turns messages into messages. The answers come from package query, and sockets are its caller's.
 package electrum
 
@@ -20,12 +20,13 @@ type Limits struct {
 
 // Config is what a Service works with.
 type Config struct {
-	Network *chain.Network
-	Version string // of electrod
-	Banner  string
-	Query   *query.Service
-	Limits  Limits
-	Cache   size.Bytes // for status hashes
+	Network  *chain.Network
+	Version  string // of electrod
+	Banner   string
+	Query    *query.Service
+	Limits   Limits
+	Scanners Scanners
+	Cache    size.Bytes // for status hashes
 }
 
 // Service is what all sessions share. It is safe for concurrent use.

@@ -2,9 +2,12 @@ package electrum
 
 import (
 	"context"
+	"sync/atomic"
+	"time"
 
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
+	"electrod/internal/size"
 	"electrod/query"
 )
 
@@ -17,6 +20,17 @@ type Conn interface {
 	Name() string
 	// Trusted reports whether the client is on a network that the operator trusts.
 	Trusted() bool
+	// Private reports whether nobody else can read the connection.
+	Private() bool
+	// Keep charges for memory that lasts, and fails when that is short. Forget undoes it.
+	Keep(size.Bytes) bool
+	Forget(size.Bytes)
+	// ChargeAside books work that another goroutine has done for the client, and says how long it must pause.
+	ChargeAside(time.Duration) time.Duration
+	// Wake asks for a Responder. Any goroutine may call it.
+	Wake()
+	// WatchViews asks for one now, and at every new view.
+	WatchViews()
 	// Watch asks that changes to a script be passed to Responder.Notify. It fails when memory is short.
 	Watch(shortid.ScriptID) bool
 	Unwatch(shortid.ScriptID)
@@ -37,11 +51,20 @@ type Session struct {
 	greeted  bool
 	client   string
 	protocol protocolVersion
+	pongs    atomic.Bool // its pings get data, as from 1.7 on
 
 	followsTip    bool
 	tip           chain.BlockHash // the last that the client was told
 	subscriptions map[shortid.ScriptID]subscription
-	unsubscribed  int // since subscriptions was made
+	outpoints     map[chain.OutPoint]*outpointSubscription
+	outpointsOf   map[shortid.ScriptID]map[*outpointSubscription]struct{}
+	txs           map[chain.TxID]txHeight // with what the client was told
+	scanners      map[string]*scanner     // by address
+	unsubscribed  int                     // since those maps were made
+
+	seen        seen
+	reorganised bool // between the view that was seen and the one before
+	midway      bool // some of that view's scripts are yet to be notified
 
 	// Done is set when the connection should be closed after the output so far.
 	Done bool
@@ -55,11 +78,3 @@ func (s *Service) NewSession(conn Conn) *Session {
 
 // Client is the name that the client gave, if any. It is not to be trusted.
 func (s *Session) Client() string { return s.client }
-
-// Close ends the subscriptions.
-func (s *Session) Close() {
-	for id := range s.subscriptions {
-		s.conn.Unwatch(id)
-	}
-	s.subscriptions = nil
-}

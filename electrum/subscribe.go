@@ -3,50 +3,98 @@ package electrum
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
-	"electrod/query"
+	"electrod/internal/size"
 )
 
 type subscription struct {
 	hash [2 * len(chain.ScriptHash{})]byte // as the client spelt it, since Electrum matches on the text
 	told status
+	by   scriptForm // a set: notifications go by the name of each method that has subscribed
 }
 
 var errNoSubscriptions = newError(codeLimitExceeded, "the server has no memory for more subscriptions")
 
-func (r *Responder) subscribe(p *params) error {
-	id := r.script(p)
-	if p.err != nil {
-		return p.err
-	}
-	_, known := r.subscriptions[id]
-	if !known && len(r.subscriptions) >= r.Limits.Subscriptions {
+func cloneText(p *params, i int) string { return strings.Clone(p.text(i)) }
+
+func (s *Session) countSubscriptions() int {
+	return len(s.subscriptions) + len(s.outpoints) + len(s.txs)
+}
+
+// admitSubscription charges for one more, of any kind.
+func (r *Responder) admitSubscription(cost size.Bytes) error {
+	if r.countSubscriptions() >= r.Limits.Subscriptions {
 		return newError(codeLimitExceeded, "subscription limit reached (%d)", r.Limits.Subscriptions)
 	}
-	if !known && r.full {
+	r.full = r.full || (cost > 0 && !r.conn.Keep(cost))
+	if r.full {
 		return errNoSubscriptions
 	}
-	current, err := r.status(id)
-	if err != nil {
-		return err
+	return nil
+}
+
+func (s *Session) isWatched(id shortid.ScriptID) bool {
+	_, subscribed := s.subscriptions[id]
+	return subscribed || len(s.outpointsOf[id]) > 0
+}
+
+// watch comes before a subscription is noted.
+func (r *Responder) watch(id shortid.ScriptID) error {
+	if id == everyView {
+		r.conn.WatchViews()
+		return nil
 	}
-	if !known {
-		r.full = !r.conn.Watch(id)
-		if r.full {
-			return errNoSubscriptions
-		}
+	if !r.isWatched(id) && !r.conn.Watch(id) {
+		r.full = true
+		return errNoSubscriptions
 	}
 	// Watching covers what is published from now on; this covers what was published since the view.
 	if !r.view.IsCurrent() {
 		r.conn.Recheck(id)
 	}
+	return nil
+}
+
+// unwatch comes after a subscription is gone.
+func (s *Session) unwatch(id shortid.ScriptID) {
+	if id != everyView && !s.isWatched(id) {
+		s.conn.Unwatch(id)
+	}
+	s.shrinkSubscriptions()
+}
+
+func (r *Responder) subscribe(p *params) error {
+	hash := r.scriptHash(p)
+	if p.err != nil {
+		return p.err
+	}
+	id := r.view.ScriptID(hash)
+	sub, known := r.subscriptions[id]
+	if !known {
+		if err := r.admitSubscription(0); err != nil { // which Watch charges for
+			return err
+		}
+	}
+	current, err := r.status(id)
+	if err != nil {
+		return err
+	}
+	if err := r.watch(id); err != nil {
+		return err
+	}
 	if r.subscriptions == nil {
 		r.subscriptions = map[shortid.ScriptID]subscription{}
 	}
-	sub := subscription{told: current}
-	copy(sub.hash[:], p.text(0))
+	sub.told = current
+	sub.by |= p.method.script
+	if p.method.script == byHash {
+		copy(sub.hash[:], p.text(0))
+	} else if !known {
+		copy(sub.hash[:], hash.String())
+	}
 	r.subscriptions[id] = sub
 	r.out.status(current)
 	return nil
@@ -57,11 +105,15 @@ func (r *Responder) unsubscribe(p *params) error {
 	if p.err != nil {
 		return p.err
 	}
-	_, known := r.subscriptions[id]
-	if known {
+	sub := r.subscriptions[id]
+	known := sub.by&p.method.script != 0
+	sub.by &^= p.method.script
+	switch {
+	case sub.by != 0:
+		r.subscriptions[id] = sub
+	case known:
 		delete(r.subscriptions, id)
-		r.conn.Unwatch(id)
-		r.shrinkSubscriptions()
+		r.unwatch(id)
 	}
 	return r.out.json(known)
 }
@@ -69,82 +121,25 @@ func (r *Responder) unsubscribe(p *params) error {
 // shrinkSubscriptions follows a removal. A map keeps the memory of its largest size, which is no longer charged.
 func (s *Session) shrinkSubscriptions() {
 	s.unsubscribed++
-	if s.unsubscribed > len(s.subscriptions) {
+	if s.unsubscribed > s.countSubscriptions() {
 		s.subscriptions = maps.Collect(maps.All(s.subscriptions))
+		s.outpoints = maps.Collect(maps.All(s.outpoints))
+		s.outpointsOf = maps.Collect(maps.All(s.outpointsOf))
+		s.txs = maps.Collect(maps.All(s.txs))
 		s.unsubscribed = 0
 	}
 }
 
-// Notify writes the tip if it is new to the client, and then the statuses of those scripts that have changed. It
-// takes a group of them at a time, and gives the rest, which must be notified before anything is answered. If it fails
-// the connection must be closed: nothing else can tell a wallet that it has missed something.
-func (r *Responder) Notify(scripts []shortid.ScriptID) (rest []shortid.ScriptID, err error) {
-	if !r.followsTip && len(r.subscriptions) == 0 {
-		return nil, nil
+// Close ends the subscriptions.
+func (s *Session) Close() {
+	for _, scanner := range s.scanners {
+		scanner.stop()
 	}
-	count := min(len(scripts), mostNotified)
-	mark := r.out.Len()
-	if err := r.writeNotifications(scripts[:count]); err != nil {
-		r.out.truncate(mark)
-		return nil, r.wireError(err)
+	for _, out := range slices.Collect(maps.Keys(s.outpoints)) {
+		s.dropOutpoint(out)
 	}
-	return scripts[count:], nil
-}
-
-// mostNotified bounds a turn's notifications. They cannot be refused, so their memory is not asked for; but each
-// takes less than its subscription was charged.
-const mostNotified = 1000
-
-func (r *Responder) writeNotifications(scripts []shortid.ScriptID) (err error) {
-	defer query.Recover(&err)
-	if !r.view.HasHeaders() { // the server is stopping
-		return nil
+	for id := range s.subscriptions {
+		s.conn.Unwatch(id)
 	}
-	if r.followsTip && r.tip != r.view.Tip().Hash {
-		r.out.raw(`{"jsonrpc":"2.0","method":"blockchain.headers.subscribe","params":[`)
-		if err := r.writeTip(); err != nil {
-			return err
-		}
-		r.out.raw("]}\n")
-	}
-	watched := slices.DeleteFunc(slices.Clone(scripts), func(id shortid.ScriptID) bool {
-		_, ok := r.subscriptions[id]
-		return !ok
-	})
-	if len(watched) >= GroupSize {
-		if err := r.view.Yield(); err != nil {
-			return err
-		}
-	}
-	if len(watched) >= leastAhead && r.view.Cold() {
-		r.readStatuses(watched)
-		defer r.discardPrepared()
-	}
-	for _, id := range watched {
-		if err := r.notifyScript(id); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// leastAhead spares the few notifications of a payment the wait for a turn at the disk.
-const leastAhead = 8
-
-// notifyScript writes a subscribed script's status if the client has been told another.
-func (r *Responder) notifyScript(id shortid.ScriptID) error {
-	sub := r.subscriptions[id]
-	current, err := r.status(id)
-	if err != nil || current == sub.told {
-		return err
-	}
-	sub.told = current
-	r.subscriptions[id] = sub
-	r.out.raw(`{"jsonrpc":"2.0","method":"blockchain.scripthash.subscribe","params":["`)
-	r.out.buf = append(r.out.buf, sub.hash[:]...)
-	r.out.raw(`",`)
-	r.out.status(current)
-	r.out.raw("]}\n")
-	r.out.seal()
-	return nil
+	s.subscriptions = nil
 }

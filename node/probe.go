@@ -12,10 +12,10 @@ var (
 		"decoderawtransaction", "estimatesmartfee", "getbestblockhash", "getblock", "getblockchaininfo", "getblockhash",
 		"getblockheader", "getmempoolinfo", "getrawmempool", "getrawtransaction", "sendrawtransaction", "submitpackage",
 	}
-	// OptionalMethods are those without which electrod is slower, or checks less.
+	// OptionalMethods are those without which electrod is slower, checks less, or lacks what few wallets use.
 	OptionalMethods = []string{
-		"getchainstates", "getchaintxstats", "getconnectioncount", "getindexinfo", "getnetworkinfo", "gettxoutsetinfo",
-		"getzmqnotifications",
+		"getchainstates", "getchaintxstats", "getconnectioncount", "getindexinfo", "getnetworkinfo", "gettxout",
+		"gettxoutsetinfo", "getzmqnotifications", "testmempoolaccept",
 	}
 )
 

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"encoding/json"
@@ -74,11 +75,37 @@ func (c *Client) Broadcast(ctx context.Context, raw []byte) error {
 
 // BroadcastPackage hands the node a child with its parents, and returns its verdict as it was sent.
 func (c *Client) BroadcastPackage(ctx context.Context, raws [][]byte) (json.RawMessage, error) {
+	return call[json.RawMessage](ctx, c, "submitpackage", hexOf(raws), MaxFeeRate, maxBurn)
+}
+
+func hexOf(raws [][]byte) []string {
 	texts := make([]string, len(raws))
 	for i, raw := range raws {
 		texts[i] = hex.EncodeToString(raw)
 	}
-	return call[json.RawMessage](ctx, c, "submitpackage", texts, MaxFeeRate, maxBurn)
+	return texts
+}
+
+// Verdict says whether the node would take a transaction.
+type Verdict struct {
+	TxID, WitnessID chain.TxID
+	Allowed         *bool // nil if it was not fully checked
+	Reason          string
+}
+
+// TestAccept gives a Verdict on each transaction, in order.
+func (c *Client) TestAccept(ctx context.Context, raws [][]byte) (verdicts []Verdict, err error) {
+	results, err := call[[]struct {
+		TxID, WTxID  chain.TxID
+		Allowed      *bool
+		PackageError string `json:"package-error"`
+		Details      string `json:"reject-details"`
+		Reason       string `json:"reject-reason"`
+	}](ctx, c, "testmempoolaccept", hexOf(raws), MaxFeeRate)
+	for _, r := range results {
+		verdicts = append(verdicts, Verdict{r.TxID, r.WTxID, r.Allowed, cmp.Or(r.PackageError, r.Details, r.Reason)})
+	}
+	return verdicts, err
 }
 
 // ExceedsMaxFeeRate reports whether MaxFeeRate is the reason for which a transaction or a package's member was refused.

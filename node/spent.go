@@ -24,6 +24,16 @@ const VerboseBlockCost = 7
 // Spent reads the outputs that a block spends from the node's undo data, which has a checksum there but which no hash
 // of the block's covers. It gives nil if the node does not have them, as for a block that it never connected.
 func (c *Client) Spent(ctx context.Context, block *chain.Block) (Spent, error) {
+	spent, err := c.ownSpent(ctx, block)
+	for _, spare := range c.spares() {
+		if spent == nil && err == nil {
+			spent, _ = spare.ownSpent(ctx, block) // its faults are the failover's to report
+		}
+	}
+	return spent, err
+}
+
+func (c *Client) ownSpent(ctx context.Context, block *chain.Block) (Spent, error) {
 	var inputs []chain.OutPoint
 	for i := range block.Txs {
 		inputs = append(inputs, block.Txs[i].Inputs...)
@@ -136,18 +146,24 @@ func (c *Client) describedPrevouts(ctx context.Context, block chain.BlockHash) (
 	return outputs, nil
 }
 
-// Coin reads an output that no block has spent, which a pruned node still can. It gives nil for any other.
-func (c *Client) Coin(ctx context.Context, out chain.OutPoint) (*chain.Output, error) {
+// Coins reads outputs that no block has spent, which a pruned node still can. It leaves out the others.
+func (c *Client) Coins(ctx context.Context, outs []chain.OutPoint) (Spent, error) {
 	const withMempool = false
-	coin, err := call[describedOutput](ctx, c, "gettxout", out.TxID, out.Index, withMempool)
-	if errors.Is(err, errNoResult) || declined(err) {
+	coins := Spent{}
+	params := func(i int) []any { return []any{outs[i].TxID, outs[i].Index, withMempool} }
+	err := batch(ctx, c, "gettxout", len(outs), params, func(i int, coin describedOutput, err error) error {
+		if errors.Is(err, errNoResult) || declined(err) {
+			return nil
+		}
+		if err == nil {
+			coins[outs[i]], err = coin.output()
+		}
+		return err
+	})
+	if declined(err) {
 		return nil, nil
 	}
-	if err != nil {
-		return nil, err
-	}
-	output, err := coin.output()
-	return &output, err
+	return coins, err
 }
 
 type describedOutput struct {

@@ -43,15 +43,11 @@ type Refusal struct {
 // BroadcastPackage is Broadcast for a child with its parents. The node may take only some of them.
 func (v View) BroadcastPackage(ctx context.Context, txs []*chain.Tx) (PackageResult, error) {
 	s := v.service
-	raws := make([][]byte, len(txs))
-	for i, tx := range txs {
-		raws[i] = tx.Raw
-	}
 	v.meter.BeforeWait()
 	ctx, cancel := context.WithTimeout(node.AsBroadcast(ctx), node.Patience)
 	defer cancel()
 	verdict, err := askNode(ctx, s, func(ctx context.Context) (json.RawMessage, error) {
-		return s.node.BroadcastPackage(ctx, raws)
+		return s.node.BroadcastPackage(ctx, rawsOf(txs))
 	})
 	if err != nil {
 		return PackageResult{}, asRejection(err)

@@ -51,6 +51,18 @@ func (v View) MempoolHistory(script shortid.ScriptID, visit func(HistoryEntry) e
 	return nil
 }
 
+// FirstUse is the first entry of a script's history, or nil.
+func (v View) FirstUse(script shortid.ScriptID) (first *HistoryEntry, err error) {
+	err = v.History(script, 0, ThroughMempool, func(e HistoryEntry) error {
+		first = &e
+		return errEnough
+	})
+	if first != nil {
+		return first, nil
+	}
+	return nil, err
+}
+
 // LatestUnconfirmed lists up to count entries of MempoolHistory, from its end backwards.
 func (v View) LatestUnconfirmed(script shortid.ScriptID, count int) []HistoryEntry {
 	txs := v.pinned.Pool.History(script)

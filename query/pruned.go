@@ -75,7 +75,11 @@ func (v View) prunedGaps(open gaps, pruneHeight chain.Height) (map[chain.Height]
 // spentAt gives what the node knows of the outputs that are spent at a height, or in the mempool.
 func (v View) spentAt(ctx context.Context, height chain.Height, wanted []gap) (node.Spent, error) {
 	if height == ThroughMempool {
-		return v.nodesCoins(ctx, wanted)
+		outs := make([]chain.OutPoint, len(wanted))
+		for i, g := range wanted {
+			outs[i] = g.outPoint()
+		}
+		return v.nodesCoins(ctx, outs)
 	}
 	hash, err := v.BlockHash(height)
 	if err != nil {
@@ -89,18 +93,18 @@ func (v View) spentAt(ctx context.Context, height chain.Height, wanted []gap) (n
 	return askNode(ctx, v.service, ask)
 }
 
-func (v View) nodesCoins(ctx context.Context, wanted []gap) (node.Spent, error) {
+// nodesCoins leaves out the outputs that the node's chain has spent.
+func (v View) nodesCoins(ctx context.Context, outs []chain.OutPoint) (node.Spent, error) {
+	const atOnce = 500
 	coins := node.Spent{}
-	for _, g := range wanted {
-		out := g.outPoint()
-		ask := func(ctx context.Context) (*chain.Output, error) { return v.service.node.Coin(ctx, out) }
-		coin, err := askNode(ctx, v.service, ask)
+	for group := range slices.Chunk(outs, atOnce) {
+		v.meter.BeforeWait()
+		ask := func(ctx context.Context) (node.Spent, error) { return v.service.node.Coins(ctx, group) }
+		found, err := askNode(ctx, v.service, ask)
 		if err != nil {
 			return nil, err
 		}
-		if coin != nil {
-			coins[out] = *coin
-		}
+		maps.Copy(coins, found)
 	}
 	return coins, nil
 }

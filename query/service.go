@@ -9,12 +9,14 @@ import (
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
 	"electrod/internal/chain"
 	"electrod/internal/progress"
 	"electrod/internal/shortid"
+	"electrod/internal/silent"
 	"electrod/internal/size"
 	"electrod/node"
 	"electrod/store"
@@ -57,6 +59,8 @@ type Service struct {
 	chunkRoots   chunkRoots
 	blockSizes   *lru.Cache[chain.BlockHash, chain.BlockSize]
 	estimates    *lru.Cache[estimateKey, cached[FeeRate]]
+	mempoolRows  *lru.Cache[chain.TxID, *silent.Row] // nil for a transaction that has none
+	scanTurns    *semaphore.Weighted
 	relayFees    atomic.Pointer[cached[RelayFees]]
 
 	log        *slog.Logger
@@ -87,6 +91,8 @@ func New(c Config) *Service {
 	s.trees, _ = lru.New[chain.BlockHash, chain.MerkleTree](max(1, int(c.Cache/fullTreeSize)))
 	s.blockSizes, _ = lru.New[chain.BlockHash, chain.BlockSize](1024)
 	s.estimates, _ = lru.New[estimateKey, cached[FeeRate]](256)
+	s.mempoolRows, _ = lru.New[chain.TxID, *silent.Row](mempoolRows)
+	s.scanTurns = semaphore.NewWeighted(int64(scanCores))
 	return s
 }
 

@@ -18,6 +18,10 @@ const (
 	searchCost size.Bytes = 300
 )
 
+// ErrTooBusy ends a search that has reached maxCandidates.
+var ErrTooBusy = newError(TooCostly, "an output is spent, but its address is too busy to find by what: "+
+	"more than %d transactions would have to be read", maxCandidates)
+
 // Spender is the input that spends an output.
 type Spender struct {
 	TxID     chain.TxID
@@ -56,22 +60,17 @@ type spenderSearch struct {
 	tx      Tx
 	found   map[chain.OutIndex]*Spender
 	fetched map[chain.TxID]bool
-	// unconfirmed has the mempool's spenders of the scripts in mempoolRead.
-	unconfirmed map[shortid.CoinID]chain.TxID
-	mempoolRead map[shortid.ScriptID]bool
 	// later has the confirmed candidates of a script that are yet to be tried.
 	later map[shortid.ScriptID][]chain.TxID
 }
 
 func (v View) newSpenderSearch(tx Tx) *spenderSearch {
 	return &spenderSearch{
-		view:        v,
-		tx:          tx,
-		found:       map[chain.OutIndex]*Spender{},
-		fetched:     map[chain.TxID]bool{},
-		unconfirmed: map[shortid.CoinID]chain.TxID{},
-		mempoolRead: map[shortid.ScriptID]bool{},
-		later:       map[shortid.ScriptID][]chain.TxID{},
+		view:    v,
+		tx:      tx,
+		found:   map[chain.OutIndex]*Spender{},
+		fetched: map[chain.TxID]bool{},
+		later:   map[shortid.ScriptID][]chain.TxID{},
 	}
 }
 
@@ -86,9 +85,8 @@ func (s *spenderSearch) find(ctx context.Context, index chain.OutIndex) (*Spende
 	}
 	script := s.view.ScriptID(chain.HashScript(output.Script))
 	coin := s.view.pinned.Chain.Key().Coin(chain.OutPoint{TxID: s.tx.ID, Index: index})
-	s.readMempool(script)
-	if spender, ok := s.unconfirmed[coin]; ok {
-		_, err := s.try(ctx, []chain.TxID{spender}, index)
+	if spender := s.view.pinned.Pool.Spender(coin); spender != nil {
+		_, err := s.try(ctx, []chain.TxID{spender.ID}, index)
 		return s.found[index], err
 	}
 	if s.tx.Position == nil {
@@ -119,8 +117,7 @@ func (s *spenderSearch) try(ctx context.Context, candidates []chain.TxID, index 
 			}
 		}
 		if len(group) == 0 {
-			return nil, newError(TooCostly, "output %d is spent, but its address is too busy to find by what: "+
-				"more than %d transactions would have to be read", index, maxCandidates)
+			return nil, ErrTooBusy
 		}
 		if err := s.view.eachTx(ctx, group, s.noteSpends); err != nil {
 			return nil, err
@@ -136,16 +133,6 @@ func (s *spenderSearch) noteSpends(candidate Tx) error {
 		}
 	}
 	return nil
-}
-
-func (s *spenderSearch) readMempool(script shortid.ScriptID) {
-	if s.mempoolRead[script] {
-		return
-	}
-	s.mempoolRead[script] = true
-	for _, tx := range s.view.pinned.Pool.History(script) {
-		tx.EachSpent(script, func(coin shortid.CoinID) { s.unconfirmed[coin] = tx.ID })
-	}
 }
 
 // laterSpends lists the confirmed transactions after s.tx that spend from a script, as far as they could be fetched.

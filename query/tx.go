@@ -22,6 +22,9 @@ type Tx struct {
 // IsCoinbase reports whether the transaction is the first of a block.
 func (tx Tx) IsCoinbase() bool { return tx.Position != nil && tx.Position.Pos == 0 }
 
+// IsUnconfirmed reports whether a transaction is in the mempool.
+func (v View) IsUnconfirmed(id chain.TxID) bool { return v.pinned.Pool.Tx(id) != nil }
+
 // Position finds a transaction without fetching it. It gives nil for one in the mempool.
 func (v View) Position(id chain.TxID) (*TxPosition, error) {
 	if v.pinned.Pool.Tx(id) != nil {

@@ -38,6 +38,17 @@ func (s *Service) AcquireWith(meter Meter, do func()) View {
 	return View{s, s.feed.AcquireWith(do), meter}
 }
 
+// AcquireUnmetered is for work that bounds itself.
+func (s *Service) AcquireUnmetered() View { return s.Acquire(noMeter{}) }
+
+type noMeter struct{}
+
+func (noMeter) Yield() error             { return nil }
+func (noMeter) YieldToDisk() error       { return nil }
+func (noMeter) BeforeWait()              {}
+func (noMeter) Reserve(size.Bytes) error { return nil }
+func (noMeter) Release(size.Bytes)       {}
+
 // Meter is the one that the view was acquired with.
 func (v View) Meter() Meter { return v.meter }
 
@@ -82,6 +93,30 @@ type Tip = store.Tip
 
 // Tip gives the view's last block.
 func (v View) Tip() Tip { return v.pinned.Chain.Tip() }
+
+// BlockID is a block's height and hash.
+type BlockID struct {
+	Height chain.Height
+	Hash   chain.BlockHash
+}
+
+// TipID identifies the view's last block.
+func (v View) TipID() BlockID { return BlockID{v.Tip().Height, v.Tip().Hash} }
+
+// HasBlock reports whether a block is in the view's chain.
+func (v View) HasBlock(block BlockID) (bool, error) {
+	if block.Height >= v.Tip().Height {
+		return block == v.TipID(), nil
+	}
+	hash, err := v.BlockHash(block.Height)
+	return hash == block.Hash, err
+}
+
+// Serial tells views apart.
+type Serial = view.Serial
+
+// Serial is higher for a later view.
+func (v View) Serial() Serial { return v.pinned.Serial }
 
 // ScriptID gives the name by which the index knows a script. It is the same in every view.
 func (v View) ScriptID(hash chain.ScriptHash) shortid.ScriptID {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -30,18 +31,19 @@ const (
 // only while there is something to answer or notify.
 type conn struct {
 	*limits.Client
-	server *Server
-	socket timedSocket
-	stream io.ReadWriteCloser // lines, inside any TLS and WebSocket
+	server    *Server
+	socket    timedSocket
+	stream    io.ReadWriteCloser // lines, inside any TLS and WebSocket
+	encrypted bool
 
-	mu       sync.Mutex
-	changed  sync.Cond // the queue has shrunk, or the worker has retired
-	queue    []*request
-	queued   size.Bytes
-	dirty    map[shortid.ScriptID]struct{}
-	tipDirty bool
-	working  bool
-	closed   bool
+	mu      sync.Mutex
+	changed sync.Cond // the queue has shrunk, or the worker has retired
+	queue   []*request
+	queued  size.Bytes
+	dirty   map[shortid.ScriptID]struct{}
+	woken   bool
+	working bool
+	closed  bool
 
 	// The reader's own.
 	lines     lineReader
@@ -90,7 +92,7 @@ func (c *conn) serve(l Listener) {
 	c.socket.setWriteTimeout(goodbyeTimeout)
 	_ = c.stream.Close() // says goodbye in TLS and WebSocket, which clients wait for
 	c.session.Close()
-	c.server.hub.unwatchTip(c)
+	c.server.hub.leave(c)
 	c.server.roster.remove(c)
 }
 
@@ -145,6 +147,7 @@ func (c *conn) handshake(l Listener) error {
 			return err
 		}
 		c.stream = secure
+		c.encrypted = true
 	}
 	if l.WebSocket {
 		ws, err := upgrade(c.stream)
@@ -158,3 +161,9 @@ func (c *conn) handshake(l Listener) error {
 }
 
 func (c *conn) wrongPort(message string) { c.Warn(message, "port", c.socket.LocalAddr()) }
+
+// Private implements electrum.Conn.
+func (c *conn) Private() bool {
+	remote, err := netip.ParseAddrPort(c.socket.RemoteAddr().String())
+	return c.encrypted || (err == nil && remote.Addr().Unmap().IsLoopback())
+}

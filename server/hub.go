@@ -19,12 +19,15 @@ type hub struct {
 	mu      sync.Mutex
 	scripts map[shortid.ScriptID][]*conn
 	tip     map[*conn]struct{}
+	views   map[*conn]struct{}
 	// onBlock hears of each watched script that changes together with the tip. It must be quick.
 	onBlock func(shortid.ScriptID)
 }
 
 func newHub(onBlock func(shortid.ScriptID)) *hub {
-	return &hub{onBlock: onBlock, scripts: map[shortid.ScriptID][]*conn{}, tip: map[*conn]struct{}{}}
+	return &hub{
+		onBlock: onBlock, scripts: map[shortid.ScriptID][]*conn{}, tip: map[*conn]struct{}{}, views: map[*conn]struct{}{},
+	}
 }
 
 func (h *hub) changed(change query.Change) {
@@ -32,8 +35,11 @@ func (h *hub) changed(change query.Change) {
 	defer h.mu.Unlock()
 	if change.NewTip {
 		for c := range h.tip {
-			c.markTip()
+			c.Wake()
 		}
+	}
+	for c := range h.views {
+		c.Wake()
 	}
 	for _, id := range change.Scripts {
 		for _, c := range h.scripts[id] {
@@ -68,10 +74,18 @@ func (h *hub) watchTip(c *conn) {
 	h.tip[c] = struct{}{}
 }
 
-func (h *hub) unwatchTip(c *conn) {
+func (h *hub) watchViews(c *conn) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.views[c] = struct{}{}
+}
+
+// leave undoes watchTip and watchViews.
+func (h *hub) leave(c *conn) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	delete(h.tip, c)
+	delete(h.views, c)
 }
 
 // Watch implements electrum.Conn.
@@ -92,5 +106,11 @@ func (c *conn) Unwatch(id shortid.ScriptID) {
 // WatchTip implements electrum.Conn.
 func (c *conn) WatchTip() {
 	c.server.hub.watchTip(c)
-	c.markTip() // in case it has moved since the session's view
+	c.Wake() // in case it has moved since the session's view
+}
+
+// WatchViews implements electrum.Conn.
+func (c *conn) WatchViews() {
+	c.server.hub.watchViews(c)
+	c.Wake()
 }

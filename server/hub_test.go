@@ -46,7 +46,7 @@ func TestTheHubMarksOnlyThoseWhoWatch(t *testing.T) {
 			former.Watch(a)
 			former.Unwatch(a)
 			s.hub.watchTip(former)
-			s.hub.unwatchTip(former)
+			s.hub.leave(former)
 
 			for _, change := range c.changes {
 				s.hub.changed(change)
@@ -55,8 +55,8 @@ func TestTheHubMarksOnlyThoseWhoWatch(t *testing.T) {
 			for _, id := range c.want {
 				want[id] = struct{}{}
 			}
-			if !maps.Equal(watcher.dirty, want) || watcher.tipDirty != c.tip {
-				t.Errorf("marked %v, and the tip: %v", watcher.dirty, watcher.tipDirty)
+			if !maps.Equal(watcher.dirty, want) || watcher.woken != c.tip {
+				t.Errorf("marked %v, and the tip: %v", watcher.dirty, watcher.woken)
 			}
 			if former.hasWork() {
 				t.Error("marked a connection that no longer watches")

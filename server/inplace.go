@@ -21,7 +21,7 @@ const chattyAfter = 16
 
 // becomeWorker makes the reader the worker for a request, if that is the only one and there is no worker.
 func (c *conn) becomeWorker(r *request) bool {
-	if c.linesRead <= chattyAfter || c.lines.in.Buffered() > 0 || r.message.PingReply() != nil {
+	if c.linesRead <= chattyAfter || c.lines.in.Buffered() > 0 || c.session.PingReply(&r.message) != nil {
 		return false
 	}
 	c.mu.Lock()

@@ -101,7 +101,7 @@ func (c *conn) putBack(requests []*request) {
 
 // hurryIfPing answers a ping out of turn if it is kept waiting. Wallets take a late one for a dead server.
 func (c *conn) hurryIfPing(r *request) {
-	reply := r.message.PingReply()
+	reply := c.session.PingReply(&r.message)
 	if reply == nil || c.hurried.Load() >= mostHurried {
 		return
 	}

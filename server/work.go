@@ -29,10 +29,11 @@ func (c *conn) Recheck(id shortid.ScriptID) {
 	c.wakeLocked()
 }
 
-func (c *conn) markTip() {
+// Wake implements electrum.Conn.
+func (c *conn) Wake() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.tipDirty = true
+	c.woken = true
 	c.wakeLocked()
 }
 
@@ -74,7 +75,7 @@ func (c *conn) hasWork() bool {
 }
 
 func (c *conn) hasWorkLocked() bool {
-	pending := len(c.queue) > 0 || len(c.dirty) > 0 || c.tipDirty || len(c.unnotified) > 0
+	pending := len(c.queue) > 0 || len(c.dirty) > 0 || c.woken || len(c.unnotified) > 0
 	return pending && !c.Dropped()
 }
 
@@ -103,7 +104,7 @@ func (c *conn) takeWork(space *workspace) []*request {
 		c.unnotified = slices.Collect(maps.Keys(c.dirty))
 		c.dirty = nil
 	}
-	c.tipDirty = false
+	c.woken = false
 	return c.dequeueLocked(space.requests[:0])
 }
 

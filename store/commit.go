@@ -77,11 +77,8 @@ func (s *Store) flushCommits() error {
 	return s.flush()
 }
 
-// DurableTip gives a tip that the index will still have after a power cut, or the loss of its log.
-func (s *Store) DurableTip() (Tip, error) {
-	tip := s.Tip()
-	return tip, s.flushCommits()
-}
+// Flush makes every commit so far outlast a power cut, and the loss of the log.
+func (s *Store) Flush() error { return s.flushCommits() }
 
 // publish makes c what new snapshots show. Tiers that differ from the last must be c's own copy.
 func (s *Store) publish(c contents) {

@@ -31,6 +31,7 @@ const (
 	filtersFamily
 
 	heightsFamily
+	tweaksFamily
 	familyCount
 
 	// This family and those after it each hold an optional index.
@@ -53,6 +54,7 @@ var familyNames = [familyCount]string{
 	coinsFamily:       "coins",
 	filtersFamily:     "filters",
 	heightsFamily:     "heights",
+	tweaksFamily:      "tweaks",
 }
 
 // familyNamed gives the default family, and false, for a name that this build does not know.
@@ -74,6 +76,7 @@ type tableShape struct {
 var tableShapes = [familyCount]tableShape{
 	txsFamily:         {blockSize: 16 * size.KiB},
 	pagesFamily:       {blockSize: 16 * size.KiB},
+	tweaksFamily:      {blockSize: 64 * size.KiB},
 	recentFamily:      {prefix: shortid.Size},
 	recentTxidsFamily: {prefix: shortid.TxPrefixSize},
 	outpointsFamily:   {blockSize: 8 * size.KiB, prefix: shortid.Size, mostlyFound: true},

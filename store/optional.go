@@ -22,11 +22,12 @@ type optionalIndex struct {
 	needsBlocks bool
 	batchBlocks int // how many CatchUp commits at once
 
+	// add is nil for an index that a method of its own fills. That follows only Rollback.
 	add    func(b batch, id blockID, block *chain.Block) error
 	remove func(b batch, id blockID)
 }
 
-var optionalIndexes = []optionalIndex{heightsIndex}
+var optionalIndexes = []optionalIndex{heightsIndex, tweaksIndex}
 
 func (x *optionalIndex) name() OptionalIndex { return OptionalIndex(familyNames[x.family]) }
 
@@ -140,7 +141,7 @@ func (s *Store) optionalNamed(name OptionalIndex) (*optionalIndex, error) {
 func (s *Store) extendOptional(b batch, next *contents, block *chain.Block) error {
 	id := blockID{next.Tip.Height + 1, block.Hash}
 	for _, x := range s.optional {
-		if !next.coversTip(x.family) {
+		if x.add == nil || !next.coversTip(x.family) {
 			continue
 		}
 		if err := x.add(b, id, block); err != nil {
@@ -164,7 +165,7 @@ func (s *Store) retractOptional(b batch, next *contents, parent chain.BlockHash)
 // catchUpFromHeaders catches up the optional indexes that need no node.
 func (s *Store) catchUpFromHeaders(ctx context.Context) error {
 	for _, x := range s.optional {
-		if x.needsBlocks || !s.has(x.family) {
+		if x.add == nil || x.needsBlocks || !s.has(x.family) {
 			continue
 		}
 		if err := s.CatchUp(ctx, x.name(), nil); err != nil {

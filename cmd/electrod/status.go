@@ -130,6 +130,9 @@ func printStatus(out io.Writer, s status.Status) error {
 	}
 	t.row("electrod\t%s on %s, %s", s.Version, s.Network, state)
 	t.row("Sync\t%s", describeSync(s.Sync))
+	if tweaks := s.SilentPayments; tweaks != nil {
+		t.row("\tsilent payments at block %d of %d", tweaks.Height, tweaks.Target)
+	}
 	t.row("Node\t%s; blocks over %s; ZMQ %s", s.Node.URL, s.Node.BlockSource, s.Node.ZMQ)
 	t.row("\tblock files %s", s.Node.BlockFiles)
 	if p := s.Node.Pruning; p != nil {

@@ -59,6 +59,14 @@ var segwitHeights = map[*Network]Height{Mainnet: 481_824, Testnet3: 834_624}
 // HasSegwit reports whether segwit is in force at a height.
 func (n *Network) HasSegwit(height Height) bool { return height >= segwitHeights[n] }
 
+// TaprootHeight is a block before which no wallet can have made a silent payment.
+func (n *Network) TaprootHeight() Height {
+	if n == Mainnet {
+		return 709_632
+	}
+	return 0
+}
+
 // GenesisHash identifies the network. All signets share one.
 func (n *Network) GenesisHash() BlockHash { return BlockHash(*n.Params.GenesisHash) }
 

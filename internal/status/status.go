@@ -24,6 +24,14 @@ type Status struct {
 	Memory  Memory  `json:"memory"`
 	Filters Filters `json:"filters"`
 	Listen  Listen  `json:"listen"`
+
+	SilentPayments *SilentPayments `json:"silent_payments,omitempty"` // if they are on
+}
+
+// SilentPayments is how far their index has come.
+type SilentPayments struct {
+	Height chain.Height `json:"height"`
+	Target chain.Height `json:"target"`
 }
 
 // Sync is the current phase.

@@ -116,6 +116,7 @@ func openStore(t testing.TB) *store.Store {
 	genesis, err := chain.Regtest.Genesis()
 	rigtest.Check(t, err)
 	options := store.Options{Cache: 8 * size.MiB, TxidCache: 4 * size.MiB, WriteBuffers: 8 * size.MiB, BackgroundJobs: 1}
+	options.Indexes = map[store.OptionalIndex]bool{store.Tweaks: true} // which nothing fills
 	index, err := store.Open(t.TempDir(), genesis, options)
 	rigtest.Check(t, err)
 	t.Cleanup(index.Close)

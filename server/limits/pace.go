@@ -58,6 +58,11 @@ func (c *Client) StopClock() {
 	c.limiter.quotas.charge(c.addr, work, p.stoppedAt)
 }
 
+// ChargeAside books work that was done off the clock, and says how long the next must wait. Any goroutine may call it.
+func (c *Client) ChargeAside(work time.Duration) time.Duration {
+	return c.limiter.quotas.charge(c.addr, work, time.Now())
+}
+
 // Yield implements query.Meter. It fails once the client is dropped.
 func (c *Client) Yield() error { return c.yield(c.limiter.cores) }
 

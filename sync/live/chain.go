@@ -144,6 +144,9 @@ func (f *Follower) connect(ctx context.Context, hashes []chain.BlockHash) error 
 		f.mirror.Connected(block)
 		f.touch(effects[i])
 	}
+	if f.ready && f.AfterBlocks != nil {
+		f.AfterBlocks(ctx)
+	}
 	if f.ready {
 		f.Log.Info("new tip", "height", f.Store.Tip().Height, "hash", f.Store.Tip().Hash)
 	}

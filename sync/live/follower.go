@@ -47,6 +47,8 @@ type Config struct {
 	UndoBlocks int
 	Progress   *progress.Tracker
 	Log        *slog.Logger
+	// AfterBlocks, if set, may add to the index before new blocks are published.
+	AfterBlocks func(context.Context)
 }
 
 // pollEvery is how soon a change is noticed that ZMQ does not announce.

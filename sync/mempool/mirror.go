@@ -200,7 +200,7 @@ func (m *Mirror) Connected(block *chain.Block) {
 		} else if m.pool.Len() > 0 {
 			for _, in := range mined.Inputs {
 				coin := m.pool.key.Coin(in)
-				m.evict(m.pool.spender(coin))
+				m.evict(m.pool.Spender(coin))
 			}
 		}
 	}
@@ -211,7 +211,7 @@ func (m *Mirror) Connected(block *chain.Block) {
 // Disconnected takes out what spends the coins of a block that was rolled back. A listing must follow.
 func (m *Mirror) Disconnected(effect *store.Effect) {
 	for _, coin := range effect.Created {
-		m.evict(m.pool.spender(coin.ID))
+		m.evict(m.pool.Spender(coin.ID))
 	}
 	m.refetchOrphans()
 }

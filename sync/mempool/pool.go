@@ -12,14 +12,13 @@ import (
 type pool struct {
 	Snapshot
 	key     *shortid.Key
-	byCoin  index                         // spenders
 	handles handle                        // the last one given out
 	touched map[shortid.ScriptID]struct{} // nil while changes need not be noted
 	last    *Snapshot                     // nil if there have been changes since
 }
 
 func newPool(key *shortid.Key) *pool {
-	return &pool{Snapshot: *Empty(), key: key, byCoin: newIndex(), touched: map[shortid.ScriptID]struct{}{}}
+	return &pool{Snapshot: *Empty(), key: key, touched: map[shortid.ScriptID]struct{}{}}
 }
 
 // snapshot also returns the scripts touched since the last one.
@@ -33,6 +32,7 @@ func (p *pool) snapshot() (*Snapshot, []shortid.ScriptID) {
 		txs:      table{p.txs.Clone()},
 		byID:     index{p.byID.Clone()},
 		byScript: index{p.byScript.Clone()},
+		byCoin:   index{p.byCoin.Clone()},
 		fees:     p.fees,
 	}
 	return p.last, touched
@@ -52,7 +52,7 @@ func (p *pool) output(out chain.OutPoint) (spent coinRef, found bool) {
 // add inserts tx in place of whatever conflicts with it, and returns what it evicted.
 func (p *pool) add(tx *Tx) (evicted []chain.TxID) {
 	for _, in := range tx.spent() {
-		evicted = p.evict(p.spender(in.id), evicted)
+		evicted = p.evict(p.Spender(in.id), evicted)
 	}
 	p.link(tx)
 	return evicted
@@ -65,7 +65,7 @@ func (p *pool) evict(tx *Tx, evicted []chain.TxID) []chain.TxID {
 	}
 	for _, out := range tx.made() {
 		if !out.unspendable {
-			evicted = p.evict(p.spender(out.id), evicted)
+			evicted = p.evict(p.Spender(out.id), evicted)
 		}
 	}
 	p.unlink(tx)
@@ -95,14 +95,8 @@ func (p *pool) confirmOutputs(mined []*Tx) {
 			}
 		}
 		p.unlink(child)
-		p.link(&updated)
+		p.relink(&updated)
 	}
-}
-
-func (p *pool) spender(coin shortid.CoinID) *Tx {
-	return p.byCoin.find(p.txs, coin[:], func(tx *Tx) bool {
-		return slices.ContainsFunc(tx.spent(), func(ref coinRef) bool { return ref.id == coin })
-	})
 }
 
 func (p *pool) link(tx *Tx) {
@@ -111,6 +105,11 @@ func (p *pool) link(tx *Tx) {
 		p.handles++
 	}
 	tx.handle = p.handles
+	p.relink(tx)
+}
+
+// relink keeps the handle that tx has.
+func (p *pool) relink(tx *Tx) {
 	p.txs.ReplaceOrInsert(row{tx.handle, tx})
 	p.edit(tx, +1, index.ReplaceOrInsert)
 }

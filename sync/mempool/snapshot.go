@@ -1,6 +1,7 @@
 package mempool
 
 import (
+	"iter"
 	"slices"
 
 	"electrod/internal/chain"
@@ -12,12 +13,13 @@ import (
 type Snapshot struct {
 	txs            table
 	byID, byScript index
+	byCoin         index // spenders
 	fees           histogram
 }
 
 // Empty is a snapshot without transactions.
 func Empty() *Snapshot {
-	return &Snapshot{txs: newTable(), byID: newIndex(), byScript: newIndex()}
+	return &Snapshot{txs: newTable(), byID: newIndex(), byScript: newIndex(), byCoin: newIndex()}
 }
 
 // Len is the number of transactions.
@@ -26,6 +28,28 @@ func (s *Snapshot) Len() int { return s.txs.Len() }
 // Tx finds a transaction, or returns nil.
 func (s *Snapshot) Tx(id chain.TxID) *Tx {
 	return s.byID.find(s.txs, id[:], func(tx *Tx) bool { return tx.ID == id })
+}
+
+// Spender finds the transaction that spends a coin, or returns nil.
+func (s *Snapshot) Spender(coin shortid.CoinID) *Tx {
+	return s.byCoin.find(s.txs, coin[:], func(tx *Tx) bool {
+		return slices.ContainsFunc(tx.spent(), func(ref coinRef) bool { return ref.id == coin })
+	})
+}
+
+// Arrival orders transactions by when they entered the pool, from 1.
+type Arrival = handle
+
+// After gives the transactions that came later than an arrival, the oldest first.
+func (s *Snapshot) After(arrival Arrival) iter.Seq[*Tx] {
+	return func(yield func(*Tx) bool) {
+		s.txs.AscendGreaterOrEqual(row{handle: arrival + 1}, func(r row) bool { return yield(r.tx) })
+	}
+}
+
+// Newest gives the transactions from the latest back.
+func (s *Snapshot) Newest() iter.Seq[*Tx] {
+	return func(yield func(*Tx) bool) { s.txs.Descend(func(r row) bool { return yield(r.tx) }) }
 }
 
 // History lists a script's transactions in the protocol's order: height 0 before -1, then by txid.

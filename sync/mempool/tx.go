@@ -15,12 +15,13 @@ import (
 // Tx is an unconfirmed transaction, without its bytes. It never changes, so
 // snapshots can share it.
 type Tx struct {
-	ID     chain.TxID
-	Fee    chain.Amount
-	vsize  int32
-	inputs int32
-	handle handle
-	coins  []coinRef // the inputs, then every output
+	ID          chain.TxID
+	Fee         chain.Amount
+	vsize       int32
+	inputs      int32
+	handle      handle
+	PaysTaproot bool
+	coins       []coinRef // the inputs, then every output
 }
 
 // coinRef is a coin that a transaction spends or makes.
@@ -35,10 +36,11 @@ type coinRef struct {
 // newTx fills in all but the inputs, each of which needs a setInput before the Tx is used.
 func newTx(raw *chain.Tx, key *shortid.Key) *Tx {
 	tx := &Tx{
-		ID:     raw.ID,
-		vsize:  int32(raw.VSize()),
-		inputs: int32(len(raw.Inputs)),
-		coins:  make([]coinRef, len(raw.Inputs)+len(raw.Outputs)),
+		ID:          raw.ID,
+		vsize:       int32(raw.VSize()),
+		inputs:      int32(len(raw.Inputs)),
+		PaysTaproot: raw.PaysTaproot(),
+		coins:       make([]coinRef, len(raw.Inputs)+len(raw.Outputs)),
 	}
 	for i, out := range raw.Outputs {
 		made := coinRef{value: out.Value, unspendable: out.Unspendable()}
@@ -75,6 +77,28 @@ func (t *Tx) Height() chain.Height {
 		return -1
 	}
 	return 0
+}
+
+// Arrival is when the transaction entered the pool.
+func (t *Tx) Arrival() Arrival { return t.handle }
+
+// VSize is in virtual bytes.
+func (t *Tx) VSize() int { return int(t.vsize) }
+
+// Value is that of the outputs.
+func (t *Tx) Value() (value chain.Amount) {
+	for _, ref := range t.made() {
+		value += ref.value
+	}
+	return value
+}
+
+// OutputScript reports whether there is such an output. Its script is zero if it is no coin.
+func (t *Tx) OutputScript(index chain.OutIndex) (script shortid.ScriptID, exists bool) {
+	if int(index) >= len(t.made()) {
+		return script, false
+	}
+	return t.made()[index].script, true
 }
 
 // Net is what the transaction adds to a script's balance.

@@ -17,8 +17,13 @@ type View struct {
 	// Ready is false until the index has caught up, when only headers can be trusted.
 	Ready bool
 
-	published *logEntry // set in the Feed's copy
+	// These are set in the Feed's copy.
+	Serial    Serial
+	published *logEntry
 }
+
+// Serial numbers views in the order in which they were published.
+type Serial uint64
 
 // logEntry is one change, linked to the next. Nothing links back, so the log lasts only as far as the oldest view
 // that is still in use.
@@ -65,6 +70,7 @@ func (f *Feed) Publish(v *View, scripts []shortid.ScriptID) {
 		f.current.published = &logEntry{scripts: scripts}
 		change := Change{NewTip: true, Scripts: scripts}
 		if old != nil {
+			f.current.Serial = old.Serial + 1
 			old.published.next = f.current.published
 			change.NewTip = old.Chain.Tip() != v.Chain.Tip()
 		}

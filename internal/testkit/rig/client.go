@@ -27,6 +27,7 @@ type Request struct {
 type Notification struct {
 	Method string
 	Params []json.RawMessage
+	Named  json.RawMessage // in their place, if they are an object
 }
 
 // Client speaks the Electrum protocol, batches included, one message at a time.
@@ -77,11 +78,19 @@ func (c *Client) read() {
 
 // parseNotification is quick to turn down a reply, which may be long.
 func parseNotification(line []byte) (Notification, bool) {
-	if len(line) >= 1024 || !bytes.Contains(line, []byte(`"method"`)) {
+	const reach = 1024 // within which a notification names its method
+	if !bytes.Contains(line[:min(len(line), reach)], []byte(`"method"`)) {
 		return Notification{}, false
 	}
-	var n Notification
-	err := json.Unmarshal(line, &n)
+	var message struct {
+		Method string
+		Params json.RawMessage
+	}
+	err := json.Unmarshal(line, &message)
+	n := Notification{Method: message.Method}
+	if json.Unmarshal(message.Params, &n.Params) != nil {
+		n.Named = message.Params
+	}
 	return n, err == nil && n.Method != ""
 }
 

@@ -114,6 +114,7 @@ function show(s) {
   $("version").textContent = `${s.version} on ${s.network}`;
   showHealth(s);
   showSync(s.sync);
+  if (s.silent_payments) $("sync").append(` · Silent payments at block ${count(s.silent_payments.height)}`);
   showConnect(s.listen);
 
   $("mempool").textContent = `${count(s.mempool.count)} transactions, ${count(s.mempool.vsize)} vB`;

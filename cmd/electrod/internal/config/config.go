@@ -50,6 +50,9 @@ type Config struct {
 		FilterMemory, FoldRate     size.Bytes
 		TxCache                    size.Bytes // 0 if it is off
 		FoldShare                  float64
+		SilentPayments             bool
+		SilentPaymentsGiven        bool // if only as false
+		SilentPaymentsFor          Audience
 	}
 	Limits struct {
 		MaxLine, MaxReply                           size.Bytes

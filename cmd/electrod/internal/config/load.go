@@ -126,6 +126,7 @@ func Load(flags *pflag.FlagSet, m Machine) (*Config, error) {
 	}
 	slices.Sort(c.Warnings)
 	_, c.blocksDirGiven = values["node.blocks_dir"]
+	_, c.Index.SilentPaymentsGiven = values["index.silent_payments"]
 	_, memoryChosen := values["memory"]
 	if err := c.fitMemory(m.MemoryLimit, memoryChosen); err != nil {
 		return nil, err

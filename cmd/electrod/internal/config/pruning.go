@@ -18,7 +18,7 @@ const (
 	FetchFromPeers   Fetch = "peers"
 )
 
-// Audience says which clients may have pruned blocks fetched.
+// Audience says which clients may have costly work done.
 type Audience string
 
 // The choices.

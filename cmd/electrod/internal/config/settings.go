@@ -122,6 +122,12 @@ func (c *Config) indexSettings() []Setting {
 			Help: "what a fold or a merge may read and write each second while serving"},
 		{Key: "index.tx_cache", Default: "128MiB", parse: sizeOrOff(&c.Index.TxCache, txcache.MinSize),
 			Help: "disk for the transactions that subscribed wallets have fetched, which shows whose they are; off deletes it"},
+		{Key: "index.silent_payments", Default: "false", isSwitch: true,
+			parse: trimmed(into(&c.Index.SilentPayments, boolean)),
+			Help:  "build the index for silent payments, and scan it for wallets; setting it to false deletes that index"},
+		{Key: "index.silent_payments_for", Default: "trusted",
+			parse: oneOf(&c.Index.SilentPaymentsFor, TrustedClients, Everyone),
+			Help:  "which clients may scan: trusted or everyone"},
 	}
 }
 

@@ -146,7 +146,7 @@ func (d *Daemon) examineCalls(ctx context.Context) ([]status.Finding, error) {
 	findings := []status.Finding{needed}
 	forbidden, err := d.node.ForbiddenAmong(ctx, node.OptionalMethods)
 	if len(forbidden) > 0 {
-		const text = "the node forbids %s, so electrod is slower or checks less; %s"
+		const text = "the node forbids %s, so electrod is slower or does less; %s"
 		findings = append(findings, aboutCalls.advise(text, strings.Join(forbidden, ","), whitelistCure))
 	}
 	return findings, err

@@ -23,6 +23,7 @@ func (d *Daemon) reachTip(ctx context.Context, tasks *sync.WaitGroup) error {
 		return err
 	}
 	d.managePruning(ctx, tasks)
+	d.buildTweaks(ctx, tasks)
 	follower, err := d.firstSync(ctx)
 	if err != nil {
 		return err
@@ -31,6 +32,11 @@ func (d *Daemon) reachTip(ctx context.Context, tasks *sync.WaitGroup) error {
 	defer stopScan()
 	if err := d.retryWhenFull(ctx, follower.CatchUp); err != nil {
 		return err
+	}
+	if d.config.Index.SilentPayments {
+		if err := d.patiently(ctx, func() error { return d.catchUpTweaks(ctx) }); err != nil {
+			return err
+		}
 	}
 	d.foldingToExit.Store(true)
 	d.feed.Publish(nil, nil) // a view would keep the tables that the fold replaces

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"strconv"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -62,14 +63,20 @@ func (m statusMetrics) Collect(out chan<- prometheus.Metric) {
 	gauge("clients", "Electrum connections.", float64(s.Clients.Count), nil)
 	gauge("disk_free_bytes", "Free space for data_dir.", float64(s.Disk.Free), nil)
 	gauge("memory_limit_bytes", "The memory setting.", float64(s.Memory.Limit), nil)
-	if s.Node.Pruning != nil {
-		gauge("node_prune_height", "The node's lowest block.", float64(s.Node.Pruning.Height), nil)
-		gauge("block_peers", "Peers that pruned blocks are fetched from.", float64(s.Node.Pruning.Peers), nil)
+	tweaks := cmp.Or(s.SilentPayments, new(status.SilentPayments))
+	gauge("tweaks_height", "The block that the index for silent payments has reached.", float64(tweaks.Height), nil)
+	pruning := cmp.Or(s.Node.Pruning, new(status.Pruning))
+	gauge("node_prune_height", "The node's lowest block.", float64(pruning.Height), nil)
+	gauge("block_peers", "Peers that pruned blocks are fetched from.", float64(pruning.Peers), nil)
+	choices := s.Node.Choices
+	if choices == nil {
+		choices = []status.NodeChoice{{URL: s.Node.URL, InUse: true}}
 	}
-	for _, choice := range s.Node.Choices {
+	for _, choice := range choices {
 		url := prometheus.Labels{"url": choice.URL}
-		gauge("node_in_use", "1 for the one of several nodes that is in use.", oneIf(choice.InUse), url)
-		gauge("node_usable", "1 for each of several nodes that has no known problem.", oneIf(choice.Problem == ""), url)
+		gauge("node_in_use", "1 for the node that is in use.", oneIf(choice.InUse), url)
+		usable := choice.Problem == "" && (s.Node.Reachable || !choice.InUse)
+		gauge("node_usable", "1 for each node that has no known problem.", oneIf(usable), url)
 	}
 	for family, used := range s.Disk.Families {
 		gauge("index_bytes", "Size of the index, by column family.", float64(used), prometheus.Labels{"family": family})

@@ -38,6 +38,7 @@ func (d *Daemon) openIndex(ctx context.Context) error {
 	}
 	options := d.plan.store
 	options.Log = d.log
+	options.Indexes = optionalIndexes(c)
 	options.Progress = &d.progress
 	return d.retryWhenFull(ctx, func(ctx context.Context) (err error) {
 		if err := d.makeDataDir(); err != nil {

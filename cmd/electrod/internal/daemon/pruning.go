@@ -55,8 +55,8 @@ func (d *Daemon) holdPruning(ctx context.Context, n *node.Client) {
 	var renewAt time.Time // since the node may have been replaced, or have been behind
 	for {
 		pause := lookEvery
-		tip := d.store.Tip().Height
-		moved := tip-holdMargin >= held+holdStep || tip < held
+		tip := d.indexedByAll()
+		moved := tip-holdMargin >= held+holdStep || max(1, tip) < held
 		if moved || time.Now().After(renewAt) {
 			err := d.renewHold(ctx, n, &held, moved || renewAt.IsZero())
 			renewAt = time.Now().Add(recheckEvery)
@@ -80,11 +80,11 @@ func (d *Daemon) holdPruning(ctx context.Context, n *node.Client) {
 // renewHold tells the node what to keep, after moving that up to the index if asked to.
 func (d *Daemon) renewHold(ctx context.Context, n *node.Client, held *chain.Height, move bool) error {
 	if move {
-		tip, err := d.store.DurableTip()
-		if err != nil {
+		tip := d.indexedByAll()
+		if err := d.store.Flush(); err != nil {
 			return err
 		}
-		*held = max(1, tip.Height-holdMargin)
+		*held = max(1, tip-holdMargin)
 	}
 	return n.KeepFrom(ctx, *held)
 }

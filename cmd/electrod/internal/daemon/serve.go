@@ -61,6 +61,7 @@ func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup) error {
 	}
 	tasks.Go(func() { d.watchNode(ctx) })
 	d.managePruning(ctx, tasks)
+	d.buildTweaks(ctx, tasks)
 	follower, err := d.firstSync(ctx)
 	if err != nil {
 		return err

@@ -33,10 +33,11 @@ func (d *Daemon) newServices() *services {
 		OnDamage:    d.reportDamage,
 	})
 	protocol := electrum.NewService(electrum.Config{
-		Network: c.Network,
-		Version: d.version,
-		Banner:  c.Banner,
-		Query:   queries,
+		Network:  c.Network,
+		Version:  d.version,
+		Banner:   c.Banner,
+		Query:    queries,
+		Scanners: scanners(c),
 		Limits: electrum.Limits{
 			Batch:         c.Limits.MaxBatch,
 			Reply:         c.Limits.MaxReply,

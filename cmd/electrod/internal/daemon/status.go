@@ -142,6 +142,8 @@ func (d *Daemon) addIndexStatus(s *status.Status, v *view.View) {
 		s.Disk.Families["first sync"] = runs
 	}
 
+	s.SilentPayments = d.tweaksStatus(v.Chain)
+
 	stats := d.store.FilterStats()
 	s.Filters.Lookups = stats.Lookups
 	s.Filters.Wasted = stats.Wasted

@@ -46,7 +46,7 @@ func (d *Daemon) firstSync(ctx context.Context) (*live.Follower, error) {
 	}
 	return live.New(live.Config{
 		Store: d.store, MempoolDB: d.mempoolDB, Node: d.node, Txs: d.txs, Monitor: d.monitor, Feed: &d.feed,
-		UndoBlocks: d.config.Index.UndoBlocks, Progress: &d.progress, Log: d.log,
+		UndoBlocks: d.config.Index.UndoBlocks, Progress: &d.progress, Log: d.log, AfterBlocks: d.addNewTweaks,
 	}), nil
 }
 

@@ -1,0 +1,58 @@
+package electrum
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"electrod/internal/testkit/sender"
+	"electrod/query/querytest"
+)
+
+type placedConn struct {
+	testConn
+	private, trusted bool
+}
+
+func (c *placedConn) Private() bool { return c.private }
+func (c *placedConn) Trusted() bool { return c.trusted }
+
+func TestWhoMayScanAndWithWhat(t *testing.T) {
+	f := newFixture(t, querytest.Chain()[:1])
+	keys := sender.NewReceiver("us").Params()
+	scan, spend := keys[0].(string), keys[1].(string)
+	good := fmt.Sprintf("%q,%q", scan, spend)
+	const passes = `"address":"sprt1q`
+	for _, c := range []struct {
+		scanners         Scanners
+		private, trusted bool
+		params, want     string
+	}{
+		{NoClients, true, true, good, "index.silent_payments"},
+		{TrustedClients, true, true, good, passes},
+		{TrustedClients, true, false, good, "limits.trusted"},
+		{TrustedClients, false, true, good, "connect with TLS"},
+		{AllClients, true, false, good, passes},
+		{AllClients, false, false, good, "connect with TLS"},
+		{AllClients, true, true, strings.ToUpper(good), passes},
+		{AllClients, true, true, fmt.Sprintf("%q,%q", spend, scan), "scan_private_key must be 64 hexadecimal digits"},
+		{AllClients, true, true, fmt.Sprintf("%q,%q", scan, scan), "spend_public_key must be 66 hexadecimal digits"},
+		{AllClients, true, true, fmt.Sprintf("%q,%q", scan, "05"+scan), "not a compressed public key"},
+		{AllClients, true, true, fmt.Sprintf("%q,%q", strings.Repeat("f", 64), spend), "not a private key"},
+		{AllClients, true, true, good + `,"` + scan + `"`, "start must be"},
+		{AllClients, true, true, good + `,"2-1"`, "start must be"},
+		{AllClients, true, true, good + `,-1`, "start must be"},
+		{AllClients, true, true, good + `,0,[10,9,8,7,6,5,4,3,2,1,1]`, `"labels":[0,1,2,3,4,5,6,7,8,9,10]`},
+		{AllClients, true, true, good + `,0,[11,10,9,8,7,6,5,4,3,2,1]`, "too many labels"},
+		{AllClients, true, true, good + `,0,[-1]`, "labels must be"},
+		{AllClients, true, true, good + `,0,1`, "labels must be"},
+	} {
+		f.service.Scanners = c.scanners
+		session := f.service.NewSession(&placedConn{private: c.private, trusted: c.trusted})
+		reply := ask(session, `{"id":1,"method":"blockchain.silentpayments.subscribe","params":[`+c.params+`]}`)
+		session.Close()
+		if !strings.Contains(reply, c.want) || strings.Contains(reply, scan) {
+			t.Errorf("%+v: got %s", c, reply)
+		}
+	}
+}

@@ -1,0 +1,48 @@
+package query
+
+import (
+	"context"
+
+	"electrod/internal/chain"
+	"electrod/node"
+)
+
+// Arrival is a transaction of the mempool.
+type Arrival struct {
+	TxID  chain.TxID
+	Fee   chain.Amount
+	VSize int
+	Value chain.Amount // of its outputs
+}
+
+// LatestArrivals lists up to count transactions of the mempool, the newest first.
+func (v View) LatestArrivals(count int) []Arrival {
+	latest := []Arrival{}
+	for tx := range v.pinned.Pool.Newest() {
+		if len(latest) == count {
+			break
+		}
+		latest = append(latest, Arrival{tx.ID, tx.Fee, tx.VSize(), tx.Value()})
+	}
+	return latest
+}
+
+// Verdict says whether the node would take a transaction.
+type Verdict = node.Verdict
+
+// TestBroadcast asks whether the node would take transactions, and relays none of them.
+func (v View) TestBroadcast(ctx context.Context, txs []*chain.Tx) ([]Verdict, error) {
+	v.meter.BeforeWait()
+	verdicts, err := askNode(ctx, v.service, func(ctx context.Context) ([]Verdict, error) {
+		return v.service.node.TestAccept(ctx, rawsOf(txs))
+	})
+	return verdicts, asRejection(err)
+}
+
+func rawsOf(txs []*chain.Tx) [][]byte {
+	raws := make([][]byte, len(txs))
+	for i, tx := range txs {
+		raws[i] = tx.Raw
+	}
+	return raws
+}

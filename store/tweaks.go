@@ -1,0 +1,118 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"electrod/internal/chain"
+	"electrod/internal/silent"
+)
+
+// Tweaks is the optional index that silent payments are scanned for in.
+const Tweaks OptionalIndex = "tweaks"
+
+// tweaksIndex is filled by AddTweaks, since a tweak needs the scripts that a block spends, which only the node has.
+var tweaksIndex = optionalIndex{
+	family:  tweaksFamily,
+	version: 1,
+	remove:  func(b batch, id blockID) { b.delete(tweaksFamily, heightRow(id.Height)) },
+}
+
+// TweakRow is a transaction that may be a silent payment.
+type TweakRow struct {
+	Pos int // in its block
+	silent.Row
+}
+
+// TweaksHeight is the last block whose tweaks are there. It reports false if there is no such index.
+func (s *Snapshot) TweaksHeight() (chain.Height, bool) {
+	covered := s.covered[tweaksFamily]
+	if covered == nil {
+		return 0, false
+	}
+	return covered.Height, true
+}
+
+// AddTweaks extends the index from where a snapshot has it, up to a height. Blocks that are not in rows have none.
+// It does nothing if a rollback, or another call, has come between.
+func (s *Store) AddTweaks(from *Snapshot, last chain.Height, rows map[chain.Height][]TweakRow) error {
+	hash, err := from.BlockHash(last)
+	if err != nil {
+		return err
+	}
+	b := s.newBatch()
+	defer b.destroy()
+	for height, its := range rows {
+		if len(its) > 0 {
+			b.put(tweaksFamily, heightRow(height), encodeTweaks(its))
+		}
+	}
+	err = s.commit(b, unsynced, func(_ *Snapshot, next *contents) error {
+		if next.rollbacks != from.rollbacks || next.covered[tweaksFamily] != from.covered[tweaksFamily] {
+			return errRaced
+		}
+		tweaksIndex.cover(b, next, blockID{last, hash})
+		return nil
+	})
+	if errors.Is(err, errRaced) {
+		return nil
+	}
+	return err
+}
+
+func encodeTweaks(rows []TweakRow) (value []byte) {
+	previous := 0
+	for _, row := range rows {
+		value = binary.AppendUvarint(value, uint64(row.Pos-previous))
+		previous = row.Pos
+		value = append(value, row.Tweak[:]...)
+		value = binary.AppendUvarint(value, uint64(len(row.Hints)))
+		for _, hint := range row.Hints {
+			value = append(value, hint[:]...)
+		}
+	}
+	return value
+}
+
+func decodeTweaks(value []byte) (rows []TweakRow, ok bool) {
+	var row TweakRow
+	hints := make([]silent.Hint, 0, len(value)/len(row.Tweak))
+	for len(value) > 0 {
+		step, n := binary.Uvarint(value)
+		if n <= 0 || len(value) < n+len(row.Tweak) {
+			return nil, false
+		}
+		row.Pos += int(step)
+		value = value[n+copy(row.Tweak[:], value[n:]):]
+		count, n := binary.Uvarint(value)
+		if n <= 0 || count > uint64((len(value)-n)/len(silent.Hint{})) {
+			return nil, false
+		}
+		value = value[n:]
+		first := len(hints)
+		for range count {
+			hints = append(hints, silent.Hint(value))
+			value = value[len(silent.Hint{}):]
+		}
+		row.Hints = hints[first:]
+		rows = append(rows, row)
+	}
+	return rows, true
+}
+
+// TweaksOf visits the blocks from one height through another that have rows, for as long as visit wants more.
+func (s *Snapshot) TweaksOf(first, last chain.Height, visit func(chain.Height, []TweakRow) (more bool)) error {
+	covered, exists := s.TweaksHeight()
+	if !exists || last > covered {
+		return fmt.Errorf("%w: %s", ErrNotIndexed, Tweaks)
+	}
+	return s.scan(tweaksFamily, s.uncached, heightRow(first), func(key, value []byte) (bool, error) {
+		rows, ok := decodeTweaks(value)
+		if !ok || len(key) != 4 {
+			return false, damaged("a row of tweaks is malformed")
+		}
+		height := chain.Height(binary.BigEndian.Uint32(key))
+		return height <= last && visit(height, rows), nil
+	})
+}

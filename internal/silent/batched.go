@@ -9,6 +9,8 @@ import "C"
 import (
 	"sync"
 	"unsafe"
+
+	"electrod/internal/secp"
 )
 
 // BatchSize is how many tweaks share their inversions.
@@ -73,7 +75,7 @@ type plan struct {
 }
 
 // newPlan takes the keys that hash·G is to be added to.
-func newPlan(scanKey *[32]byte, spendKeys []point) (p plan) {
+func newPlan(scanKey *[32]byte, spendKeys []secp.Point) (p plan) {
 	for half, digits := range recode(scanKey) {
 		for i, digit := range digits {
 			p.c.digits[half][i] = C.uint8_t(digit)
@@ -81,7 +83,7 @@ func newPlan(scanKey *[32]byte, spendKeys []point) (p plan) {
 	}
 	p.c.offset_count = C.int(len(spendKeys))
 	for i, key := range spendKeys {
-		offset, ok := key.plusTimesG(&tableBias)
+		offset, ok := key.PlusTimesG(&tableBias)
 		if !ok {
 			return p
 		}
@@ -99,8 +101,8 @@ const (
 
 type storedPoint = C.stored_point
 
-func stored(p point) (s storedPoint) {
-	x, y := p.coordinates()
+func stored(p secp.Point) (s storedPoint) {
+	x, y := p.Coordinates()
 	for i := range C.LIMBS {
 		s.x[i] = C.uint64_t(bitsAt(&x, 52*i, 52))
 		s.y[i] = C.uint64_t(bitsAt(&y, 52*i, 52))

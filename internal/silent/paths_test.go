@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"electrod/internal/secp"
 	"electrod/internal/testkit/rigtest"
 )
 
@@ -21,7 +22,7 @@ func randomKeys(random *rand.ChaCha8, count int) (keys []PublicKey) {
 	for len(keys) < count {
 		key := PublicKey{2 + byte(random.Uint64()&1)}
 		copy(key[1:], randomScalar(random)[:])
-		if _, ok := parsePoint(&key); ok {
+		if _, ok := secp.Parse(&key); ok {
 			keys = append(keys, key)
 		}
 	}
@@ -79,7 +80,7 @@ func extremePoints() (keys []PublicKey) {
 		copy(key[1:], fromHex(x)[:])
 		for range 256 {
 			key[32]++
-			if _, ok := parsePoint(&key); ok && (key[32] < 8 || key[32] > 0x26 && key[32] < 0x30 || key[32] > 0xf8) {
+			if _, ok := secp.Parse(&key); ok && (key[32] < 8 || key[32] > 0x26 && key[32] < 0x30 || key[32] > 0xf8) {
 				odd := key
 				odd[0] = 3
 				keys = append(keys, key, odd, key) // and the same one twice
@@ -118,13 +119,13 @@ func TestOneBadSumDoesNotSpoilItsBatch(t *testing.T) {
 	random := rand.NewChaCha8([32]byte{})
 	scanKey := randomScalar(random)
 	tweaks := randomKeys(random, 40)
-	tweak, _ := parsePoint(&tweaks[17])
-	secret, _ := tweak.timesSecret(scanKey)
+	tweak, _ := secp.Parse(&tweaks[17])
+	secret, _ := tweak.TimesSecret(scanKey)
 	hash := scalarOf(new(firstOutputHash(&secret)))
 	twiceBias := scalarOf(&tableBias).Add(scalarOf(&tableBias))
 	for _, spend := range []*scalar{new(scalar).NegateVal(hash), twiceBias.Negate().Add(hash)} {
-		key, _ := timesG(new(spend.Bytes()))
-		if expectAgreement(t, newWallet(t, scanKey, key.compressed()), tweaks) != len(Paths())-1 {
+		key, _ := secp.TimesG(new(spend.Bytes()))
+		if expectAgreement(t, newWallet(t, scanKey, key.Compressed()), tweaks) != len(Paths())-1 {
 			t.Error("the sum was not noticed")
 		}
 	}

@@ -1,4 +1,4 @@
-// The curve arithmetic of a scan, in three implementations with the same results.
+// The curve arithmetic of a scan, in several implementations with the same results.
 #include <stddef.h>
 #include <stdint.h>
 
@@ -27,10 +27,13 @@ typedef struct {
 // Each multiplies compressed points by the scan key, into compressed points. It returns 0 if a point is not on the
 // curve, or if it has met a sum that its formulas do not cover.
 int multiply_portable(const plan *plan, const uint8_t *tweaks, int count, uint8_t *secrets, void *scratch);
+int multiply_avx2(const plan *plan, const uint8_t *tweaks, int count, uint8_t *secrets, void *scratch);
 int multiply_ifma(const plan *plan, const uint8_t *tweaks, int count, uint8_t *secrets, void *scratch);
 
 // Each writes, for every hash and then every offset, the x of hash·G + offset. It fails likewise.
 int outputs_portable(const plan *plan, const stored_point *table, const uint8_t *hashes, int count, uint8_t *outputs,
                      void *scratch);
+int outputs_avx2(const plan *plan, const stored_point *table, const uint8_t *hashes, int count, uint8_t *outputs,
+                 void *scratch);
 int outputs_ifma(const plan *plan, const stored_point *table, const uint8_t *hashes, int count, uint8_t *outputs,
                  void *scratch);

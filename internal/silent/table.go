@@ -1,6 +1,10 @@
 package silent
 
-import "sync"
+import (
+	"sync"
+
+	"electrod/internal/secp"
+)
 
 const hashDigitBits = 12
 
@@ -11,11 +15,11 @@ var baseTable = sync.OnceValue(func() []storedPoint {
 	table := make([]storedPoint, 0, hashDigits*hashEntries)
 	for d := range hashDigits {
 		weight := powerOfTwo(hashDigitBits * d)
-		step, _ := timesG(new(weight.Bytes())) // none of these is zero
-		entry, _ := timesG(new(weight.Mul(oneHalf).Bytes()))
+		step, _ := secp.TimesG(new(weight.Bytes())) // none of these is zero
+		entry, _ := secp.TimesG(new(weight.Mul(oneHalf).Bytes()))
 		for range hashEntries {
 			table = append(table, stored(entry))
-			entry, _ = sum(entry, step)
+			entry, _ = secp.Sum(entry, step)
 		}
 	}
 	return table

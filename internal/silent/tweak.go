@@ -11,6 +11,7 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"electrod/internal/chain"
+	"electrod/internal/secp"
 )
 
 // Hint is the start of an OutputKey. It is enough to tell which transactions are worth a closer look.
@@ -37,7 +38,7 @@ func RowOf(tx *chain.Tx, spent map[chain.OutPoint]chain.Output) (*Row, error) {
 	if err := whole.Deserialize(bytes.NewReader(tx.Raw)); err != nil {
 		return nil, err
 	}
-	var keys []point
+	var keys []secp.Point
 	var outPoints [][]byte
 	for i, in := range tx.Inputs {
 		prevout, known := spent[in]
@@ -66,22 +67,22 @@ func RowOf(tx *chain.Tx, spent map[chain.OutPoint]chain.Output) (*Row, error) {
 	return row, nil
 }
 
-func tweakOf(keys []point, leastOutPoint []byte) (tweak PublicKey, ok bool) {
-	total, ok := sum(keys...)
+func tweakOf(keys []secp.Point, leastOutPoint []byte) (tweak PublicKey, ok bool) {
+	total, ok := secp.Sum(keys...)
 	if !ok {
 		return tweak, false
 	}
-	compressed := total.compressed()
+	compressed := total.Compressed()
 	hash := taggedHash(&inputsTag, leastOutPoint, compressed[:])
-	product, ok := total.times(&hash)
+	product, ok := total.Times(&hash)
 	if !ok {
 		return tweak, false
 	}
-	return product.compressed(), true
+	return product.Compressed(), true
 }
 
 // inputKey finds the public key that an input contributes, if it is of a kind that does.
-func inputKey(in *wire.TxIn, script []byte) (point, bool) {
+func inputKey(in *wire.TxIn, script []byte) (secp.Point, bool) {
 	var key []byte
 	nested := txscript.IsPayToScriptHash(script) && len(in.SignatureScript) > 0 &&
 		txscript.IsPayToWitnessPubKeyHash(in.SignatureScript[1:])
@@ -96,9 +97,9 @@ func inputKey(in *wire.TxIn, script []byte) (point, bool) {
 		key = append([]byte{evenY}, script[2:]...)
 	}
 	if len(key) != len(PublicKey{}) {
-		return point{}, false
+		return secp.Point{}, false
 	}
-	return parsePoint((*PublicKey)(key))
+	return secp.Parse((*PublicKey)(key))
 }
 
 // keyWithHash looks everywhere in a script, from its end, since anybody can add to one.

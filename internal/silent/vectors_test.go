@@ -12,6 +12,7 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"electrod/internal/chain"
+	"electrod/internal/secp"
 	"electrod/internal/testkit/chaingen"
 )
 
@@ -96,8 +97,8 @@ func TestTheBIPsVectors(t *testing.T) {
 }
 
 func (v *vector) test(t *testing.T) {
-	spend, _ := timesG((*[32]byte)(v.Given.Keys.Spend))
-	w := newWallet(t, (*[32]byte)(v.Given.Keys.Scan), spend.compressed(), v.Given.Labels...)
+	spend, _ := secp.TimesG((*[32]byte)(v.Given.Keys.Spend))
+	w := newWallet(t, (*[32]byte)(v.Given.Keys.Scan), spend.Compressed(), v.Given.Labels...)
 	if got := w.Address(chain.Mainnet); got != v.Expected.Addresses[0] {
 		t.Errorf("the address is %s", got)
 	}

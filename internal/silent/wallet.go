@@ -11,10 +11,11 @@ import (
 	"github.com/btcsuite/btcd/address/v2/bech32"
 
 	"electrod/internal/chain"
+	"electrod/internal/secp"
 )
 
 // PublicKey is a compressed point.
-type PublicKey [33]byte
+type PublicKey = secp.PublicKey
 
 // OutputKey is the x of a Taproot output's key.
 type OutputKey [32]byte
@@ -31,8 +32,8 @@ const MaxLabels = 10
 // Wallet can recognise payments, and cannot spend them. It is safe for concurrent use until Wipe.
 type Wallet struct {
 	scanKey     [32]byte
-	scan, spend point
-	labelPoints []point
+	scan, spend secp.Point
+	labelPoints []secp.Point
 	labels      []Label
 	plan        plan
 }
@@ -48,11 +49,11 @@ var (
 func NewWallet(scanKey *[32]byte, spendKey *PublicKey, labels []Label) (*Wallet, error) {
 	w := &Wallet{scanKey: *scanKey}
 	var ok bool
-	w.scan, ok = timesG(scanKey)
+	w.scan, ok = secp.TimesG(scanKey)
 	if !ok {
 		return nil, ErrScanKey
 	}
-	w.spend, ok = parsePoint(spendKey)
+	w.spend, ok = secp.Parse(spendKey)
 	if !ok {
 		return nil, ErrSpendKey
 	}
@@ -60,13 +61,13 @@ func NewWallet(scanKey *[32]byte, spendKey *PublicKey, labels []Label) (*Wallet,
 	if len(w.labels) > 1+MaxLabels {
 		return nil, ErrLabels
 	}
-	spendKeys := []point{w.spend}
+	spendKeys := []secp.Point{w.spend}
 	for _, label := range w.labels {
 		hash := taggedHash(&labelTag, scanKey[:], binary.BigEndian.AppendUint32(nil, uint32(label)))
-		labelPoint, inRange := timesG(&hash)
+		labelPoint, inRange := secp.TimesG(&hash)
 		labelled, finite := w.spend, false
 		if inRange {
-			labelled, finite = sum(w.spend, labelPoint)
+			labelled, finite = secp.Sum(w.spend, labelPoint)
 		}
 		if !finite {
 			return nil, ErrSpendKey
@@ -93,7 +94,7 @@ func (w *Wallet) Address(network *chain.Network) string {
 	case chain.Regtest:
 		prefix = "sprt"
 	}
-	scan, spend := w.scan.compressed(), w.spend.compressed()
+	scan, spend := w.scan.Compressed(), w.spend.Compressed()
 	const version = 0
 	data, _ := bech32.ConvertBits(slices.Concat(scan[:], spend[:]), 8, 5, true) // fails only for other widths
 	address, _ := bech32.EncodeM(prefix, append([]byte{version}, data...))
@@ -127,25 +128,25 @@ func (w *Wallet) Outputs(path Path, tweaks []PublicKey) ([]OutputKey, error) {
 // oneByOne leaves an output zero if it is at infinity, where nothing can be paid.
 func (w *Wallet) oneByOne(tweaks []PublicKey, outputs []OutputKey) error {
 	for i := range tweaks {
-		tweak, ok := parsePoint(&tweaks[i])
+		tweak, ok := secp.Parse(&tweaks[i])
 		if !ok {
 			return ErrTweak
 		}
-		secret, _ := tweak.timesSecret(&w.scanKey) // NewWallet has checked the key
+		secret, _ := tweak.TimesSecret(&w.scanKey) // NewWallet has checked the key
 		hash := firstOutputHash(&secret)
 		its := outputs[i*w.OutputsPerTweak():][:w.OutputsPerTweak()]
 		clear(its)
-		plain, finite := w.spend.plusTimesG(&hash)
+		plain, finite := w.spend.PlusTimesG(&hash)
 		if finite {
-			its[0], _ = plain.coordinates()
+			its[0], _ = plain.Coordinates()
 		}
 		for j, labelled := range w.labelPoints {
 			ok := true
 			if finite {
-				labelled, ok = sum(plain, labelled)
+				labelled, ok = secp.Sum(plain, labelled)
 			}
 			if ok {
-				its[1+j], _ = labelled.coordinates()
+				its[1+j], _ = labelled.Coordinates()
 			}
 		}
 	}

@@ -1,4 +1,5 @@
-package silent
+// Package secp is all that electrod uses of libsecp256k1.
+package secp
 
 /*
 #cgo pkg-config: libsecp256k1
@@ -26,65 +27,69 @@ import "C"
 
 import "unsafe"
 
-// This file is all that is used of libsecp256k1.
+// PublicKey is a compressed point.
+type PublicKey [33]byte
 
 // Signing is what lets a context make public keys.
 var library = C.secp256k1_context_create(C.SECP256K1_CONTEXT_SIGN | C.SECP256K1_CONTEXT_VERIFY)
 
-// point is on the curve, and not at infinity.
-type point C.secp256k1_pubkey
+// Point is on the curve, and not at infinity.
+type Point C.secp256k1_pubkey
 
-func (p *point) c() *C.secp256k1_pubkey { return (*C.secp256k1_pubkey)(p) }
+func (p *Point) c() *C.secp256k1_pubkey { return (*C.secp256k1_pubkey)(p) }
 
 func cBytes(b []byte) *C.uchar { return (*C.uchar)(unsafe.SliceData(b)) }
 
-func parsePoint(compressed *PublicKey) (p point, ok bool) {
+// Parse fails unless the key is on the curve.
+func Parse(compressed *PublicKey) (p Point, ok bool) {
 	ok = C.secp256k1_ec_pubkey_parse(library, p.c(), cBytes(compressed[:]), C.size_t(len(compressed))) == 1
 	return p, ok
 }
 
-func (p *point) serialize(into []byte, flags C.uint) {
+func (p *Point) serialize(into []byte, flags C.uint) {
 	length := C.size_t(len(into))
 	C.secp256k1_ec_pubkey_serialize(library, cBytes(into), &length, p.c(), flags)
 }
 
-func (p *point) compressed() (key PublicKey) {
+// Compressed gives the point in 33 bytes.
+func (p *Point) Compressed() (key PublicKey) {
 	p.serialize(key[:], C.SECP256K1_EC_COMPRESSED)
 	return key
 }
 
-func (p *point) coordinates() (x, y [32]byte) {
+// Coordinates have their highest byte first.
+func (p *Point) Coordinates() (x, y [32]byte) {
 	var long [65]byte
 	p.serialize(long[:], C.SECP256K1_EC_UNCOMPRESSED)
 	return [32]byte(long[1:]), [32]byte(long[33:])
 }
 
-// timesG fails unless the scalar is above zero and below the group's order. It takes constant time.
-func timesG(scalar *[32]byte) (p point, ok bool) {
+// TimesG fails unless the scalar is above zero and below the group's order. It takes constant time.
+func TimesG(scalar *[32]byte) (p Point, ok bool) {
 	ok = C.secp256k1_ec_pubkey_create(library, p.c(), cBytes(scalar[:])) == 1
 	return p, ok
 }
 
-// sum fails at infinity.
-func sum(points ...point) (total point, ok bool) {
+// Sum fails at infinity.
+func Sum(points ...Point) (total Point, ok bool) {
 	ok = len(points) > 0 && C.sum(library, total.c(), points[0].c(), C.size_t(len(points))) == 1
 	return total, ok
 }
 
-// plusTimesG adds scalar·G.
-func (p point) plusTimesG(scalar *[32]byte) (point, bool) {
+// PlusTimesG adds scalar·G.
+func (p Point) PlusTimesG(scalar *[32]byte) (Point, bool) {
 	ok := C.secp256k1_ec_pubkey_tweak_add(library, p.c(), cBytes(scalar[:])) == 1
 	return p, ok
 }
 
-// times is for a scalar that is no secret.
-func (p point) times(scalar *[32]byte) (point, bool) {
+// Times is for a scalar that is no secret.
+func (p Point) Times(scalar *[32]byte) (Point, bool) {
 	ok := C.secp256k1_ec_pubkey_tweak_mul(library, p.c(), cBytes(scalar[:])) == 1
 	return p, ok
 }
 
-// timesSecret takes constant time.
-func (p *point) timesSecret(scalar *[32]byte) (product PublicKey, ok bool) {
+// TimesSecret takes constant time.
+func (p *Point) TimesSecret(scalar *[32]byte) (product PublicKey, ok bool) {
 	ok = C.ecdh(library, cBytes(product[:]), p.c(), cBytes(scalar[:])) == 1
 	return product, ok
 }

@@ -51,6 +51,11 @@ linters:
           allow: [electrod/internal, electrod/server/limits]
           list-mode: lax
           deny: *the-rest
+        discovery:
+          files: ["${config-path}/server/discovery/**", "!$test"]
+          allow: [electrod/internal]
+          list-mode: lax
+          deny: *the-rest
         server:
           files: ["${config-path}/server/*.go", "${config-path}/server/certs/**", "!$test"]
           allow: [electrod/internal, electrod/electrum, electrod/query, electrod/server/limits]

@@ -23,6 +23,7 @@ RUN arch=${TARGETARCH:-$(dpkg --print-architecture)} && gnu=$(dpkg-architecture 
 # An onion service, for deploy/compose.yaml. Tor's network shuts out versions before 0.4.9, so keep the base up to date.
 FROM --platform=$TARGETPLATFORM $BASE_IMAGE AS tor
 RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends tor && rm -rf /var/lib/apt/lists/*
+RUN install -d -o debian-tor -m 755 /onion
 USER debian-tor
 VOLUME /var/lib/tor
 ENTRYPOINT ["tor"]

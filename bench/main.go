@@ -96,6 +96,11 @@ var suites = []suite{
 		parts: "none",
 	},
 	{
+		name: "lookup", run: (*bench).lookupSuite,
+		about: "a wallet by its descriptor beside its load over Electrum, and the totals of a deep address",
+		parts: "none",
+	},
+	{
 		name: "prepare", run: (*bench).prepareSuite,
 		about: "measures nothing, and makes what the others keep under -dir",
 		parts: "indexes growth shards",

@@ -16,13 +16,14 @@ services:
       ELECTROD_NODE_URL: http://bitcoind:8332
       ELECTROD_NODE_COOKIE_FILE: /cookie/.cookie
       ELECTROD_NODE_BLOCKS_DIR: /blocks
-      ELECTROD_LISTEN_PUBLIC: ${PUBLIC_NAMES:-}
+      ELECTROD_LISTEN_PUBLIC: ${PUBLIC_NAMES:-} file:/onion/hostname:50001:t
       ELECTROD_HTTP_ALLOWED_HOSTS: electrod
       # The host's own wallets, and Tor, arrive from this network.
       ELECTROD_LIMITS_TRUSTED: 127.0.0.1,172.29.50.0/24
     volumes:
       - index:/data
       - cookie:/cookie:ro
+      - onion:/onion:ro
       - type: volume
         source: bitcoin
         target: /blocks
@@ -89,9 +90,16 @@ services:
     pull_policy: never
     build: {context: .., target: tor}
     restart: unless-stopped
-    command: [--SocksPort, "0", --HiddenServiceDir, /var/lib/tor/electrod, --HiddenServicePort, 50001 172.29.50.10:50001]
+    # electrod gets a copy of the onion's name, and not its key.
+    entrypoint: [sh, -c]
+    command:
+      - |
+        (until [ -s /var/lib/tor/electrod/hostname ]; do sleep 1; done
+         install -m 644 /var/lib/tor/electrod/hostname /onion/) &
+        exec tor --SocksPort 0 --HiddenServiceDir /var/lib/tor/electrod --HiddenServicePort '50001 172.29.50.10:50001'
     volumes:
       - tor:/var/lib/tor
+      - onion:/onion
 
 networks:
   default:
@@ -105,3 +113,4 @@ volumes:
   bitcoin:
   cookie:
   tor:
+  onion:

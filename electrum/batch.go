@@ -72,7 +72,7 @@ func (r *Responder) admitBatch(members int) error {
 	if members == 0 {
 		return newError(jsonrpc2.CodeInvalidRequest, "an empty batch")
 	}
-	if members > r.Limits.Batch {
+	if members > r.limits().Batch {
 		return errBatchTooLarge
 	}
 	// Even the shortest member gets a reply, which is never refused, so room for those is found first.

@@ -16,7 +16,7 @@ func BenchmarkAnswer(b *testing.B) {
 	}
 	chain.Mine()
 	f := newFixture(b, chain.Blocks)
-	f.service.Limits = Limits{Batch: 100, Reply: size.MiB, Subscriptions: 100}
+	f.service.Apply(Settings{Limits: Limits{Batch: 100, Reply: size.MiB, Subscriptions: 100}})
 	aboutUsed := func(method string) func(int) string {
 		return func(i int) string { return about(chaingen.Owner(i), method) }
 	}

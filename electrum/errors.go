@@ -64,6 +64,8 @@ func (s *Session) wireError(err error) *jsonrpc2.Error {
 	switch failure.Kind {
 	case query.NotFound, query.Declined:
 		return newError(codeBadRequest, "%s", failure.Message)
+	case query.Invalid:
+		return invalidParams("%s", failure.Message)
 	case query.Rejected:
 		return newError(codeBadRequest, "%s", s.wordRejection(failure.Message))
 	case query.TooCostly:

@@ -50,7 +50,7 @@ func TestLimitsAtTheirEdges(t *testing.T) {
 		return reply
 	}
 
-	limits := &f.service.Limits
+	limits := f.service.limits()
 	expect(batchLine(limits.Batch, aboutUnused("get_history")), `"result":[]`, limits.Batch)
 	expect(batchLine(limits.Batch+1, aboutUnused("get_history")), "Batch limit exceeded", 1)
 
@@ -115,7 +115,8 @@ func TestABatchReadsEachBlockOnce(t *testing.T) {
 	b := querytest.NewBuilder()
 	coins := b.Scatter()
 	index, blockReads := querytest.StartCounting(t, b.Blocks)
-	service := NewService(Config{Network: chain.Regtest, Query: index.Query, Limits: Limits{Batch: 1000, Reply: size.MiB}})
+	settings := Settings{Limits: Limits{Batch: 1000, Reply: size.MiB}}
+	service := NewService(Config{Network: chain.Regtest, Query: index.Query}, settings)
 	get := func(i int) string { return request("transaction.get", coins[i].OutPoint.Hash.String()) }
 	line := batchLine(len(coins), get)
 	results := gjson.Get(ask(service.NewSession(new(testConn)), line), "#.result").Array()
@@ -141,7 +142,7 @@ func growthJobs(t testing.TB) []rigtest.Job {
 	b.Mine()
 	txs := b.Blocks[2].Transactions
 	f := newFixture(t, b.Blocks)
-	f.service.Limits = Limits{Batch: 50_000, Reply: 160 * size.MiB, Subscriptions: 200_000}
+	f.service.Apply(Settings{Limits: Limits{Batch: 50_000, Reply: 160 * size.MiB, Subscriptions: 200_000}})
 	asking := func(line string) func() {
 		return func() {
 			f.service.statuses.Purge()

@@ -47,9 +47,9 @@ var methods = withScriptMethods(map[string]*method{
 		run: (*Responder).banner, needs: needsIndex,
 	},
 	"server.donation_address": {run: constant(`""`)},
-	"server.peers.subscribe":  {run: constant("[]")},
+	"server.peers.subscribe":  {run: (*Responder).listPeers},
 	"server.add_peer": {
-		run:    constant("false"),
+		run:    (*Responder).addPeer,
 		params: []string{"features"}, required: 1,
 	},
 
@@ -137,6 +137,11 @@ var methods = withScriptMethods(map[string]*method{
 	"blockchain.transaction.broadcast_package": {
 		run: (*Responder).broadcastPackage, needs: needsIndex,
 		params: []string{"raw_txs", "verbose"}, required: 1, broadcasts: true,
+	},
+
+	"electrod.lookup": {
+		run: (*Responder).lookUp, needs: needsIndex,
+		params: []string{"what", "gap"}, required: 1,
 	},
 
 	"blockchain.estimatefee": {

@@ -18,7 +18,7 @@ func (r *Responder) Notify(scripts []shortid.ScriptID) (rest []shortid.ScriptID,
 	if !r.view.HasHeaders() { // the server is starting or stopping
 		return nil, nil
 	}
-	if !r.followsTip && r.countSubscriptions() == 0 && len(r.scanners) == 0 {
+	if !r.followsTip && r.Subscriptions() == 0 && len(r.scanners) == 0 {
 		r.seen = seen{r.view.Serial(), r.view.TipID()}
 		return nil, nil
 	}

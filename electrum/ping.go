@@ -26,7 +26,7 @@ func (r *Responder) ping(p *params) error {
 	if p.err != nil {
 		return p.err
 	}
-	if size.Bytes(length) > r.Limits.Reply {
+	if size.Bytes(length) > r.limits().Reply {
 		return errReplyTooLarge
 	}
 	r.out.raw(`{"data":"`)

@@ -152,7 +152,7 @@ func (r *Responder) checkReady(needs need) error {
 // checkSize fails if the line is over the limit, or if there is no memory for it.
 func (r *Responder) checkSize() error {
 	length := r.out.Len()
-	if length-r.start > r.Limits.Reply {
+	if length-r.start > r.limits().Reply {
 		return errReplyTooLarge
 	}
 	if length <= r.covered {

@@ -67,7 +67,7 @@ func (r *Responder) history(p *params) error {
 	items := r.out.list()
 	err := r.view.History(id, from, to, func(e query.HistoryEntry) error { return r.writeEntry(&items, &e) })
 	items.end()
-	tooLarge := isTooLarge(err) || r.out.Len()-r.start > r.Limits.Reply
+	tooLarge := isTooLarge(err) || r.out.Len()-r.start > r.limits().Reply
 	// Alone on its line, a history that does not fit never will. In a batch, it may be worth asking again.
 	if tooLarge && !r.inBatch {
 		return errHistoryTooLarge

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"electrod/internal/hosts"
 )
 
 // protocolVersion is major, minor and patch.
@@ -56,7 +58,7 @@ func (r *Responder) version(p *params) error {
 			return err
 		}
 		r.greeted = true
-		r.client = strings.Clone(client[:min(len(client), 100)])
+		r.client = strings.Clone(strings.ToValidUTF8(client[:min(len(client), 100)], ""))
 		r.protocol = agreed
 		r.pongs.Store(r.speaks(version17))
 	}
@@ -99,24 +101,34 @@ func negotiate(p *params) (protocolVersion, error) {
 	return agreed, nil
 }
 
-func (r *Responder) features(*params) error {
+// Features is the reply to server.features before protocol 1.7.
+func (s *Service) Features() map[string]any {
 	features := map[string]any{
-		"genesis_hash":   r.Network.GenesisHash(),
-		"hosts":          struct{}{}, // for peer discovery, which electrod takes no part in
+		"genesis_hash":   s.Network.GenesisHash(),
+		"hash_function":  "sha256",
+		"hosts":          hosts.Hosts{},
 		"protocol_min":   oldestProtocol.String(),
 		"protocol_max":   newestProtocol.String(),
 		"pruning":        nil,
-		"server_version": r.name(),
+		"server_version": s.name(),
 	}
-	if !r.speaks(version17) {
-		features["hash_function"] = "sha256"
+	if own := s.settings.Load().Hosts; own != nil {
+		features["hosts"] = own
 	}
-	if r.Scanners != NoClients {
+	if s.Scanners != NoClients {
 		features["silent_payments"] = []int{0}
+	}
+	return features
+}
+
+func (r *Responder) features(*params) error {
+	features := r.Features()
+	if r.speaks(version17) {
+		delete(features, "hash_function")
 	}
 	return r.out.json(features)
 }
 
 func (r *Responder) banner(*params) error {
-	return r.out.json(cmp.Or(r.Banner, "electrod "+r.Version+" on "+r.Network.Name))
+	return r.out.json(cmp.Or(r.settings.Load().Banner, "electrod "+r.Version+" on "+r.Network.Name))
 }

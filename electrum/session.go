@@ -2,6 +2,7 @@ package electrum
 
 import (
 	"context"
+	"net/netip"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +19,8 @@ type Conn interface {
 	Context() context.Context
 	// Name is what the client's share of the node goes by.
 	Name() string
+	// IP is the client's address, after any PROXY header.
+	IP() netip.Addr
 	// Trusted reports whether the client is on a network that the operator trusts.
 	Trusted() bool
 	// Private reports whether nobody else can read the connection.
@@ -76,5 +79,16 @@ func (s *Service) NewSession(conn Conn) *Session {
 	return &Session{Service: s, conn: conn, ctx: ctx, protocol: oldestProtocol}
 }
 
-// Client is the name that the client gave, if any. It is not to be trusted.
-func (s *Session) Client() string { return s.client }
+// Greeting is what server.version has settled.
+type Greeting struct {
+	Client   string // not to be trusted
+	Protocol string
+}
+
+// Greeting reports false until the client has sent server.version.
+func (s *Session) Greeting() (Greeting, bool) {
+	if !s.greeted {
+		return Greeting{}, false
+	}
+	return Greeting{s.client, s.protocol.String()}, true
+}

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -33,6 +34,7 @@ func (*testConn) Unwatch(shortid.ScriptID)                {}
 func (*testConn) Context() context.Context                { return context.Background() }
 func (*testConn) Trusted() bool                           { return true }
 func (*testConn) Name() string                            { return "" }
+func (*testConn) IP() netip.Addr                          { return netip.IPv6Loopback() }
 func (*testConn) Private() bool                           { return true }
 func (*testConn) Keep(size.Bytes) bool                    { return true }
 func (*testConn) Forget(size.Bytes)                       {}
@@ -50,7 +52,8 @@ type fixture struct {
 func newFixture(t testing.TB, blocks []*wire.MsgBlock) fixture {
 	index := querytest.Start(t, &rigtest.Simnode(t, chain.Regtest, blocks).RPC)
 	limits := Limits{Batch: 50, Reply: size.MiB, Subscriptions: 10}
-	return fixture{index, NewService(Config{Network: chain.Regtest, Query: index.Query, Limits: limits, Cache: size.MiB})}
+	config := Config{Network: chain.Regtest, Query: index.Query, Cache: size.MiB}
+	return fixture{index, NewService(config, Settings{Limits: limits})}
 }
 
 // respond gives what work writes.
@@ -135,7 +138,7 @@ func FuzzRequest(f *testing.F) {
 		}
 		text := ask(service.NewSession(new(testConn)), line)
 		got := replyIDs(t, text)
-		want := requestIDs(line, service.Limits.Batch)
+		want := requestIDs(line, service.limits().Batch)
 		if !slices.Equal(got, want) || strings.Count(text, "\n") != min(len(want), 1) {
 			t.Fatalf("ids %q, want %q, in %q", got, want, text)
 		}

@@ -20,14 +20,15 @@ var errNoSubscriptions = newError(codeLimitExceeded, "the server has no memory f
 
 func cloneText(p *params, i int) string { return strings.Clone(p.text(i)) }
 
-func (s *Session) countSubscriptions() int {
+// Subscriptions counts those of every kind.
+func (s *Session) Subscriptions() int {
 	return len(s.subscriptions) + len(s.outpoints) + len(s.txs)
 }
 
 // admitSubscription charges for one more, of any kind.
 func (r *Responder) admitSubscription(cost size.Bytes) error {
-	if r.countSubscriptions() >= r.Limits.Subscriptions {
-		return newError(codeLimitExceeded, "subscription limit reached (%d)", r.Limits.Subscriptions)
+	if r.Subscriptions() >= r.limits().Subscriptions {
+		return newError(codeLimitExceeded, "subscription limit reached (%d)", r.limits().Subscriptions)
 	}
 	r.full = r.full || (cost > 0 && !r.conn.Keep(cost))
 	if r.full {
@@ -121,7 +122,7 @@ func (r *Responder) unsubscribe(p *params) error {
 // shrinkSubscriptions follows a removal. A map keeps the memory of its largest size, which is no longer charged.
 func (s *Session) shrinkSubscriptions() {
 	s.unsubscribed++
-	if s.unsubscribed > s.countSubscriptions() {
+	if s.unsubscribed > s.Subscriptions() {
 		s.subscriptions = maps.Collect(maps.All(s.subscriptions))
 		s.outpoints = maps.Collect(maps.All(s.outpoints))
 		s.outpointsOf = maps.Collect(maps.All(s.outpointsOf))

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -65,8 +66,12 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 		}
 		s.Syncing = s.Height == 0 || peers > 0
 	}
+	c.lastStatus.Store(&s)
 	return s, nil
 }
+
+// LastStatus is what the node said last, however long ago. It makes no call.
+func (c *Client) LastStatus() Status { return *cmp.Or(c.lastStatus.Load(), new(Status)) }
 
 // BestHash is the cheapest way to learn whether the tip has moved.
 func (c *Client) BestHash(ctx context.Context) (chain.BlockHash, error) {
@@ -102,13 +107,19 @@ func (c *Client) Knows(ctx context.Context, hash chain.BlockHash) (bool, error) 
 	return err == nil, err
 }
 
-// BlockHeight is -1 for a block that the node does not know.
-func (c *Client) BlockHeight(ctx context.Context, hash chain.BlockHash) (chain.Height, error) {
-	header, err := call[struct{ Height chain.Height }](ctx, c, "getblockheader", hash, true)
+// Place is where a block is in its branch.
+type Place struct {
+	Height     chain.Height
+	MedianTime int64
+}
+
+// Place is nil for a block that the node does not know.
+func (c *Client) Place(ctx context.Context, hash chain.BlockHash) (*Place, error) {
+	place, err := call[Place](ctx, c, "getblockheader", hash, true)
 	if hasCode(err, codeNotFound) {
-		return -1, nil
+		return nil, nil
 	}
-	return header.Height, err
+	return &place, err
 }
 
 // TxCount is the number of transactions in the node's chain, or 0 if it will not say.

@@ -41,7 +41,7 @@ type expectation struct {
 // Check would accept, Status, BestHash and wallets' calls fail with WrongChain.
 func (c *Client) Expect(firstBlock *chain.BlockHash) {
 	c.expected.Store(&expectation{firstBlock: firstBlock})
-	for _, member := range c.members {
+	for _, member := range *c.members.Load() {
 		member.Expect(firstBlock)
 	}
 }

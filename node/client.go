@@ -53,17 +53,18 @@ func newEndpoint(o Options) *endpoint {
 
 // Client is safe for concurrent use. It retries nothing; see Monitor.
 type Client struct {
-	network   *chain.Network
-	timeout   time.Duration
-	endpoint  atomic.Pointer[endpoint]
-	members   []*Client // one that stays with each node, if there are fallbacks
-	http      *http.Client
-	transport atomic.Uint32
-	presence  presence
-	features  featureCache
-	expected  atomic.Pointer[expectation]
-	local     atomic.Pointer[LocalBlocks]
-	fetching  atomic.Pointer[Fetching]
+	network    *chain.Network
+	timeout    time.Duration
+	endpoint   atomic.Pointer[endpoint]
+	members    atomic.Pointer[[]*Client] // one that stays with each node, if there are fallbacks
+	http       *http.Client
+	transport  atomic.Uint32
+	lastStatus atomic.Pointer[Status]
+	presence   presence
+	features   featureCache
+	expected   atomic.Pointer[expectation]
+	local      atomic.Pointer[LocalBlocks]
+	fetching   atomic.Pointer[Fetching]
 
 	queue    *queue
 	lastTurn atomic.Pointer[time.Time] // when the node last answered a wallet's call
@@ -91,12 +92,14 @@ func New(first Options, fallbacks ...Options) *Client {
 		http:     &http.Client{Transport: transport, CheckRedirect: noRedirects},
 	}
 	c.endpoint.Store(newEndpoint(first))
+	var members []*Client
 	if len(fallbacks) > 0 {
-		c.members = append(c.members, New(first))
+		members = append(members, New(first))
 	}
 	for _, o := range fallbacks {
-		c.members = append(c.members, New(o))
+		members = append(members, New(o))
 	}
+	c.members.Store(&members)
 	return c
 }
 
@@ -104,7 +107,7 @@ func New(first Options, fallbacks ...Options) *Client {
 func (c *Client) Close() {
 	c.endLife()
 	c.http.CloseIdleConnections()
-	for _, member := range c.members {
+	for _, member := range *c.members.Load() {
 		member.Close()
 	}
 }
@@ -114,10 +117,11 @@ func (c *Client) URL() string { return c.endpoint.Load().URL }
 
 // Nodes gives a client for each node, in order, that no Failover moves.
 func (c *Client) Nodes() []*Client {
-	if c.members == nil {
+	members := *c.members.Load()
+	if members == nil {
 		return []*Client{c}
 	}
-	return c.members
+	return members
 }
 
 var (

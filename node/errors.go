@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -103,6 +104,12 @@ func Rejection(err error) (message string, ok bool) {
 		return "", false
 	}
 	return e.Message, true
+}
+
+// RejectionCode is the node's number for a Rejection.
+func RejectionCode(err error) int {
+	e, _ := errors.AsType[*btcjson.RPCError](err)
+	return int(cmp.Or(e, new(btcjson.RPCError)).Code)
 }
 
 const (

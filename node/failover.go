@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -45,6 +46,8 @@ type Failover struct {
 	log    *slog.Logger
 	times  failoverTimes
 
+	replaced chan struct{}
+
 	mu      sync.Mutex
 	members []*member
 	inUse   *member
@@ -65,24 +68,43 @@ type member struct {
 
 // NewFailover makes one that does nothing until Run.
 func NewFailover(c *Client, anchor func() (Anchor, error), log *slog.Logger) *Failover {
-	f := &Failover{client: c, anchor: anchor, log: log, times: usualTimes}
-	for rank, node := range c.Nodes() {
-		f.members = append(f.members, &member{client: node, rank: rank, lastWell: time.Now()})
-	}
+	f := &Failover{client: c, anchor: anchor, log: log, times: usualTimes, replaced: make(chan struct{}, 1)}
+	f.members = newMembers(c.Nodes())
 	f.inUse = f.members[0]
 	return f
 }
 
-// Run goes on until ctx ends. It returns at once if there is only one node.
+func newMembers(nodes []*Client) (members []*member) {
+	for rank, node := range nodes {
+		members = append(members, &member{client: node, rank: rank, lastWell: time.Now()})
+	}
+	return members
+}
+
+// Run goes on until ctx ends. It asks nothing while there is only one node.
 func (f *Failover) Run(ctx context.Context) {
-	if len(f.members) == 1 {
-		return
+	for ctx.Err() == nil {
+		f.watchUntilReplaced(ctx)
 	}
+}
+
+func (f *Failover) watchUntilReplaced(ctx context.Context) {
 	var watchers sync.WaitGroup
-	for _, m := range f.members {
-		watchers.Go(func() { f.watch(ctx, m) })
+	defer watchers.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	f.mu.Lock()
+	members := f.members
+	f.mu.Unlock()
+	if len(members) > 1 {
+		for _, m := range members {
+			watchers.Go(func() { f.watch(ctx, m) })
+		}
 	}
-	watchers.Wait()
+	select {
+	case <-f.replaced:
+	case <-ctx.Done():
+	}
 }
 
 func (f *Failover) watch(ctx context.Context, m *member) {
@@ -164,7 +186,7 @@ func (f *Failover) consider(ctx context.Context, m *member) {
 func (f *Failover) reasonLocked(m *member) string {
 	current := f.inUse
 	switch {
-	case m == current || m.wellSince.IsZero():
+	case m == current || m.wellSince.IsZero() || !slices.Contains(f.members, m):
 		return ""
 	case hasLasted(current.lastWell, f.times.away):
 		return "the one in use is away"
@@ -230,11 +252,11 @@ type State struct {
 
 // States lists the nodes in order. It is empty if there is only one.
 func (f *Failover) States() (states []State) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if len(f.members) == 1 {
 		return nil
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
 	for _, m := range f.members {
 		problem := cmp.Or(m.problem, m.unfit)
 		if problem == nil && hasLasted(m.lastWell, f.times.away) {

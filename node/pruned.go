@@ -38,7 +38,7 @@ const (
 
 // spares are the other nodes that are thought to be there.
 func (c *Client) spares() (spares []*Client) {
-	for _, member := range c.members {
+	for _, member := range *c.members.Load() {
 		if member.URL() != c.URL() && !member.presence.away.Load() {
 			spares = append(spares, member)
 		}
@@ -64,13 +64,14 @@ func (c *Client) prunedBlock(ctx context.Context, hash chain.BlockHash, into *ch
 
 // fetch trusts the node for the block's height, and the peers for nothing.
 func (c *Client) fetch(parent context.Context, from BlockFetcher, hash chain.BlockHash, into *chain.Block) error {
-	height, err := c.BlockHeight(parent, hash)
+	place, err := c.Place(parent, hash)
 	if err != nil {
 		return err
 	}
-	if height < 0 {
+	if place == nil {
 		return c.fail(MissingBlock, "does not know block %s", hash).of(hash)
 	}
+	height := place.Height
 	ctx, cancel := context.WithTimeout(parent, fetchPatience)
 	defer cancel()
 	err = from.Fetch(ctx, hash, func(raw []byte) error {

@@ -66,6 +66,16 @@ func (f *TxFetcher) Txs(ctx context.Context, locations []chain.TxLocation) (Txs,
 	return txs, nil
 }
 
+// IsCheap reports whether a transaction, and so presumably others, can be had without its whole block.
+func (f *TxFetcher) IsCheap(ctx context.Context, at chain.TxLocation) bool {
+	features := f.client.LastFeatures()
+	if features.TxIndexSynced || (features.BlockPart && features.PruneHeight == 0) {
+		return true
+	}
+	found, _ := f.client.localTxs(ctx, []chain.TxLocation{at}) // it fails only when ctx ends
+	return len(found) > 0
+}
+
 // txAt is nil unless raw is the transaction at a location. Another size means the witness of another branch.
 func txAt(at chain.TxLocation, raw []byte) *chain.Tx {
 	if len(raw) != at.Size {

@@ -48,12 +48,13 @@ type Block struct {
 	Size       chain.BlockSize
 }
 
-// Block describes the block at a height. The index does not keep sizes, so the node may be asked for all of it.
-func (v View) Block(ctx context.Context, height chain.Height) (Block, error) {
-	const medianOf = 11
-	if height < 0 || height > v.Tip().Height {
-		return Block{}, ErrBlockNotFound
+// Block describes a block. The index does not keep sizes, so the node may be asked for all of it.
+func (v View) Block(ctx context.Context, ref BlockRef) (Block, error) {
+	if ref.stale != nil {
+		return Block{ref.stale.Header, ref.Height, ref.stale.medianTime, ref.stale.Size()}, nil
 	}
+	const medianOf = 11
+	height := ref.Height
 	first := max(0, height-medianOf+1)
 	headers, err := v.Headers(first, int(height-first)+1)
 	if err != nil {

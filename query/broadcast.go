@@ -101,5 +101,14 @@ func asRejection(err error) error {
 	case node.CannotRelay(err):
 		return newError(Declined, "the server's Bitcoin node cannot relay this: %s", reason)
 	}
-	return &Error{Rejected, reason}
+	return &Rejection{node.RejectionCode(err), reason}
 }
+
+// Rejection is an Error of the kind Rejected, with the node's code.
+type Rejection struct {
+	Code    int    `json:"code"`
+	Message string `json:"message"`
+}
+
+func (r *Rejection) Error() string { return r.Message }
+func (r *Rejection) Unwrap() error { return &Error{Rejected, r.Message} }

@@ -17,6 +17,7 @@ type Kind int
 const (
 	Internal        Kind = iota // a fault of electrod's
 	NotReady                    // the index has not caught up
+	Invalid                     // what was pasted cannot be understood
 	NotFound                    // no such height, block or transaction
 	Rejected                    // the node refused a broadcast; the message is its reason
 	Declined                    // a broadcast was not relayed, though no rule of the network forbids it

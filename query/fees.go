@@ -82,3 +82,17 @@ func (s *Service) LoadRelayFees(ctx context.Context) (RelayFees, error) {
 
 // FeeHistogram lists the mempool's bins that are not empty, highest rate first.
 func (v View) FeeHistogram() []FeeBin { return v.pinned.Pool.FeeHistogram() }
+
+// RateToBeat is what the mempool pays, in satoshis a virtual byte, at a depth of so many full blocks. It is 0 if the
+// mempool is not that deep.
+func (v View) RateToBeat(blocks int) float64 {
+	const blockVSize = 1_000_000
+	var depth int64
+	for _, bin := range v.FeeHistogram() {
+		depth += bin.VSize
+		if depth >= int64(blocks)*blockVSize {
+			return bin.Rate
+		}
+	}
+	return 0
+}

@@ -1,12 +1,14 @@
 package query
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
 	"electrod/store"
+	"electrod/sync/mempool"
 )
 
 // HistoryEntry is a transaction that pays to a script or spends from it.
@@ -63,12 +65,16 @@ func (v View) FirstUse(script shortid.ScriptID) (first *HistoryEntry, err error)
 	return nil, err
 }
 
-// LatestUnconfirmed lists up to count entries of MempoolHistory, from its end backwards.
-func (v View) LatestUnconfirmed(script shortid.ScriptID, count int) []HistoryEntry {
+// LatestUnconfirmed lists up to count of a script's unconfirmed transactions, the last to arrive first. If before is
+// one of the mempool's, it starts after that.
+func (v View) LatestUnconfirmed(script shortid.ScriptID, before chain.TxID, count int) (latest []HistoryEntry) {
 	txs := v.pinned.Pool.History(script)
-	var latest []HistoryEntry
-	for _, tx := range slices.Backward(txs[max(0, len(txs)-count):]) {
-		latest = append(latest, HistoryEntry{tx.ID, tx.Height(), tx.Fee})
+	slices.SortFunc(txs, func(a, b *mempool.Tx) int { return cmp.Compare(b.Arrival(), a.Arrival()) })
+	limit := v.pinned.Pool.Tx(before)
+	for _, tx := range txs {
+		if len(latest) < count && (limit == nil || tx.Arrival() < limit.Arrival()) {
+			latest = append(latest, HistoryEntry{tx.ID, tx.Height(), tx.Fee})
+		}
 	}
 	return latest
 }

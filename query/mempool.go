@@ -2,9 +2,11 @@ package query
 
 import (
 	"context"
+	"iter"
 
 	"electrod/internal/chain"
 	"electrod/node"
+	"electrod/sync/mempool"
 )
 
 // Arrival is a transaction of the mempool.
@@ -25,6 +27,18 @@ func (v View) LatestArrivals(count int) []Arrival {
 		latest = append(latest, Arrival{tx.ID, tx.Fee, tx.VSize(), tx.Value()})
 	}
 	return latest
+}
+
+// MempoolSize counts the mempool's transactions, and adds up their fees.
+func (v View) MempoolSize() (count int, fees chain.Amount) {
+	return v.pinned.Pool.Len(), v.pinned.Pool.TotalFee()
+}
+
+// MempoolTxIDs gives them all.
+func (v View) MempoolTxIDs() iter.Seq[chain.TxID] {
+	return func(yield func(chain.TxID) bool) {
+		v.pinned.Pool.Newest()(func(tx *mempool.Tx) bool { return yield(tx.ID) })
+	}
 }
 
 // Verdict says whether the node would take a transaction.

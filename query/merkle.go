@@ -1,6 +1,7 @@
 package query
 
 import (
+	"encoding/binary"
 	"fmt"
 
 	"electrod/internal/chain"
@@ -14,6 +15,26 @@ func (v View) MerkleBranch(position TxPosition) ([]chain.MerkleHash, error) {
 		return nil, err
 	}
 	return tree.Branch(position.Pos), nil
+}
+
+// MerkleBlock is the same proof as Core's gettxoutproof gives it.
+func (v View) MerkleBlock(position TxPosition) ([]byte, error) {
+	tree, err := v.txTree(position.Height)
+	if err != nil {
+		return nil, err
+	}
+	header, err := v.Header(position.Height)
+	if err != nil {
+		return nil, err
+	}
+	hashes, flags := tree.Partial(position.Pos)
+	proof := binary.LittleEndian.AppendUint32(header[:], uint32(len(tree[0])))
+	proof = append(proof, byte(len(hashes))) // both counts are far below what takes a second byte
+	for _, hash := range hashes {
+		proof = append(proof, hash[:]...)
+	}
+	proof = append(proof, byte(len(flags)))
+	return append(proof, flags...), nil
 }
 
 func (v View) txTree(height chain.Height) (chain.MerkleTree, error) {

@@ -9,7 +9,7 @@ import (
 	"electrod/store"
 )
 
-// OutputState is what has become of an output. A height in the mempool is -1 with an unconfirmed parent, and otherwise 0.
+// OutputState is what has become of an output. A height in the mempool is -1 with an unconfirmed parent, or else 0.
 type OutputState struct {
 	Exists        bool
 	FunderHeight  chain.Height

@@ -54,7 +54,9 @@ func (v View) pays(tx *mempool.Tx, key silent.OutputKey) (pays bool) {
 }
 
 // unconfirmedRows gives those of the transactions that have a row, and their rows.
-func (v View) unconfirmedRows(ctx context.Context, txs []*mempool.Tx) (with []*mempool.Tx, rows []silent.Row, err error) {
+func (v View) unconfirmedRows(
+	ctx context.Context, txs []*mempool.Tx,
+) (with []*mempool.Tx, rows []silent.Row, err error) {
 	known := map[chain.TxID]*silent.Row{}
 	var unknown []*chain.Tx
 	for _, tx := range txs {

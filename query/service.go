@@ -60,6 +60,7 @@ type Service struct {
 	blockSizes   *lru.Cache[chain.BlockHash, chain.BlockSize]
 	estimates    *lru.Cache[estimateKey, cached[FeeRate]]
 	mempoolRows  *lru.Cache[chain.TxID, *silent.Row] // nil for a transaction that has none
+	fundings     *lru.Cache[shortid.ScriptID, savedFunding]
 	scanTurns    *semaphore.Weighted
 	relayFees    atomic.Pointer[cached[RelayFees]]
 
@@ -92,6 +93,7 @@ func New(c Config) *Service {
 	s.blockSizes, _ = lru.New[chain.BlockHash, chain.BlockSize](1024)
 	s.estimates, _ = lru.New[estimateKey, cached[FeeRate]](256)
 	s.mempoolRows, _ = lru.New[chain.TxID, *silent.Row](mempoolRows)
+	s.fundings, _ = lru.New[shortid.ScriptID, savedFunding](4096)
 	s.scanTurns = semaphore.NewWeighted(int64(scanCores))
 	return s
 }

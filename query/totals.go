@@ -8,11 +8,27 @@ import (
 	"electrod/store"
 )
 
-// maxTxsToTotal bounds the history of a script whose totals are worked out.
-const maxTxsToTotal = 2000
+const (
+	// maxCostlyTxs bounds the transactions that one request reads, where each costs the node a whole block.
+	maxCostlyTxs = 2000
+	costlyTxs    = "over 2000 transactions would each cost the node a whole block; " +
+		"the server's operator can let it read the node's block files, or set txindex=1"
+	// totalsStride is about how many entries are totalled between two saves of the progress.
+	totalsStride = 2000
+	// buriedAfter is the depth at which a block is taken to outlast reorgs.
+	buriedAfter = 10
+)
 
-// ErrTooManyToTotal is the failure of ConfirmedTotals for a deep history.
-var ErrTooManyToTotal = newError(TooCostly, "this address has over %d transactions, too many to total", maxTxsToTotal)
+// ErrTooManyToTotal is the failure of ConfirmedTotals for a deep history of costly transactions.
+var ErrTooManyToTotal = newError(TooCostly, "this address has too many transactions to total: %s", costlyTxs)
+
+// IsBuried reports whether a block is unlikely ever to leave the chain.
+func (v View) IsBuried(height chain.Height) bool { return height <= v.Tip().Height-buriedAfter }
+
+func (v View) areTxsCheap(ctx context.Context, sample TxPosition) bool {
+	at, err := v.pinned.Chain.Locate(sample)
+	return err == nil && v.service.txs.IsCheap(ctx, at)
+}
 
 // Totals are all that a script has received and spent, in the chain or in the mempool.
 type Totals struct {
@@ -20,39 +36,98 @@ type Totals struct {
 	Funded, Spent Tally
 }
 
+// funding is what a script has received through a block.
+type funding struct {
+	through BlockID
+	txs     int
+	funded  Tally
+}
+
+// savedFunding has one that is buried, and the latest.
+type savedFunding [2]funding
+
 // ConfirmedTotals must fetch every transaction that pays the script, as the index keeps no values of spent coins.
+// It saves what it has worked out as it goes, so that the next call, even after a failure, reads only the rest.
 func (v View) ConfirmedTotals(ctx context.Context, hash chain.ScriptHash) (Totals, error) {
-	var totals Totals
-	var funding []chain.TxID
 	script := v.ScriptID(hash)
+	saved, _ := v.service.fundings.Get(script)
+	sum := funding{through: BlockID{Height: -1}}
+	for _, earlier := range saved {
+		usable, err := v.HasBlock(earlier.through)
+		if err != nil {
+			return Totals{}, err
+		}
+		if usable {
+			sum = earlier
+		}
+	}
+	before := sum.txs
+	for sum.through.Height < v.Tip().Height {
+		entries, end, err := v.nextStride(script, sum.through.Height+1)
+		if err != nil {
+			return Totals{}, err
+		}
+		if sum.txs+len(entries)-before > maxCostlyTxs && !v.areTxsCheap(ctx, entries[0].TxPosition) {
+			return Totals{}, ErrTooManyToTotal
+		}
+		if err := v.addFunding(ctx, &sum, hash, entries, end); err != nil {
+			return Totals{}, err
+		}
+		if v.IsBuried(end) {
+			saved[0] = sum
+		}
+		saved[1] = sum
+		if sum.txs > 0 {
+			v.service.fundings.Add(script, saved)
+		}
+	}
+	unspent, err := v.confirmedCoins(script)
+	return Totals{sum.txs, sum.funded, Tally{sum.funded.Count - unspent.Count, sum.funded.Sum - unspent.Sum}}, err
+}
+
+// nextStride lists a script's entries in whole blocks, which are all buried or all not.
+func (v View) nextStride(script shortid.ScriptID, from chain.Height) (
+	entries []store.HistoryEntry, end chain.Height, err error,
+) {
+	end = v.Tip().Height
+	if v.IsBuried(from) {
+		end -= buriedAfter
+	}
 	rows := scan{view: v}
-	err := v.pinned.Chain.History(script, 0, v.Tip().Height+1, func(e store.HistoryEntry) error {
-		totals.Txs++
-		if totals.Txs > maxTxsToTotal {
-			return ErrTooManyToTotal
+	err = v.pinned.Chain.History(script, from, end+1, func(e store.HistoryEntry) error {
+		if len(entries) > totalsStride && e.Height > entries[len(entries)-1].Height {
+			end = e.Height - 1
+			return errEnough
 		}
-		if e.Role&store.Funds != 0 {
-			funding = append(funding, e.ID)
-		}
+		entries = append(entries, e)
 		return rows.step()
 	})
-	if err != nil {
-		return Totals{}, err
+	return entries, end, ignoring(err, errEnough)
+}
+
+func (v View) addFunding(
+	ctx context.Context, sum *funding, script chain.ScriptHash, entries []store.HistoryEntry, end chain.Height,
+) (err error) {
+	var paying []chain.TxID
+	for _, e := range entries {
+		if e.Role&store.Funds != 0 {
+			paying = append(paying, e.ID)
+		}
 	}
-	err = v.eachTx(ctx, funding, func(tx Tx) error {
+	sum.txs += len(entries)
+	sum.through.Height = end
+	sum.through.Hash, err = v.BlockHash(end)
+	if err != nil {
+		return err
+	}
+	return v.eachTx(ctx, paying, func(tx Tx) error {
 		for _, out := range tx.Outputs {
-			if chain.HashScript(out.Script) == hash {
-				totals.Funded.add(out.Value)
+			if chain.HashScript(out.Script) == script {
+				sum.funded.add(out.Value)
 			}
 		}
 		return nil
 	})
-	if err != nil {
-		return Totals{}, err
-	}
-	unspent, err := v.confirmedCoins(script)
-	totals.Spent = Tally{totals.Funded.Count - unspent.Count, totals.Funded.Sum - unspent.Sum}
-	return totals, err
 }
 
 // MempoolTotals covers a script's unconfirmed transactions.

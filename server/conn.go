@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,6 +35,11 @@ type conn struct {
 	stream    io.ReadWriteCloser // lines, inside any TLS and WebSocket
 	encrypted bool
 
+	// For the roster.
+	transport     string
+	since         time.Time
+	subscriptions atomic.Int32
+
 	mu      sync.Mutex
 	changed sync.Cond // the queue has shrunk, or the worker has retired
 	queue   []*request
@@ -59,15 +63,15 @@ type conn struct {
 
 	// The worker's own.
 	session    *electrum.Session
-	name       string             // as the roster has it
+	greeted    bool               // as far as the roster knows
 	unnotified []shortid.ScriptID // have changed, and come before any request
 }
 
 func (s *Server) newConn(socket net.Conn, client *limits.Client) *conn {
-	c := &conn{Client: client, server: s, readEnded: make(chan error, 1)}
+	c := &conn{Client: client, server: s, since: time.Now(), readEnded: make(chan error, 1)}
 	c.socket.Conn = socket
 	c.socket.client = client
-	c.socket.setWriteTimeout(s.config.WriteTimeout)
+	c.socket.setWriteTimeout(s.config.Load().WriteTimeout)
 	c.stream = &c.socket
 	c.changed.L = &c.mu
 	client.BeforePause(c.beforePause)
@@ -81,7 +85,10 @@ func (c *conn) serve(l Listener) {
 		return
 	}
 	c.session = c.server.service.NewSession(c)
-	c.server.roster.set(c, "")
+	c.transport = l.transport()
+	c.server.roster.set(c, electrum.Greeting{})
+	c.server.log.Debug("a client has connected", "id", c.ID(), "client", c.IP(), "over", c.transport,
+		"trusted", c.Trusted())
 
 	// A client that has only stopped sending still gets its replies.
 	err := c.read()
@@ -94,6 +101,7 @@ func (c *conn) serve(l Listener) {
 	c.session.Close()
 	c.server.hub.leave(c)
 	c.server.roster.remove(c)
+	c.server.log.Debug("a client has gone", "id", c.ID(), "after", time.Since(c.since).Round(time.Second), "reason", err)
 }
 
 // open charges for the connection, and for any handshake while that lasts.
@@ -132,7 +140,7 @@ func (c *conn) awaitWorker() {
 
 // handshake wraps the stream in the listener's TLS and WebSocket.
 func (c *conn) handshake(l Listener) error {
-	if err := c.socket.SetReadDeadline(time.Now().Add(c.server.config.HandshakeTimeout)); err != nil {
+	if err := c.socket.SetReadDeadline(time.Now().Add(c.server.config.Load().HandshakeTimeout)); err != nil {
 		return err
 	}
 	if l.TLS != nil {
@@ -163,7 +171,4 @@ func (c *conn) handshake(l Listener) error {
 func (c *conn) wrongPort(message string) { c.Warn(message, "port", c.socket.LocalAddr()) }
 
 // Private implements electrum.Conn.
-func (c *conn) Private() bool {
-	remote, err := netip.ParseAddrPort(c.socket.RemoteAddr().String())
-	return c.encrypted || (err == nil && remote.Addr().Unmap().IsLoopback())
-}
+func (c *conn) Private() bool { return c.encrypted || c.IP().IsLoopback() }

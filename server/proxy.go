@@ -14,7 +14,7 @@ func (s *Server) startProxied(ctx context.Context, socket net.Conn, l Listener, 
 	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
 	defer stop()
 	required := proxyproto.WithPolicy(proxyproto.REQUIRE)
-	timeout := proxyproto.SetReadHeaderTimeout(s.config.HandshakeTimeout)
+	timeout := proxyproto.SetReadHeaderTimeout(s.config.Load().HandshakeTimeout)
 	proxied := proxyproto.NewConn(socket, required, timeout)
 	header := proxied.ProxyHeader()
 	if header == nil {

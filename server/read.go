@@ -20,7 +20,7 @@ var (
 
 // read takes requests until the client has no more, which is io.EOF.
 func (c *conn) read() error {
-	c.lines = newLineReader(c.stream, c.server.config.MaxLine, c.Client)
+	c.lines = newLineReader(c.stream, c.server.config.Load().MaxLine, c.Client)
 	if err := c.refuseTLS(); err != nil {
 		return err
 	}
@@ -69,7 +69,7 @@ func (c *conn) decode(l line) *request {
 	switch {
 	case errors.Is(l.refusal, errLineTooLong):
 		c.Warn("a client sent a line over limits.max_line")
-		return &request{message: electrum.TooLong(c.server.config.MaxLine.String())}
+		return &request{message: electrum.TooLong(c.server.config.Load().MaxLine.String())}
 	case errors.Is(l.refusal, size.ErrNeverFits):
 		c.Warn("a client sent a line too long for the memory that clients have; raise memory")
 		return &request{message: electrum.TooLong("what the server has memory for")}
@@ -86,7 +86,7 @@ func (c *conn) decode(l line) *request {
 }
 
 func (c *conn) renewIdleTimeout() error {
-	return c.socket.SetReadDeadline(time.Now().Add(c.server.config.IdleTimeout))
+	return c.socket.SetReadDeadline(time.Now().Add(c.server.config.Load().IdleTimeout))
 }
 
 // refuseTLS looks at the client's first byte. A TLS handshake may hold no line end to wait for.

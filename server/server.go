@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"electrod/electrum"
@@ -34,11 +35,23 @@ type Listener struct {
 	WebSocket bool
 }
 
+func (l Listener) transport() string {
+	switch {
+	case l.WebSocket && l.TLS != nil:
+		return "wss"
+	case l.WebSocket:
+		return "ws"
+	case l.TLS != nil:
+		return "tls"
+	}
+	return "tcp"
+}
+
 // Server serves any number of listeners.
 type Server struct {
 	service *electrum.Service
 	limiter *limits.Limiter
-	config  Config
+	config  atomic.Pointer[Config]
 	log     *slog.Logger
 
 	hub     *hub
@@ -48,11 +61,15 @@ type Server struct {
 
 // New makes a Server, and has it told of every new view.
 func New(service *electrum.Service, limiter *limits.Limiter, config Config, log *slog.Logger) *Server {
-	s := &Server{service: service, limiter: limiter, config: config, log: log, workers: make(workerPool)}
+	s := &Server{service: service, limiter: limiter, log: log, workers: make(workerPool)}
+	s.Apply(config)
 	s.hub = newHub(service.Query.KeepNew)
 	service.OnChange(s.hub.changed)
 	return s
 }
+
+// Apply changes the settings. A client that is connected keeps its MaxLine and WriteTimeout.
+func (s *Server) Apply(config Config) { s.config.Store(&config) }
 
 // Serve accepts clients until ctx ends, and returns once all are gone. It closes l.
 func (s *Server) Serve(ctx context.Context, l Listener) {
@@ -68,7 +85,7 @@ func (s *Server) Serve(ctx context.Context, l Listener) {
 		case err != nil:
 			s.limiter.Warn("cannot accept clients for now", "reason", err)
 			time.Sleep(acceptRetry)
-		case limits.Within(s.config.Proxies, socket.RemoteAddr()):
+		case limits.Within(s.config.Load().Proxies, socket.RemoteAddr()):
 			clients.Go(func() { s.startProxied(ctx, socket, l, &clients) })
 		default:
 			// A direct client is counted before the next is accepted, so a flood holds no descriptors.

@@ -10,6 +10,7 @@ import (
 
 	"electrod/internal/shortid"
 	"electrod/internal/size"
+	"electrod/internal/status"
 	"electrod/server/limits"
 )
 
@@ -33,7 +34,8 @@ func newTestServer(memory size.Bytes) *testServer {
 		Memory: memory, Descriptors: 100, Connections: 100, ConnectionsPerAddress: 100, WorkShare: 1,
 	}, log)
 	config := Config{MaxLine: size.MiB, HandshakeTimeout: time.Minute, IdleTimeout: time.Hour, WriteTimeout: time.Second}
-	s.Server = &Server{limiter: limiter, config: config, log: log}
+	s.Server = &Server{limiter: limiter, log: log}
+	s.Apply(config)
 	s.hub = newHub(func(shortid.ScriptID) {})
 	return s
 }
@@ -46,24 +48,19 @@ func (s *testServer) connect(t *testing.T) (*conn, net.Conn) {
 	return s.newConn(ours, client), theirs
 }
 
-func TestClientsAreCountedByName(t *testing.T) {
-	s := new(Server)
-	gone := new(conn)
-	s.roster.set(gone, "Gone")
-	s.roster.remove(gone)
-	for _, name := range []string{"", "Sparrow", "Electrum", "Sparrow"} {
-		s.roster.set(new(conn), name)
-	}
-	count, names := s.Clients()
-	if count != 4 || fmt.Sprint(names) != "map[Electrum:1 Sparrow:2]" {
-		t.Errorf("%d clients: %v", count, names)
+func TestClientsAreCountedByTheCommonestNames(t *testing.T) {
+	clients := []status.Client{{}, {Wallet: "Sparrow"}, {Wallet: "Electrum"}, {Wallet: "Sparrow"}}
+	summary := Summarise(clients)
+	if summary.Count != 4 || fmt.Sprint(summary.Names) != "map[Electrum:1 Sparrow:2]" {
+		t.Errorf("got %v", summary)
 	}
 
 	for i := range 50 {
-		s.roster.set(new(conn), fmt.Sprint("wallet ", i))
+		clients = append(clients, status.Client{Wallet: fmt.Sprint("A wallet ", 10+i)})
 	}
-	count, names = s.Clients()
-	if count != 54 || len(names) != 20 {
-		t.Errorf("%d clients under %d names", count, len(names))
+	summary = Summarise(clients)
+	names := summary.Names
+	if summary.Count != 54 || len(summary.List) != 50 || len(names) != 20 || names["Sparrow"]+names["A wallet 28"] != 3 {
+		t.Errorf("%d clients, %d listed, under %v", summary.Count, len(summary.List), names)
 	}
 }

@@ -19,8 +19,9 @@ type timedSocket struct {
 	writeTimeout atomic.Int64 // a time.Duration
 	writes       atomic.Int64
 
+	bytesRead, bytesWritten atomic.Int64
+
 	// The reader's own.
-	bytesRead int
 	readLimit int // on bytesRead, or 0 for none
 	buffer    int // the largest that has been read into
 }
@@ -29,7 +30,7 @@ var errLongHandshake = errors.New("the TLS handshake is too long")
 
 // Read charges for TLS's buffer, which grows with the records that a client sends and never shrinks.
 func (s *timedSocket) Read(p []byte) (int, error) {
-	if s.readLimit > 0 && s.bytesRead >= s.readLimit {
+	if s.readLimit > 0 && s.bytesRead.Load() >= int64(s.readLimit) {
 		return 0, errLongHandshake
 	}
 	growth := len(p) - max(s.buffer, readBufferSize)
@@ -38,7 +39,7 @@ func (s *timedSocket) Read(p []byte) (int, error) {
 		s.client.KeepAnyway(size.Bytes(growth))
 	}
 	n, err := s.Conn.Read(p)
-	s.bytesRead += n
+	s.bytesRead.Add(int64(n))
 	return n, err
 }
 
@@ -49,6 +50,7 @@ func (s *timedSocket) Write(p []byte) (int, error) {
 	_ = s.SetWriteDeadline(time.Now().Add(timeout)) // fails only if the write will too
 	n, err := s.Conn.Write(p)
 	s.writes.Add(1)
+	s.bytesWritten.Add(int64(n))
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		s.client.Warn("dropping a client that does not read its replies")
 	}

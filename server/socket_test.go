@@ -49,7 +49,7 @@ func shakeHands(t *testing.T, c *conn, client net.Conn, l Listener) net.Conn {
 
 func (s *testServer) expectDroppedForNotReading(t *testing.T, c *conn, since time.Time) {
 	t.Helper()
-	if !c.Dropped() || time.Since(since) != s.config.WriteTimeout {
+	if !c.Dropped() || time.Since(since) != s.config.Load().WriteTimeout {
 		t.Errorf("after %s, dropped is %v", time.Since(since), c.Dropped())
 	}
 	if !strings.Contains(s.logged.String(), "does not read its replies") {
@@ -122,7 +122,7 @@ func TestTheWriteTimeoutSparesASlowReader(t *testing.T) {
 				}
 				stopped := time.Now()
 				<-sent
-				if !c.Dropped() || time.Since(stopped) > s.config.WriteTimeout {
+				if !c.Dropped() || time.Since(stopped) > s.config.Load().WriteTimeout {
 					t.Errorf("%s after it stopped reading, dropped is %v", time.Since(stopped), c.Dropped())
 				}
 			})

@@ -23,14 +23,14 @@ func TestTheIdleTimeoutAtItsEdge(t *testing.T) {
 		ended := make(chan error, 1)
 		go func() { ended <- c.read() }()
 		for range 3 {
-			time.Sleep(s.config.IdleTimeout - time.Millisecond)
+			time.Sleep(s.config.Load().IdleTimeout - time.Millisecond)
 			check(t, client.SetWriteDeadline(time.Now().Add(time.Second)))
 			_, err := io.WriteString(client, "\n")
 			check(t, err)
 		}
 		start := time.Now()
 		err := <-ended
-		if !errors.Is(err, os.ErrDeadlineExceeded) || time.Since(start) != s.config.IdleTimeout {
+		if !errors.Is(err, os.ErrDeadlineExceeded) || time.Since(start) != s.config.Load().IdleTimeout {
 			t.Errorf("after %s, reading ended with %v", time.Since(start), err)
 		}
 	})
@@ -59,7 +59,7 @@ func TestHandshakesAtTheirEdges(t *testing.T) {
 						padding = append(padding, strings.Repeat("x", 249))
 					}
 					go func() {
-						time.Sleep(s.config.HandshakeTimeout + c.late)
+						time.Sleep(s.config.Load().HandshakeTimeout + c.late)
 						if l.WebSocket {
 							_, _, _ = ws.Dialer{Protocols: padding}.Upgrade(client, &url.URL{Scheme: "ws", Host: "localhost"})
 						} else {

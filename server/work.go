@@ -126,7 +126,7 @@ func (c *conn) respond(out *electrum.Output, space *workspace) {
 	if answered < len(requests) {
 		c.putBack(requests[answered:])
 	}
-	c.publishName()
+	c.publish()
 	var charged size.Bytes
 	for _, r := range requests[:answered] {
 		charged += r.charged
@@ -158,12 +158,4 @@ func answer(responder *electrum.Responder, requests []*request) int {
 		responder.Answer(&requests[0].message)
 	}
 	return len(requests)
-}
-
-func (c *conn) publishName() {
-	name := c.session.Client()
-	if name != c.name {
-		c.name = name
-		c.server.roster.set(c, name)
-	}
 }

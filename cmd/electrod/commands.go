@@ -2,6 +2,9 @@ package main
 
 import (
 	"context"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -26,7 +29,10 @@ func serveCommand() *cobra.Command {
 			"  electrod serve --network signet --listen.tls 0.0.0.0:50002",
 	}
 	return configured(cmd, func(cmd *cobra.Command, c *config.Config, _ []string) error {
-		return newDaemon(cmd, c).Serve(cmd.Context())
+		hangUps := make(chan os.Signal, 1)
+		signal.Notify(hangUps, syscall.SIGHUP)
+		load := func() (*config.Config, error) { return config.Load(cmd.Flags(), config.ThisMachine()) }
+		return newDaemon(cmd, c).Serve(cmd.Context(), daemon.Reloads{Signals: hangUps, Load: load})
 	})
 }
 
@@ -62,8 +68,9 @@ func snapshotCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		Example: "  electrod snapshot /backup/electrod",
 	}
+	withCertificate := cmd.Flags().Bool("with-certificate", false, "also copy the TLS certificate and its private key")
 	return configured(cmd, func(cmd *cobra.Command, c *config.Config, args []string) error {
-		return newDaemon(cmd, c).Snapshot(cmd.Context(), args[0])
+		return newDaemon(cmd, c).Snapshot(cmd.Context(), args[0], *withCertificate)
 	})
 }
 

@@ -55,29 +55,37 @@ func local(listen string) string {
 	return listen
 }
 
+// dialOwn connects to one of the server's own listeners.
+func dialOwn(ctx context.Context, l config.Listener) (net.Conn, error) {
+	if l.Network == "tcp" {
+		l.Address = local(l.Address)
+	}
+	return new(net.Dialer).DialContext(ctx, l.Network, l.Address)
+}
+
 func notRunning(err error) error {
 	return fmt.Errorf("%w; start `electrod serve`, and give this command the same configuration", err)
 }
 
 func fetchStatus(ctx context.Context, c *config.Config) (s status.Status, err error) {
-	if c.Listen.HTTP == "" {
+	if c.Listen.HTTP == nil {
 		return s, errors.New("status needs the HTTP listener; set listen.http")
 	}
-	url := "http://" + local(c.Listen.HTTP) + "/status"
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, http.NoBody)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://localhost/status", http.NoBody)
 	if err != nil {
 		return s, err
 	}
 	req.SetBasicAuth("status", c.HTTP.Password)
-	client := http.Client{Transport: new(http.Transport), Timeout: 10 * time.Second} // this transport uses no proxy
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) { return dialOwn(ctx, c.Listen.HTTP[0]) }
+	client := http.Client{Transport: &http.Transport{DialContext: dial}, Timeout: 10 * time.Second}
 	resp, err := client.Do(req)
 	if err != nil {
-		return s, notRunning(err)
+		return s, notRunning(errors.Unwrap(err))
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
 		reason, _ := io.ReadAll(io.LimitReader(resp.Body, 200))
-		return s, fmt.Errorf("%s answered %s: %q", req.URL, resp.Status, reason)
+		return s, fmt.Errorf("%s answered %s: %q", c.Listen.HTTP[0].Address, resp.Status, reason)
 	}
 	err = json.NewDecoder(resp.Body).Decode(&s)
 	return s, err

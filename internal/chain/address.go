@@ -2,6 +2,7 @@ package chain
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/btcsuite/btcd/address/v2"
@@ -39,15 +40,37 @@ func (n *Network) Address(script []byte) string {
 // the script that pays straight to it.
 func (n *Network) AddressScript(text string) ([]byte, error) {
 	text = strings.TrimSpace(text)
-	decode := n.legacyScript
-	if strings.HasPrefix(strings.ToLower(text), n.Params.Bech32HRPSegwit+"1") {
-		decode = n.witnessScript
-	}
-	script, ok := decode(text)
+	script, ok := n.decodeAddress(text)
 	if !ok {
-		return nil, fmt.Errorf("that is not a %s address", n.Name)
+		return nil, fmt.Errorf("that is not a %s address%s", n.Name, n.whyNoAddress(text))
 	}
 	return script, nil
+}
+
+func (n *Network) decodeAddress(text string) (script []byte, ok bool) {
+	if strings.HasPrefix(strings.ToLower(text), n.Params.Bech32HRPSegwit+"1") {
+		return n.witnessScript(text)
+	}
+	return n.legacyScript(text)
+}
+
+var addressShape = regexp.MustCompile(`(?i)^((bc|tb|bcrt)1\w{8,}|[123mn]\w{24,36})$`)
+
+// whyNoAddress ends a sentence with the cause, if that can be told.
+func (n *Network) whyNoAddress(text string) string {
+	for _, other := range Networks {
+		if _, ok := other.decodeAddress(text); ok {
+			return ": it is for another network, such as " + other.Name
+		}
+	}
+	_, okInLowerCase := n.decodeAddress(strings.ToLower(text))
+	switch {
+	case okInLowerCase:
+		return ": it mixes capitals and small letters"
+	case addressShape.MatchString(text):
+		return ": it has a wrong or missing character, so copy it again"
+	}
+	return ""
 }
 
 // AddressHash gives the script hash of one of the network's addresses.

@@ -68,3 +68,28 @@ func (t MerkleTree) Raise(depth int) MerkleTree {
 	}
 	return t
 }
+
+// Partial is BIP 37's proof of one leaf: the hashes and the flags that a walk from the root meets.
+func (t MerkleTree) Partial(pos int) (hashes []MerkleHash, flags []byte) {
+	visited := 0
+	var walk func(level, i int)
+	walk = func(level, i int) {
+		if visited%8 == 0 {
+			flags = append(flags, 0)
+		}
+		above := pos>>level == i
+		if above {
+			flags[visited/8] |= 1 << (visited % 8)
+		}
+		visited++
+		if level == 0 || !above {
+			hashes = append(hashes, t[level][i])
+			return
+		}
+		for child := 2 * i; child < min(2*i+2, len(t[level-1])); child++ {
+			walk(level-1, child)
+		}
+	}
+	walk(len(t)-1, 0)
+	return hashes, flags
+}

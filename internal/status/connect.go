@@ -27,14 +27,53 @@ func (l Listen) ConnectFor(asker Asker, ownAddress func() string) string {
 	if err != nil {
 		return ""
 	}
-	if host == "" || net.ParseIP(host).IsUnspecified() {
-		host = asker.Host
-		// A loopback name that is used from elsewhere is a forwarded port, such as a container's, and is the right one.
-		if asker.SameMachine && IsLoopback(host) {
-			host = cmp.Or(ownAddress(), host)
+	return net.JoinHostPort(asker.reach(host, ownAddress), port) + kind
+}
+
+// reach gives the name by which a wallet beside the asker gets to what listens on host.
+func (a Asker) reach(host string, ownAddress func() string) string {
+	if host != "" && !net.ParseIP(host).IsUnspecified() {
+		return host
+	}
+	// A loopback name that is used from elsewhere is a forwarded port, such as a container's, and is the right one.
+	if a.SameMachine && IsLoopback(a.Host) {
+		return cmp.Or(ownAddress(), a.Host)
+	}
+	return a.Host
+}
+
+var suffixes = map[string]string{"tls": ":s", "tcp": ":t"}
+
+// WaysFor lists every way to connect, with that of ConnectFor first.
+func (l Listen) WaysFor(asker Asker, ownAddress func() string) []Way {
+	ways := []Way{}
+	add := func(kind, address string) {
+		host, port, err := net.SplitHostPort(address)
+		way := Way{Kind: kind, Host: asker.reach(host, ownAddress), Port: port}
+		way.Local = IsLoopback(way.Host)
+		way.Connect = net.JoinHostPort(way.Host, port) + suffixes[kind]
+		if suffixes[kind] == "" {
+			way.Connect = kind + "://" + way.Connect
+		}
+		if err == nil && !slices.Contains(ways, way) {
+			ways = append(ways, way)
 		}
 	}
-	return net.JoinHostPort(host, port) + kind
+	for _, name := range l.Public {
+		for kind, suffix := range suffixes {
+			if address, ok := strings.CutSuffix(name, suffix); ok {
+				add(kind, address)
+			}
+		}
+	}
+	for _, port := range l.Ports {
+		add(port.Kind, port.Address)
+	}
+	best := l.ConnectFor(asker, ownAddress)
+	if i := slices.IndexFunc(ways, func(way Way) bool { return way.Connect == best }); i > 0 {
+		ways = slices.Concat(ways[i:i+1], ways[:i], ways[i+1:])
+	}
+	return ways
 }
 
 // widest prefers TLS, unless only the plain port is open to other machines.

@@ -47,11 +47,14 @@ type Sync struct {
 
 // Node is how the node is reached.
 type Node struct {
-	URL         string `json:"url"`
-	Reachable   bool   `json:"reachable"`
-	BlockSource string `json:"block_source"`
-	BlockFiles  string `json:"block_files"` // whether they are in use
-	ZMQ         string `json:"zmq"`
+	URL         string       `json:"url"`
+	Reachable   bool         `json:"reachable"`
+	Height      chain.Height `json:"height"` // as it last said
+	Headers     chain.Height `json:"headers"`
+	Syncing     bool         `json:"syncing"`
+	BlockSource string       `json:"block_source"`
+	BlockFiles  string       `json:"block_files"` // whether they are in use
+	ZMQ         string       `json:"zmq"`
 
 	Pruning *Pruning     `json:"pruning,omitempty"` // if the node is set to prune
 	Choices []NodeChoice `json:"choices,omitempty"` // all of the nodes, if there are fallbacks
@@ -84,6 +87,7 @@ type Mempool struct {
 type Clients struct {
 	Count int            `json:"count"`
 	Names map[string]int `json:"names"` // as the clients gave them, so not to be trusted
+	List  []Client       `json:"list"`  // those that have been connected longest
 }
 
 // Disk is the index's size.
@@ -115,4 +119,22 @@ type Listen struct {
 	Public []string `json:"public,omitempty"`
 	// Connect is Electrum's connection string, for the host by which this was asked for.
 	Connect string `json:"connect,omitempty"`
+	// Ports are all the addresses that wallets are served at, and Ways the same as the asker could use them.
+	Ports []Port `json:"ports"`
+	Ways  []Way  `json:"ways"`
+}
+
+// Port is an address that is listened on.
+type Port struct {
+	Kind    string `json:"kind"` // "tls", "tcp", "wss" or "ws"
+	Address string `json:"address"`
+}
+
+// Way is one way for a wallet to connect.
+type Way struct {
+	Kind    string `json:"kind"`
+	Host    string `json:"host"`
+	Port    string `json:"port"`
+	Connect string `json:"connect"` // Electrum's connection string, or a WebSocket's URL
+	Local   bool   `json:"local"`   // only this machine can use it
 }

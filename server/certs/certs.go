@@ -45,6 +45,15 @@ func (k *Keeper) Load() error {
 	return k.problem
 }
 
+// Use goes over to other files. Check them with ReadPair first.
+func (k *Keeper) Use(certFile, keyFile string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.certFile = certFile
+	k.keyFile = keyFile
+	k.lookLocked()
+}
+
 func (k *Keeper) lookLocked() {
 	k.lookedAt = time.Now()
 	certPEM, certErr := os.ReadFile(k.certFile)

@@ -3,14 +3,19 @@ package limits
 import (
 	"context"
 	"net"
+	"net/netip"
+	"sync/atomic"
 	"time"
 
 	"electrod/internal/size"
+	"electrod/internal/status"
 )
 
 // Client is one admitted connection, and the query.Meter of its work. The methods of that interface, the clock,
 // BeginWork, EndWork and Settle belong to the one goroutine that is working for it. Any goroutine may call the rest.
 type Client struct {
+	id      status.ClientID
+	worked  atomic.Int64 // a time.Duration
 	limiter *Limiter
 	addr    *clientAddr
 	account *account
@@ -36,6 +41,15 @@ func (c *Client) Name() string {
 	return c.addr.network.String()
 }
 
+// ID is what the operator knows the client by. None is used twice in one run.
+func (c *Client) ID() status.ClientID { return c.id }
+
+// IP is the client's address.
+func (c *Client) IP() netip.Addr { return ipOf(c.remote) }
+
+// Worked is all the time that has been spent on the client.
+func (c *Client) Worked() time.Duration { return time.Duration(c.worked.Load()) }
+
 // Trusted reports whether the client is spared the quotas.
 func (c *Client) Trusted() bool { return c.addr.trusted }
 
@@ -48,6 +62,7 @@ func (c *Client) Dropped() bool { return c.ctx.Err() != nil }
 // Leave drops the client and gives back its memory and its place. Call it exactly once.
 func (c *Client) Leave() {
 	c.drop()
+	c.limiter.door.leave(c)
 	c.account.close()
 	c.limiter.quotas.leave(c.addr)
 }

@@ -32,6 +32,7 @@ type Config struct {
 type Limiter struct {
 	quotas *quotas
 	memory *memoryBudget
+	door   door
 	// cores is what long-running clients take turns on. Short requests bypass it.
 	cores *semaphore.Weighted
 	// disk is what they take turns on instead while their work is mostly waiting for reads.
@@ -54,6 +55,9 @@ func New(config Config, log *slog.Logger) *Limiter {
 	}
 }
 
+// Apply changes the quotas, and not Memory. Clients that are connected stay, and stay trusted or not.
+func (l *Limiter) Apply(config Config) { l.quotas.apply(config) }
+
 // Admit counts a new connection until its Client leaves. The socket is closed when
 // the client is dropped or ctx ends. Over a quota, Admit closes it at once and returns nil.
 func (l *Limiter) Admit(ctx context.Context, socket net.Conn) *Client {
@@ -66,7 +70,7 @@ func (l *Limiter) Admit(ctx context.Context, socket net.Conn) *Client {
 
 func (l *Limiter) admit(ctx context.Context, socket net.Conn) *Client {
 	remote := socket.RemoteAddr()
-	addr, err := l.quotas.admit(ipOf(remote), time.Now())
+	addr, err := l.quotas.admit(ipOf(remote), mayTrust(ctx), time.Now())
 	if err != nil {
 		l.Warn(err.Error(), "client", remote)
 		return nil
@@ -75,6 +79,11 @@ func (l *Limiter) admit(ctx context.Context, socket net.Conn) *Client {
 	c.ctx, c.drop = context.WithCancel(ctx)
 	context.AfterFunc(c.ctx, func() { _ = socket.Close() })
 	c.account = l.memory.open(addr.trusted, c.evict)
+	if !l.door.enter(c) {
+		l.Warn("refusing a client that is banned", "client", remote)
+		c.Leave()
+		return nil
+	}
 	return c
 }
 

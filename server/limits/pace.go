@@ -54,12 +54,14 @@ func (c *Client) StopClock() {
 	p.stoppedAt = time.Now()
 	work := p.stoppedAt.Sub(p.startedAt)
 	p.worked += work
+	c.worked.Add(int64(work))
 	c.leavePlace()
 	c.limiter.quotas.charge(c.addr, work, p.stoppedAt)
 }
 
 // ChargeAside books work that was done off the clock, and says how long the next must wait. Any goroutine may call it.
 func (c *Client) ChargeAside(work time.Duration) time.Duration {
+	c.worked.Add(int64(work))
 	return c.limiter.quotas.charge(c.addr, work, time.Now())
 }
 

@@ -21,12 +21,17 @@ var (
 	errPerAddress  = errors.New("refusing a client: limits.max_connections_per_address is reached")
 )
 
+// origin tells a trusted address from the same one on an untrusted listener.
+type origin struct {
+	network netip.Prefix
+	trusted bool
+}
+
 // clientAddr is one client address, or one IPv6 /64. It is remembered until its
 // allowance is full again, so that reconnecting gains nothing.
 type clientAddr struct {
-	network netip.Prefix
-	trusted bool
-	turn    chan struct{} // held while one of its clients has a core, or queues for one
+	origin
+	turn chan struct{} // held while one of its clients has a core, or queues for one
 
 	// Guarded by quotas.mu.
 	conns     int
@@ -36,39 +41,40 @@ type clientAddr struct {
 
 // quotas counts connections and work by address.
 type quotas struct {
-	config Config
-
 	mu       sync.Mutex
-	addrs    map[netip.Prefix]*clientAddr
+	config   Config
+	addrs    map[origin]*clientAddr
 	conns    int
 	forgotAt time.Time
 }
 
 func newQuotas(config Config) *quotas {
-	return &quotas{config: config, addrs: map[netip.Prefix]*clientAddr{}}
+	return &quotas{config: config, addrs: map[origin]*clientAddr{}}
+}
+
+func (q *quotas) apply(config Config) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.config = config
 }
 
 // admit counts a new connection, or says why not.
-func (q *quotas) admit(ip netip.Addr, now time.Time) (*clientAddr, error) {
-	trusted := contains(q.config.Trusted, ip)
-	network := netip.PrefixFrom(ip, ip.BitLen())
-	if ip.Is6() && !trusted {
-		network = netip.PrefixFrom(ip, 64).Masked()
-	}
-
+func (q *quotas) admit(ip netip.Addr, mayTrust bool, now time.Time) (*clientAddr, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	from := origin{netip.PrefixFrom(ip, ip.BitLen()), mayTrust && contains(q.config.Trusted, ip)}
+	if ip.Is6() && !from.trusted {
+		from.network = netip.PrefixFrom(ip, 64).Masked()
+	}
 	q.forgetLocked(now)
-	addr := q.addrs[network]
+	addr := q.addrs[from]
 	if addr == nil {
-		addr = &clientAddr{
-			network: network, trusted: trusted, turn: make(chan struct{}, 1), allowance: q.config.WorkBurst, updated: now,
-		}
+		addr = &clientAddr{origin: from, turn: make(chan struct{}, 1), allowance: q.config.WorkBurst, updated: now}
 	}
 	if err := q.checkRoomLocked(addr); err != nil {
 		return nil, err
 	}
-	q.addrs[network] = addr
+	q.addrs[from] = addr
 	q.conns++
 	addr.conns++
 	return addr, nil
@@ -102,10 +108,10 @@ func (q *quotas) forgetLocked(now time.Time) {
 		return
 	}
 	q.forgotAt = now
-	for network, addr := range q.addrs {
+	for from, addr := range q.addrs {
 		q.refillLocked(addr, now)
 		if addr.conns == 0 && addr.allowance == q.config.WorkBurst {
-			delete(q.addrs, network)
+			delete(q.addrs, from)
 		}
 	}
 }

@@ -48,7 +48,7 @@ func TestConnectionQuotas(t *testing.T) {
 			for round := range 2 { // those who leave give their places back
 				var admitted []*clientAddr
 				for i, a := range c.arrivals {
-					addr, err := q.admit(ipOf((&socket{ip: a.ip}).RemoteAddr()), noon)
+					addr, err := q.admit(ipOf((&socket{ip: a.ip}).RemoteAddr()), true, noon)
 					if !errors.Is(err, a.want) {
 						t.Fatalf("round %d, arrival %d: %v, want %v", round, i, err, a.want)
 					}
@@ -74,7 +74,7 @@ func quarterShare() Config {
 
 func arrive(t *testing.T, q *quotas, ip string, at time.Time) *clientAddr {
 	t.Helper()
-	addr, err := q.admit(netip.MustParseAddr(ip), at)
+	addr, err := q.admit(netip.MustParseAddr(ip), true, at)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,6 +2,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"encoding/json"
@@ -10,9 +11,13 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/klauspost/compress/gzhttp"
+	"github.com/klauspost/compress/gzip"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/skip2/go-qrcode"
@@ -49,9 +54,11 @@ func (c Config) handler() http.Handler {
 		_ = json.NewEncoder(w).Encode(c.statusFor(r))
 	})
 	private.HandleFunc("GET /connect.png", func(w http.ResponseWriter, r *http.Request) {
-		image, err := qrcode.Encode(c.statusFor(r).Listen.Connect, qrcode.Medium, -6)
-		if err != nil {
-			http.Error(w, "no Electrum port is open", http.StatusNotFound)
+		listen := c.statusFor(r).Listen
+		wanted := cmp.Or(r.URL.Query().Get("for"), listen.Connect)
+		image, err := qrcode.Encode(wanted, qrcode.Medium, -6)
+		if err != nil || !slices.ContainsFunc(listen.Ways, func(way status.Way) bool { return way.Connect == wanted }) {
+			http.Error(w, "no such Electrum port is open", http.StatusNotFound)
 			return
 		}
 		_, _ = w.Write(image)
@@ -72,27 +79,47 @@ func (c Config) handler() http.Handler {
 			http.Error(w, "not ready", http.StatusServiceUnavailable)
 		}
 	})
-	return c.Access.refuseOtherSites(mux)
+	return compress(c.Access.refuseOtherSites(mux))
 }
+
+// compress keeps no state between writes, so a client that reads slowly holds no more memory than it is charged for.
+var compress, _ = gzhttp.NewWrapper(gzhttp.CompressionLevel(gzip.StatelessCompression), gzhttp.EnableZstd(false))
 
 // statusFor adds the connection string, which depends on who asks.
 func (c Config) statusFor(r *http.Request) status.Status {
 	s := c.Status()
 	asker := status.Asker{Host: hostName(r.Host), SameMachine: net.ParseIP(hostName(r.RemoteAddr)).IsLoopback()}
 	s.Listen.Connect = s.Listen.ConnectFor(asker, status.OwnAddress)
+	s.Listen.Ways = s.Listen.WaysFor(asker, status.OwnAddress)
 	return s
 }
 
+// Server serves any number of listeners.
+type Server struct {
+	first   Config
+	handler atomic.Pointer[http.Handler]
+}
+
+// NewServer makes a Server.
+func NewServer(c Config) *Server {
+	s := &Server{first: c}
+	s.Apply(c)
+	return s
+}
+
+// Apply changes everything but the timeouts.
+func (s *Server) Apply(c Config) { s.handler.Store(new(c.handler())) }
+
 // Serve answers on l, which must come from limits.Guard, until ctx ends.
-func Serve(ctx context.Context, l net.Listener, c Config) error {
+func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	var requests sync.RWMutex // held shared by each handler, so that none outlives the index
-	handler := c.handler()
+	c := s.first
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			requests.RLock()
 			defer requests.RUnlock()
 			if ctx.Err() == nil {
-				handler.ServeHTTP(w, r)
+				(*s.handler.Load()).ServeHTTP(w, r)
 			}
 		}),
 		BaseContext: func(net.Listener) context.Context { return ctx }, ConnContext: limits.WithConn,

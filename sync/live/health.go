@@ -7,6 +7,7 @@ type ZMQState string
 
 // The states.
 const (
+	ZMQUnknown    ZMQState = "not looked for yet"
 	ZMQOff        ZMQState = "not offered, so the node is polled"
 	ZMQBlocksOnly ZMQState = "blocks only, so the mempool is polled"
 	ZMQNoRemovals ZMQState = "blocks and new transactions only, so the mempool is also polled"
@@ -38,12 +39,14 @@ func (f *Follower) Health() Health {
 	if h != nil {
 		return *h
 	}
-	return Health{ZMQ: ZMQOff}
+	return Health{ZMQ: ZMQUnknown}
 }
 
 func (f *Follower) noteHealth() {
 	h := Health{Steps: f.Health().Steps + 1, ZMQ: ZMQOff}
 	switch {
+	case !f.pending.known:
+		h.ZMQ = ZMQUnknown
 	case f.lister.warned:
 		h.ZMQ = ZMQSilent
 	case f.pending.complete && f.pending.heard.IsZero():

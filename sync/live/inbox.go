@@ -21,6 +21,7 @@ type waiter struct {
 
 // subscription is what the node's announcements have shown of their source.
 type subscription struct {
+	known           bool      // there has been any event
 	complete        bool      // it announces every change to the mempool
 	heard           time.Time // the last message from a complete source
 	announcesBlocks bool
@@ -28,6 +29,7 @@ type subscription struct {
 }
 
 func (s *subscription) note(e node.Event) {
+	s.known = true
 	s.complete = e.Complete
 	if e.Kind == node.Subscribed {
 		s.announcesBlocks = false

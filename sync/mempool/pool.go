@@ -34,6 +34,7 @@ func (p *pool) snapshot() (*Snapshot, []shortid.ScriptID) {
 		byScript: index{p.byScript.Clone()},
 		byCoin:   index{p.byCoin.Clone()},
 		fees:     p.fees,
+		totalFee: p.totalFee,
 	}
 	return p.last, touched
 }
@@ -123,6 +124,7 @@ func (p *pool) edit(tx *Tx, sign int64, change func(index, link) (link, bool)) {
 	change(p.byID, newLink(tx.ID[:], tx.handle))
 	p.last = nil
 	p.fees.add(tx, sign)
+	p.totalFee += chain.Amount(sign) * tx.Fee
 	for _, ref := range tx.spent() {
 		change(p.byCoin, newLink(ref.id[:], tx.handle))
 	}

@@ -15,6 +15,7 @@ type Snapshot struct {
 	byID, byScript index
 	byCoin         index // spenders
 	fees           histogram
+	totalFee       chain.Amount
 }
 
 // Empty is a snapshot without transactions.
@@ -24,6 +25,9 @@ func Empty() *Snapshot {
 
 // Len is the number of transactions.
 func (s *Snapshot) Len() int { return s.txs.Len() }
+
+// TotalFee is what they pay together.
+func (s *Snapshot) TotalFee() chain.Amount { return s.totalFee }
 
 // Tx finds a transaction, or returns nil.
 func (s *Snapshot) Tx(id chain.TxID) *Tx {

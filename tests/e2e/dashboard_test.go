@@ -1,8 +1,8 @@
 package e2e_test
 
 import (
+	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -10,11 +10,13 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
+
+	"github.com/btcsuite/btcd/wire/v2"
 
 	"electrod/internal/chain"
 	"electrod/internal/progress"
@@ -24,41 +26,107 @@ import (
 	"electrod/internal/testkit/rigtest"
 )
 
-var chromiumFlags = []string{
-	"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-	"--disable-component-update", "--disable-sync", "--hide-scrollbars", "--virtual-time-budget=1500",
+type page struct {
+	*rig.Browser
+	t *testing.T
 }
 
-// browse renders the dashboard in Chromium, and checks that it holds the texts. With
-// $SCREENSHOTS set to a directory, it also saves a wide and a dark, narrow picture there.
-func (s server) browse(state, fragment string, texts ...string) string {
-	s.t.Helper()
+func openPage(t *testing.T, address string) page {
+	t.Helper()
 	chromium, err := rig.FindChromium()
-	rigtest.Need(s.t, "Chromium", err)
-	run := func(args ...string) string {
-		args = append(args, chromiumFlags...)
-		args = append(args, "--user-data-dir="+s.t.TempDir(), "http://"+s.HTTP+"/"+fragment)
-		if os.Geteuid() == 0 {
-			args = append(args, "--no-sandbox")
-		}
-		return string(output(s.t, exec.CommandContext(rigtest.Context(s.t), chromium, args...)))
-	}
-	page := run("--dump-dom")
-	for _, text := range texts {
-		if !strings.Contains(page, text) {
-			s.t.Errorf("when %s, the page lacks %q:\n%s", state, text, page)
-		}
-	}
-	dir := os.Getenv("SCREENSHOTS")
-	if dir != "" {
-		run("--window-size=1100,1300", "--screenshot="+filepath.Join(dir, state+".png"))
-		const dark = "--blink-settings=preferredColorScheme=0"
-		run("--window-size=500,1500", dark, "--screenshot="+filepath.Join(dir, state+"-phone.png"))
-	}
-	return page
+	rigtest.Need(t, "Chromium", err)
+	browser, err := rig.StartBrowser(t.Context(), chromium, t.TempDir())
+	check(t, err)
+	t.Cleanup(browser.Close)
+	p := page{browser, t}
+	p.resize(1100)
+	p.visit(address)
+	return p
 }
 
-func TestDashboardWhileSyncingReadyAndWithTheNodeDown(t *testing.T) {
+func (p page) do(method string, params map[string]any) {
+	p.t.Helper()
+	check(p.t, p.Call(nil, method, params))
+}
+
+func (p page) visit(address string) {
+	p.do("Page.navigate", map[string]any{"url": "http://" + address})
+}
+
+func (p page) resize(width int) {
+	p.do("Emulation.setDeviceMetricsOverride",
+		map[string]any{"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false})
+}
+
+func (p page) run(script string) string {
+	p.t.Helper()
+	value, err := p.Eval(script)
+	check(p.t, err)
+	return value
+}
+
+// await waits until an expression's value holds all of the texts.
+func (p page) await(expression string, texts ...string) {
+	p.t.Helper()
+	rigtest.Eventually(p.t, func() error {
+		value, err := p.Eval(expression)
+		if err != nil {
+			return err
+		}
+		return lacks(expression, value, texts)
+	})
+}
+
+func (p page) shows(texts ...string) {
+	p.t.Helper()
+	p.await("document.body.innerText", texts...)
+}
+
+// search uses the keyboard.
+func (p page) search(text string) {
+	p.run("subject.focus(); subject.select()")
+	p.do("Input.insertText", map[string]any{"text": text})
+	p.do("Input.dispatchKeyEvent", map[string]any{"type": "keyDown", "key": "Enter", "text": "\r"})
+}
+
+// photograph fails if a phone would scroll sideways. With $SCREENSHOTS set to a directory, it saves two pictures there.
+func (p page) photograph(name string) {
+	for _, width := range []int{390, 1100} {
+		p.resize(width)
+		if p.run("document.documentElement.scrollWidth > innerWidth") != "false" {
+			p.t.Errorf("%s is wider than %d pixels", name, width)
+		}
+		if dir := os.Getenv("SCREENSHOTS"); dir != "" {
+			var picture struct{ Data []byte }
+			check(p.t, p.Call(&picture, "Page.captureScreenshot", map[string]any{"captureBeyondViewport": true}))
+			check(p.t, os.WriteFile(filepath.Join(dir, fmt.Sprint(name, "-", width, ".png")), picture.Data, 0o600))
+		}
+	}
+}
+
+// front passes requests on to a server, but for those that a test takes.
+type front struct {
+	address string
+	take    atomic.Pointer[func(http.ResponseWriter, *http.Request) bool]
+}
+
+func newFront(s server) *front {
+	f := new(front)
+	f.set(func(http.ResponseWriter, *http.Request) bool { return false })
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: s.HTTP})
+	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !(*f.take.Load())(w, r) {
+			proxy.ServeHTTP(w, r)
+		}
+	}))
+	s.t.Cleanup(listener.Close)
+	f.address = listener.Listener.Addr().String()
+	return f
+}
+
+func (f *front) set(take func(http.ResponseWriter, *http.Request) bool) { f.take.Store(&take) }
+
+func TestDashboardWhileSyncingReadySilentAndWithTheNodeDown(t *testing.T) {
 	skipIfShort(t, nothingToRace)
 	t.Parallel()
 	blocks := smallChain()
@@ -69,8 +137,8 @@ func TestDashboardWhileSyncingReadyAndWithTheNodeDown(t *testing.T) {
 	s := newServer(t, &node.RPC, "--index.undo-blocks", "20")
 	check(t, s.Start("serve"))
 	s.awaitLog("the node is still syncing")
-	const badge = `class="badge warn" role="status">Syncing`
-	s.browse("syncing", "", badge, `<li class="now">collecting</li>`, "Block 109 of 207")
+	p := openPage(t, s.HTTP)
+	p.shows("Syncing", "Block 109 of 207", "The node is still syncing, at block 129 of 207")
 
 	rigtest.Submit(t, &node.RPC, blocks[130:]...)
 	check(t, s.AwaitReady(rigtest.Context(t)))
@@ -78,27 +146,105 @@ func TestDashboardWhileSyncingReadyAndWithTheNodeDown(t *testing.T) {
 	for i, fee := range []chain.Amount{150, 160, 170, 300, 310, 600, 1200, 1300, 2500, 6000} {
 		check(t, node.Send(t.Context(), pay(coinbaseCoin(t, blocks, 20+i), 5000+chaingen.Owner(i/2), fee)))
 	}
-	s.reach(truth(t, &node.RPC, blocks))
 	check(t, s.dial().Call(nil, "server.version", "Sparrow", "1.4"))
-	serverFacts := []string{
-		"Ready</span>", "At block 207", s.TLS + ":s", "10 transactions, 990 vB", "the file system</dd>",
-		"Sparrow</dd>", `src="connect.png"`,
+	p.shows("Ready", "At block 207", s.TLS+":s", s.TCP+":t", "10 transactions, 990 vB", "the file system", "1 connected")
+	p.photograph("ready")
+
+	p.run(`document.querySelector("[data-qr$=':t']").click()`)
+	p.await("qr.naturalWidth > 0 && decodeURIComponent(qr.src)", s.TCP+":t")
+	p.run(`document.querySelector("#certificate .copy").click()`)
+	check(t, s.dial().Call(nil, "server.version", "<img src=x>", "1.4"))
+	s.dial()
+	p.shows("<img src=x>", "unnamed")
+	if selected := p.run("getSelection().toString()"); selected != s.status().Listen.Fingerprint {
+		t.Errorf("after a poll the selection is %q", selected)
 	}
-	addressFacts := []string{"99.99999690 BTC", "Coins: 2"}
-	page := s.browse("ready", "#"+addressOf(t, &node.RPC, 5000), append(serverFacts, addressFacts...)...)
-	if regexp.MustCompile(`(src|href)="(https?:)?//`).MatchString(page) {
+	if p.run(`performance.getEntriesByType("resource").some((r) => !r.name.startsWith(location.origin))`) != "false" {
 		t.Error("the page loads something from outside")
 	}
 
-	check(t, s.dial().Call(nil, "server.version", "<img src=x>", "1.4"))
+	check(t, syscall.Kill(s.PID(), syscall.SIGSTOP))
+	p.shows("No answer", "out of date")
+	check(t, syscall.Kill(s.PID(), syscall.SIGCONT))
 	node.Stop()
-	s.awaitLog("cannot be reached")
-	reason := node.URL() + " cannot be reached"
-	s.browse("down", "#nonsense", "Node down</span>", reason, "&lt;img src=x&gt;", "not a regtest address")
+	p.shows("Node down", node.URL()+" cannot be reached")
+}
+
+func TestDashboardResultsNameTheirSubjectAndStayCurrent(t *testing.T) {
+	skipIfShort(t, nothingToRace)
+	t.Parallel()
+	blocks := smallChain()
+	node := &rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true}, blocks).RPC
+	s := serve(t, node)
+	f := newFront(s)
+	p := openPage(t, f.address)
+	p.shows("Ready")
+	slow, fresh := addressOf(t, node, 2), addressOf(t, node, 5000)
+
+	asked, release := make(chan struct{}), make(chan struct{})
+	f.set(func(_ http.ResponseWriter, r *http.Request) bool {
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		if string(body) == slow {
+			close(asked)
+			select {
+			case <-release:
+			case <-t.Context().Done():
+			}
+		}
+		return false
+	})
+	p.search(slow)
+	<-asked
+	p.shows("Looking it up")
+	p.search("BITCOIN:" + strings.ToUpper(fresh) + "?amount=1")
+	p.await("result.innerText + location.hash", "Address", "0 TRANSACTIONS", "#"+fresh)
+	close(release)
+	payment := pay(coinbaseCoin(t, blocks, 20), 5000, 1000)
+	check(t, node.Send(t.Context(), payment))
+	p.await("result.innerText", fresh, "Unconfirmed\n+49.99999000 BTC", "1 TRANSACTION\n")
+
+	f.set(func(w http.ResponseWriter, r *http.Request) bool {
+		if r.Method == http.MethodPost {
+			http.Error(w, "a passing failure", http.StatusServiceUnavailable)
+		}
+		return r.Method == http.MethodPost
+	})
+	blocks = mine(t, node, blocks, payment)
+	p.shows("may be out of date. a passing failure")
+	f.set(func(http.ResponseWriter, *http.Request) bool { return false })
+	p.await(`notice.innerText === "" && result.innerText`, "Confirmed\n49.99999000 BTC", "block 208")
+
+	p.run(`document.querySelector("#result td .id").click()`)
+	p.await("result.innerText", "Transaction", payment.TxHash().String(), "1,000 sat", "1 confirmation")
+	p.photograph("transaction")
+	p.run(`document.querySelector("#result dd a").click()`)
+	p.await("result.innerText", "Block 208", blocks[208].BlockHash().String())
+	p.search(slow)
+	p.shows("Page 1 of")
+	p.run(`document.getElementById("Next-0").click()`)
+	p.do("Page.reload", nil)
+	p.await("result.innerText", slow, "Page 2 of")
+	p.visit(f.address + "/#%E0nonsense")
+	p.await(`result.innerText === "" && notice.innerText`, "not a regtest address")
+
+	_, key := extendedKeys(t, 1)
+	for i, address := range derived(t, node, "wpkh("+key+"/0/*)", 3) {
+		blocks = mine(t, node, blocks, chaingen.Spend(coinbaseCoin(t, blocks, 30+i), []*wire.TxOut{
+			outputTo(t, node, address, int64(i+1)*1e7)}...))
+	}
+	p.search(key)
+	p.await("result.innerText", "Wallet with 4 used addresses", "Confirmed\n1.00000000 BTC", "balance over time")
+	p.photograph("wallet")
+	if place := p.run("location.href"); strings.Contains(place, "tpub") {
+		t.Errorf("the key is in %s", place)
+	}
+	p.do("Page.reload", nil)
+	p.shows("paste them again")
 }
 
 // A real server passes through these states too quickly, so its page is given their /status.
-func TestTheDashboardShowsEveryFaultAndAnUpgrade(t *testing.T) {
+func TestDashboardShowsFaultsAnUpgradeAndALock(t *testing.T) {
 	skipIfShort(t, nothingToRace)
 	t.Parallel()
 	s := serve(t, &rigtest.Simnode(t, chain.Regtest, smallChain()[:2]).RPC)
@@ -108,93 +254,56 @@ func TestTheDashboardShowsEveryFaultAndAnUpgrade(t *testing.T) {
 	shown.Faults = []string{"a first fault", "a second fault"}
 	shown.Warnings = []string{"a warning"}
 	shown.Sync = status.Sync{Phase: progress.Migrating, Height: 1, Target: 1, Percent: 25, Unit: "tx"}
-	routes := http.NewServeMux()
-	routes.Handle("/", httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: s.HTTP}))
-	routes.HandleFunc("/status", func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(shown) })
-	front := httptest.NewServer(routes)
-	defer front.Close()
+	f := newFront(s)
+	var pictures, refusals atomic.Int32
+	f.set(func(w http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Path == "/status" {
+			_ = json.NewEncoder(w).Encode(shown)
+		}
+		return r.URL.Path == "/status" || (r.URL.Path == "/connect.png" && pictures.Add(1) == 1) // the first is empty
+	})
+	p := openPage(t, f.address)
+	p.shows("Not ready\n\na first fault\n\na second fault\n\na warning", "upgrading the index", "25.0% of this phase")
+	p.await("qr.naturalWidth > 0", "true")
 
-	fronted := server{&rig.Electrod{HTTP: front.Listener.Addr().String()}, t}
-	page := fronted.browse("faulty", "", `<p class="alert bad">a second fault`, `<p class="alert warn">a warning`,
-		`<li class="now">upgrading the index</li>`, "25.0% of this phase")
-	if strings.Count(page, "a first fault") != 1 || strings.Contains(page, "Waiting for the node") {
-		t.Error(page)
+	f.set(func(w http.ResponseWriter, _ *http.Request) bool {
+		refusals.Add(1)
+		w.WriteHeader(http.StatusUnauthorized)
+		return true
+	})
+	p.shows("Locked", "needs http.password")
+	p.search("1")
+	p.await("notice.innerText", "needs http.password")
+	if refusals.Load() != 1 {
+		t.Errorf("the password was asked for %d times", refusals.Load())
 	}
 }
 
-func TestHTTPRefusesOtherSitesAndStrangers(t *testing.T) {
-	t.Parallel()
-	node := rigtest.Bitcoind(t, rig.NodeOptions{}, nil)
-	flags := []string{"--http.password", "p#ss w@rd", "--http.allowed-hosts", "Node.local", "--limits.max-line", "1KiB"}
-	s := serve(t, &node.RPC, flags...)
-	const post = "/api/tx"
-	proxied := func(host, origin, site string) []string {
-		return []string{"Host", host, "Origin", origin, "Sec-Fetch-Site", site}
-	}
-	for _, c := range []struct {
-		path, body string
-		header     []string
-		want       string
-	}{
-		{"/status", "", nil, `200 {"version"`},
-		{"/connect.png", "", nil, "200 \x89PNG"},
-		{"/metrics", "", nil, "electrod_filter_wasted_reads_total 0"},
-		{"/status", "", []string{"Host", "node.LOCAL:80", "Origin", "http://node.local:80"}, "200"},
-		{"/", "", []string{"Sec-Fetch-Site", "cross-site", "Sec-Fetch-Mode", "navigate"}, "200 <!doctype"},
-		{"/healthz", "", []string{"Authorization", ""}, "200 ok"},
-		{"/readyz", "", []string{"Authorization", ""}, "200 ready"},
-		{"/status", "", []string{"Authorization", ""}, "401"},
-		{"/api/blocks/tip/height", "", []string{"Authorization", "Basic eDp4"}, "401"},
-		{"/status", "", []string{"Host", "rebound.example"}, "403 electrod does not know itself by this name"},
-		{"/api/blocks/tip/height", "", []string{"Sec-Fetch-Site", "cross-site"}, "403"},
-		{post, "00", []string{"Origin", "https://other.example"}, "403"},
-		{post, "00", []string{"Origin", "null"}, "403"},
-		{post, "00", proxied("127.0.0.1:1", "https://node.local", "same-origin"), "400"},
-		{post, "00", proxied("node.local", "https://node.local:8443", "same-origin"), "400"},
-		{post, "00", proxied("node.local", "https://node.local:8443", "same-site"), "403"},
-		{post, "00", proxied("127.0.0.1:1", "https://rebound.example", "same-origin"), "403"},
-		{post, "00", proxied("127.0.0.1:1", "http://node.local", ""), "pass Host on unchanged"},
-		{post, "00", nil, "400 the body must be a transaction"},
-		{post, strings.Repeat("00", 1000), nil, "413"},
-		{"/status", "x", nil, "405"},
-	} {
-		method := http.MethodGet
-		if c.body != "" {
-			method = http.MethodPost
-		}
-		req, err := http.NewRequest(method, "http://"+s.HTTP+c.path, strings.NewReader(c.body))
-		check(t, err)
-		req.SetBasicAuth("anyone", "p#ss w@rd")
-		for i := 0; i < len(c.header); i += 2 {
-			req.Header.Set(c.header[i], c.header[i+1])
-		}
-		req.Host = req.Header.Get("Host")
-		resp, err := http.DefaultClient.Do(req)
-		check(t, err)
-		body, err := io.ReadAll(resp.Body)
-		check(t, errors.Join(err, resp.Body.Close()))
-		got := fmt.Sprint(resp.StatusCode, " ", string(body))
-		wantsStatus := c.want[0] < 'a'
-		if !strings.Contains(got, c.want) || (wantsStatus && !strings.HasPrefix(got, c.want)) {
-			t.Errorf("%s %v: got %.200q, want %q", c.path, c.header, got, c.want)
-		}
-	}
-}
-
-// The manual and the sample alerts may name only metrics that exist, and the manual must name them all.
-func TestDocumentedMetricsExist(t *testing.T) {
+func TestOnlyAListedOriginCanUseTheAPI(t *testing.T) {
 	skipIfShort(t, nothingToRace)
 	t.Parallel()
-	_, served := serve(t, &rigtest.Bitcoind(t, rig.NodeOptions{}, nil).RPC).get("/metrics")
-	manual, err := os.ReadFile("../../docs/monitoring.md")
-	check(t, err)
-	alerts, err := os.ReadFile("../../deploy/alerts.yaml")
-	check(t, err)
-	metricName := regexp.MustCompile(`\b(electrod|process)_\w+|go_goroutines`)
-	names := metricName.FindAllString(string(manual)+string(alerts)+served, -1)
-	for _, name := range names {
-		if !strings.Contains(served, "\n"+name) || (name[0] == 'e' && !strings.Contains(string(manual), name)) {
-			t.Errorf("%s is not both served and documented", name)
-		}
+	site := func() string {
+		listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(w, "<p>a web wallet")
+		}))
+		t.Cleanup(listener.Close)
+		return listener.Listener.Addr().String()
+	}
+	listed, unlisted := site(), site()
+	s := serve(t, &rigtest.Simnode(t, chain.Regtest, smallChain()[:3]).RPC,
+		"--http.allowed-origins", "HTTP://"+listed+"/", "--http.password", "secret", "--http.open-api=true")
+	p := openPage(t, listed)
+	fetch := func(path, options string) string {
+		p.shows("a web wallet")
+		const script = `fetch("http://%s%s", %s).then((reply) => reply.text(), () => "refused")`
+		return p.run(fmt.Sprintf(script, s.HTTP, path, options))
+	}
+	const preflighted = `{method: "POST", body: "1", headers: {"Content-Type": "application/json"}}`
+	got := []string{fetch("/api/blocks/tip/height", "{}"), fetch("/api/lookup", preflighted)[:15], fetch("/status", "{}")}
+	p.visit(unlisted)
+	p.await("location.host", unlisted)
+	got = append(got, fetch("/api/blocks/tip/height", "{}"), fetch("/api/lookup", preflighted))
+	if locked, _ := s.get("/status"); fmt.Sprint(got, locked) != `[2 {"kind":"block" refused refused refused] 401` {
+		t.Errorf("got %q and %d", got, locked)
 	}
 }

@@ -178,7 +178,7 @@ func TestEsploraRoutesAgreeWithTheNode(t *testing.T) {
 		"/address/" + address + "/txs/chain/" + hash:              "422 the last txid seen is no longer in the chain",
 		"/tx/" + hash:                       "404 Transaction not found",
 		"/tx/xyz/hex":                       "400 txid must be",
-		"/block-height/9999":                "404 height 9999",
+		"/block-height/9999":                "404 Block not found",
 		"/block/" + scriptOf(1) + "/header": "404 Block not found",
 		"/blocks/-1":                        "400 height must be",
 	} {

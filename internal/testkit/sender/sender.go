@@ -1,4 +1,4 @@
-// Package sender makes silent payments as a sending wallet does (BIP 352), with btcd's arithmetic and none of electrod's.
+// Package sender makes silent payments as a wallet does (BIP 352), with btcd's arithmetic and none of electrod's.
 package sender
 
 import (

@@ -1,5 +1,5 @@
-// Package esplora serves the part of Esplora's HTTP API that wallets and front ends use. It parses requests and
-// formats the answers of package query.
+// Package esplora serves Esplora's HTTP API. It parses requests and formats
+// the answers of package query.
 package esplora
 
 import (
@@ -24,10 +24,11 @@ type API struct {
 // request is one call on one view.
 type request struct {
 	*API
-	http  *http.Request
-	ctx   context.Context
-	view  query.View
-	meter timedMeter
+	http    *http.Request
+	ctx     context.Context
+	view    query.View
+	meter   timedMeter
+	lasting bool // the answer will never change
 }
 
 // A route's result is sent as JSON, unless it is text, []byte or a *body. A long one should be the last.
@@ -35,42 +36,6 @@ type (
 	route func(*request) (any, error)
 	text  string
 )
-
-// Register adds the routes to mux.
-func (a *API) Register(mux *http.ServeMux) {
-	routes := map[string]route{
-		"GET /api/tx/{txid}":                 (*request).tx,
-		"GET /api/tx/{txid}/status":          (*request).txStatus,
-		"GET /api/tx/{txid}/hex":             (*request).txHex,
-		"GET /api/tx/{txid}/raw":             (*request).txRaw,
-		"GET /api/tx/{txid}/merkle-proof":    (*request).merkleProof,
-		"GET /api/tx/{txid}/outspend/{vout}": (*request).outspend,
-		"GET /api/tx/{txid}/outspends":       (*request).outspends,
-		"POST /api/tx":                       (*request).broadcast,
-		"GET /api/blocks/tip/height":         (*request).tipHeight,
-		"GET /api/blocks/tip/hash":           (*request).tipHash,
-		"GET /api/blocks":                    (*request).recentBlocks,
-		"GET /api/blocks/{height}":           (*request).recentBlocks,
-		"GET /api/block-height/{height}":     (*request).blockHash,
-		"GET /api/block/{hash}":              ofBlock((*request).block),
-		"GET /api/block/{hash}/header":       ofBlock((*request).blockHeader),
-		"GET /api/block/{hash}/status":       (*request).blockStatus,
-		"GET /api/block/{hash}/txids":        ofBlock((*request).blockTxIDs),
-		"GET /api/fee-estimates":             (*request).feeEstimates,
-		"GET /search/{address}":              ofScript((*request).search),
-	}
-	for _, prefix := range []string{"GET /api/address/{address}", "GET /api/scripthash/{scripthash}"} {
-		routes[prefix] = ofScript((*request).scriptStats)
-		routes[prefix+"/txs"] = ofScript((*request).allTxs)
-		routes[prefix+"/txs/mempool"] = ofScript((*request).mempoolTxs)
-		routes[prefix+"/txs/chain"] = ofScript((*request).chainTxs)
-		routes[prefix+"/txs/chain/{txid}"] = ofScript((*request).chainTxs)
-		routes[prefix+"/utxo"] = ofScript((*request).utxos)
-	}
-	for pattern, route := range routes {
-		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { a.serve(route, w, r) })
-	}
-}
 
 func (a *API) serve(route route, w http.ResponseWriter, r *http.Request) {
 	refusal := limits.Measure(r.Context(), func(client *limits.Client) func() {
@@ -105,12 +70,13 @@ func (a *API) answer(route route, r *http.Request, client *limits.Client) (_ *bo
 	if err := view.NeedIndex(); err != nil {
 		return nil, err
 	}
-	asked := &request{a, r, ctx, view, meter}
+	asked := &request{API: a, http: r, ctx: ctx, view: view, meter: meter}
 	result, err := route(asked)
 	if err != nil {
 		return nil, err
 	}
 	reply := asked.encode(result)
+	reply.lasting = asked.lasting
 	return reply, reply.err
 }
 
@@ -154,6 +120,9 @@ const (
 )
 
 func send(w http.ResponseWriter, reply *body, client *limits.Client) {
+	if reply.lasting {
+		w.Header().Set("Cache-Control", "max-age=31536000, immutable")
+	}
 	w.Header().Set("Content-Type", reply.contentType)
 	w.Header().Set("Content-Length", strconv.FormatInt(int64(reply.length), 10))
 	for _, chunk := range reply.chunks {
@@ -176,7 +145,7 @@ func hashInPath[H ~[32]byte](r *request, name string) (H, error) {
 	return hash, nil
 }
 
-func numberInPath[N chain.Height | chain.OutIndex](r *request, name string) (N, error) {
+func numberInPath[N chain.Height | chain.OutIndex | int](r *request, name string) (N, error) {
 	n, err := strconv.ParseUint(r.http.PathValue(name), 10, 31)
 	if err != nil {
 		return 0, refuse(http.StatusBadRequest, "%s must be a non-negative integer", name)

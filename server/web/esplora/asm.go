@@ -1,12 +1,14 @@
 package esplora
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/hex"
 	"fmt"
 	"strings"
 
 	"github.com/btcsuite/btcd/txscript/v2"
+	"github.com/btcsuite/btcd/wire/v2"
 )
 
 var scriptTypes = map[txscript.ScriptClass]string{
@@ -26,6 +28,8 @@ func scriptType(script []byte) string {
 		return "empty"
 	case script[0] == txscript.OP_RETURN:
 		return "op_return"
+	case bytes.Equal(script, []byte{txscript.OP_1, 2, 0x4e, 0x73}):
+		return "anchor"
 	default:
 		return cmp.Or(scriptTypes[txscript.GetScriptClass(script)], "unknown")
 	}
@@ -60,4 +64,18 @@ func asm(script []byte) string {
 		words = append(words, "<push past end>")
 	}
 	return strings.Join(words, " ")
+}
+
+// innerScripts are those that an input reveals, if what it spends was paid to their hash.
+func innerScripts(in *wire.TxIn, spent []byte) (redeem, witness []byte) {
+	if txscript.IsPayToScriptHash(spent) {
+		for tokens := txscript.MakeScriptTokenizer(0, in.SignatureScript); tokens.Next(); {
+			redeem = tokens.Data()
+		}
+		spent = redeem
+	}
+	if txscript.IsPayToWitnessScriptHash(spent) && len(in.Witness) > 0 {
+		witness = in.Witness[len(in.Witness)-1]
+	}
+	return redeem, witness
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"net/http"
 
 	"github.com/btcsuite/btcd/blockchain"
 	"github.com/btcsuite/btcd/wire/v2"
@@ -16,23 +17,19 @@ import (
 
 const blocksPerPage = 10
 
-// blockInPath finds the block whose hash is in the path.
-func (r *request) blockInPath() (chain.Height, error) {
-	hash, err := hashInPath[chain.BlockHash](r, "hash")
-	if err != nil {
-		return 0, err
-	}
-	return r.view.BlockHeight(hash)
-}
-
-// ofBlock makes a route about the block that the path names.
-func ofBlock(describe func(*request, chain.Height) (any, error)) route {
+// ofBlock makes a route about the block whose hash is in the path.
+func ofBlock(describe func(*request, query.BlockRef) (any, error)) route {
 	return func(r *request) (any, error) {
-		height, err := r.blockInPath()
+		hash, err := hashInPath[chain.BlockHash](r, "hash")
 		if err != nil {
 			return nil, err
 		}
-		return describe(r, height)
+		block, err := r.view.FindBlock(r.ctx, hash)
+		if err != nil {
+			return nil, err
+		}
+		r.lasting = true
+		return describe(r, block)
 	}
 }
 
@@ -45,33 +42,73 @@ func (r *request) blockHash() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	hash, err := r.view.BlockHash(height)
-	return text(hash.String()), err
+	block, err := r.view.BlockAt(height)
+	r.lasting = r.view.IsBuried(height)
+	return text(block.Hash.String()), err
 }
 
-func (r *request) blockHeader(height chain.Height) (any, error) {
-	header, err := r.view.Header(height)
+func (r *request) blockHeader(block query.BlockRef) (any, error) {
+	header, err := r.view.HeaderOf(block)
 	return text(hex.EncodeToString(header[:])), err
 }
 
-func (r *request) blockTxIDs(height chain.Height) (any, error) {
-	ids, err := r.view.BlockTxIDs(height)
+func (r *request) rawBlock(block query.BlockRef) (any, error) { return r.view.RawBlock(r.ctx, block) }
+
+func (r *request) blockTxIDs(block query.BlockRef) (any, error) {
+	ids, err := r.view.TxIDsOf(block)
+	return r.txIDs(ids), err
+}
+
+// txIDsFromPath lists a block's txids from the index in the path on, or from its start.
+func (r *request) txIDsFromPath(block query.BlockRef, name string) (first int, ids []chain.TxID, err error) {
+	if r.http.PathValue("index") != "" {
+		first, err = numberInPath[int](r, "index")
+		if err != nil {
+			return 0, nil, err
+		}
+	}
+	ids, err = r.view.TxIDsOf(block)
+	if err == nil && first >= len(ids) {
+		return 0, nil, refuse(http.StatusNotFound, "%s index out of range", name)
+	}
+	return first, ids[min(first, len(ids)):], err
+}
+
+func (r *request) blockTxID(block query.BlockRef) (any, error) {
+	_, ids, err := r.txIDsFromPath(block, "tx")
 	if err != nil {
 		return nil, err
 	}
-	reply := r.newBody(jsonText)
-	reply.list(len(ids), func(i int) { reply.json(ids[i]) })
-	return reply, nil
+	return text(ids[0].String()), nil
+}
+
+func (r *request) blockTxs(block query.BlockRef) (any, error) {
+	first, ids, err := r.txIDsFromPath(block, "start")
+	switch {
+	case err != nil:
+		return nil, err
+	case first%chainPage != 0:
+		return nil, refuse(http.StatusBadRequest, "start index must be a multipication of %d", chainPage) // sic
+	case !block.InChain():
+		return nil, refuse(http.StatusNotImplemented, "this block is not in the best chain; ask for it raw")
+	}
+	r.lasting = r.view.IsBuried(block.Height)
+	return r.page(ids[:min(len(ids), chainPage)])
 }
 
 func (r *request) blockStatus() (any, error) {
-	height, err := r.blockInPath()
+	hash, err := hashInPath[chain.BlockHash](r, "hash")
+	if err != nil {
+		return nil, err
+	}
+	height, err := r.view.BlockHeight(hash)
 	if errors.Is(err, query.ErrBlockNotFound) {
 		return map[string]any{"in_best_chain": false}, nil
 	}
 	if err != nil {
 		return nil, err
 	}
+	r.lasting = r.view.IsBuried(height + 1)
 	status := map[string]any{"in_best_chain": true, "height": height}
 	if height < r.view.Tip().Height {
 		status["next_best"], err = r.view.BlockHash(height + 1)
@@ -79,8 +116,8 @@ func (r *request) blockStatus() (any, error) {
 	return status, err
 }
 
-func (r *request) block(height chain.Height) (any, error) {
-	block, err := r.view.Block(r.ctx, height)
+func (r *request) block(ref query.BlockRef) (any, error) {
+	block, err := r.view.Block(r.ctx, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -89,13 +126,13 @@ func (r *request) block(height chain.Height) (any, error) {
 		return nil, err
 	}
 	var previous *chain.BlockHash
-	if height > 0 {
+	if block.Height > 0 {
 		previous = new(block.Header.Prev())
 	}
 	return map[string]any{
 		"id":                block.Header.Hash(),
 		"height":            block.Height,
-		"version":           fields.Version,
+		"version":           uint32(fields.Version),
 		"timestamp":         block.Header.UnixTime(),
 		"mediantime":        block.MedianTime,
 		"bits":              fields.Bits,
@@ -127,7 +164,11 @@ func (r *request) recentBlocks() (_ any, err error) {
 	}
 	var blocks []any
 	for height := start; height >= 0 && len(blocks) < blocksPerPage; height-- {
-		block, err := r.block(height)
+		ref, err := r.view.BlockAt(height)
+		if err != nil {
+			return nil, err
+		}
+		block, err := r.block(ref)
 		if err != nil {
 			return nil, err
 		}

@@ -15,6 +15,7 @@ const chunkSize = 64 << 10
 // first error, after which writes do nothing.
 type body struct {
 	contentType string
+	lasting     bool
 	meter       query.Meter
 	limit       size.Bytes
 
@@ -49,6 +50,12 @@ func (b *body) bytes(data []byte) {
 		b.chunks[last] = append(chunk, data[:count]...)
 		data = data[count:]
 	}
+}
+
+// Write implements io.Writer.
+func (b *body) Write(data []byte) (int, error) {
+	b.bytes(data)
+	return len(data), b.err
 }
 
 func (b *body) grow() {

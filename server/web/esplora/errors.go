@@ -1,6 +1,7 @@
 package esplora
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -27,6 +28,16 @@ var (
 		"this address has over %d coins; use the Electrum method blockchain.scripthash.listunspent", maxUTXOs)
 )
 
+// worded gives the node's refusal of a method as Esplora does, since clients look in that for the code.
+func worded(method string, err error) error {
+	rejection, ok := errors.AsType[*query.Rejection](err)
+	if !ok {
+		return err
+	}
+	details, _ := json.Marshal(rejection) // a number and a string
+	return refuse(http.StatusBadRequest, "%s RPC error: %s", method, details)
+}
+
 // httpError gives any failure its status and its words.
 func (a *API) httpError(err error) *httpError {
 	if e, ok := errors.AsType[*httpError](err); ok {
@@ -42,9 +53,7 @@ func (a *API) httpError(err error) *httpError {
 	switch failure.Kind {
 	case query.NotFound:
 		return &httpError{http.StatusNotFound, failure.Message}
-	case query.Rejected:
-		return &httpError{http.StatusBadRequest, "sendrawtransaction RPC error: " + failure.Message}
-	case query.TooCostly, query.Declined:
+	case query.Invalid, query.Rejected, query.TooCostly, query.Declined:
 		return &httpError{http.StatusBadRequest, failure.Message}
 	case query.NotReady, query.NodeUnavailable, query.Canceled:
 		return &httpError{http.StatusServiceUnavailable, failure.Message}

@@ -67,12 +67,14 @@ type inputJSON struct {
 	Asm        string         `json:"scriptsig_asm"`
 	IsCoinbase bool           `json:"is_coinbase"`
 	Sequence   uint32         `json:"sequence"`
+	RedeemAsm  string         `json:"inner_redeemscript_asm,omitempty"`
+	WitnessAsm string         `json:"inner_witnessscript_asm,omitempty"`
 }
 
 // txJSON is followed by vin and vout.
 type txJSON struct {
 	TxID     chain.TxID   `json:"txid"`
-	Version  int32        `json:"version"`
+	Version  uint32       `json:"version"`
 	LockTime uint32       `json:"locktime"`
 	Size     int          `json:"size"`
 	Weight   int          `json:"weight"`
@@ -97,7 +99,7 @@ func (r *request) writeTx(reply *body, tx query.DetailedTx) error {
 	}
 	reply.open(txJSON{
 		TxID:     tx.ID,
-		Version:  full.Version,
+		Version:  uint32(full.Version),
 		LockTime: full.LockTime,
 		Size:     len(tx.Raw),
 		Weight:   tx.Weight(),
@@ -123,6 +125,9 @@ func (r *request) writeInput(reply *body, tx query.DetailedTx, i int, in *wire.T
 	}
 	if !tx.IsCoinbase() {
 		formatted.Prevout = r.formatOutput(tx.Prevouts[i])
+		redeem, witness := innerScripts(in, tx.Prevouts[i].Script)
+		formatted.RedeemAsm = asm(redeem)
+		formatted.WitnessAsm = asm(witness)
 	}
 	reply.open(formatted)
 	if len(in.Witness) > 0 {

@@ -1,6 +1,7 @@
 package esplora
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"slices"
@@ -47,6 +48,9 @@ func (r *request) scriptStats(hash chain.ScriptHash) (any, error) {
 	if errors.Is(err, query.ErrTooManyToTotal) {
 		return nil, refuse(http.StatusBadRequest, "%v; its /txs and /utxo routes still work", err)
 	}
+	if errors.Is(err, query.ErrTooSlow) {
+		return nil, refuse(http.StatusServiceUnavailable, "this address is still being totalled; ask again to go on")
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -62,48 +66,64 @@ func (r *request) scriptStats(hash chain.ScriptHash) (any, error) {
 }
 
 func (r *request) allTxs(hash chain.ScriptHash) (any, error) {
-	script := r.view.ScriptID(hash)
-	unconfirmed := r.view.LatestUnconfirmed(script, mempoolPage)
-	confirmed, err := r.view.LatestConfirmed(script, nil, chainPage)
+	last, position, err := r.lastSeen()
 	if err != nil {
 		return nil, err
 	}
-	return r.page(slices.Concat(unconfirmed, confirmed))
+	script := r.view.ScriptID(hash)
+	var unconfirmed []query.HistoryEntry
+	if position == nil {
+		unconfirmed = r.view.LatestUnconfirmed(script, last, mempoolPage)
+	}
+	confirmed, err := r.view.LatestConfirmed(script, position, chainPage)
+	if err != nil {
+		return nil, err
+	}
+	return r.page(txIDsOf(slices.Concat(unconfirmed, confirmed)))
 }
 
 func (r *request) mempoolTxs(hash chain.ScriptHash) (any, error) {
-	return r.page(r.view.LatestUnconfirmed(r.view.ScriptID(hash), mempoolPage))
+	return r.page(txIDsOf(r.view.LatestUnconfirmed(r.view.ScriptID(hash), chain.TxID{}, mempoolPage)))
 }
 
 func (r *request) chainTxs(hash chain.ScriptHash) (any, error) {
-	lastSeen, err := r.lastSeen()
+	_, position, err := r.lastSeen()
 	if err != nil {
 		return nil, err
 	}
-	confirmed, err := r.view.LatestConfirmed(r.view.ScriptID(hash), lastSeen, chainPage)
+	confirmed, err := r.view.LatestConfirmed(r.view.ScriptID(hash), position, chainPage)
 	if err != nil {
 		return nil, err
 	}
-	return r.page(confirmed)
+	return r.page(txIDsOf(confirmed))
 }
 
-// lastSeen is where the page before ended. It is nil for the first page, and after an unconfirmed transaction.
-func (r *request) lastSeen() (*query.TxPosition, error) {
-	if r.http.PathValue("txid") == "" {
-		return nil, nil
+// lastSeen is where the page before ended. Its position is nil for the first page, and in the mempool.
+func (r *request) lastSeen() (id chain.TxID, position *query.TxPosition, err error) {
+	given := cmp.Or(r.http.PathValue("txid"), r.http.URL.Query().Get("after_txid"))
+	if given == "" {
+		return id, nil, nil
 	}
-	position, err := r.positionInPath()
+	id, err = chain.ParseHash[chain.TxID](given)
+	if err != nil {
+		return id, nil, refuse(http.StatusBadRequest, "txid must be 64 hexadecimal digits")
+	}
+	position, err = r.view.Position(id)
 	if errors.Is(err, query.ErrTxNotFound) {
-		return nil, errLastSeenIsGone // an empty page would pass for the end of the history
+		err = errLastSeenIsGone // an empty page would pass for the end of the history
 	}
-	return position, err
+	return id, position, err
 }
 
-func (r *request) page(entries []query.HistoryEntry) (any, error) {
+func txIDsOf(entries []query.HistoryEntry) []chain.TxID {
 	ids := make([]chain.TxID, len(entries))
 	for i, entry := range entries {
 		ids[i] = entry.TxID
 	}
+	return ids
+}
+
+func (r *request) page(ids []chain.TxID) (any, error) {
 	txs, err := r.view.DetailedTxs(r.ctx, ids)
 	if err != nil {
 		return nil, err

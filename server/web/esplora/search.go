@@ -6,7 +6,7 @@ import (
 	"electrod/internal/chain"
 )
 
-// search is the dashboard's. It needs nothing of the node, and works for any depth of history.
+// search is not Esplora's. It needs nothing of the node, and works for any depth of history.
 func (r *request) search(hash chain.ScriptHash) (any, error) {
 	const shown = 50
 	script := r.view.ScriptID(hash)
@@ -25,7 +25,7 @@ func (r *request) search(hash chain.ScriptHash) (any, error) {
 			return nil, err
 		}
 	}
-	unconfirmed := r.view.LatestUnconfirmed(script, shown+1)
+	unconfirmed := r.view.LatestUnconfirmed(script, chain.TxID{}, shown+1)
 	confirmed, err := r.view.LatestConfirmed(script, nil, shown+1)
 	if err != nil {
 		return nil, err

@@ -1,16 +1,11 @@
 package esplora
 
 import (
-	"bytes"
-	"encoding/hex"
 	"errors"
-	"io"
 	"net/http"
 
 	"electrod/internal/chain"
-	"electrod/internal/size"
 	"electrod/query"
-	"electrod/server/limits"
 )
 
 // txInPath fetches the transaction that the path names.
@@ -20,6 +15,11 @@ func (r *request) txInPath() (query.Tx, error) {
 		return query.Tx{}, err
 	}
 	return r.view.Tx(r.ctx, id)
+}
+
+// lastsWith marks an answer that is settled once a transaction is buried.
+func (r *request) lastsWith(position *query.TxPosition) {
+	r.lasting = position != nil && r.view.IsBuried(position.Height)
 }
 
 // positionInPath finds it without fetching it, and gives nil if it is unconfirmed.
@@ -40,6 +40,7 @@ func (r *request) tx() (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.lastsWith(txs[0].Position)
 	reply := r.newBody(jsonText)
 	return reply, r.writeTx(reply, txs[0])
 }
@@ -50,6 +51,7 @@ func (r *request) txStatus() (any, error) {
 	if err != nil && !errors.Is(err, query.ErrTxNotFound) {
 		return nil, err
 	}
+	r.lastsWith(position)
 	return r.statusOf(position)
 }
 
@@ -58,6 +60,7 @@ func (r *request) txRaw() (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.lastsWith(tx.Position)
 	return tx.Raw, nil
 }
 
@@ -66,21 +69,43 @@ func (r *request) txHex() (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.lastsWith(tx.Position)
 	reply := r.newBody(plainText)
 	reply.hex(tx.Raw)
 	return reply, nil
 }
 
-func (r *request) merkleProof() (any, error) {
+// provable finds a confirmed transaction.
+func (r *request) provable() (query.TxPosition, error) {
 	position, err := r.positionInPath()
+	if errors.Is(err, query.ErrTxNotFound) || (err == nil && position == nil) {
+		err = refuse(http.StatusNotFound, "Transaction not found or is unconfirmed")
+	}
+	if err != nil {
+		return query.TxPosition{}, err
+	}
+	r.lastsWith(position)
+	return *position, nil
+}
+
+func (r *request) merkleProof() (any, error) {
+	position, err := r.provable()
 	if err != nil {
 		return nil, err
 	}
-	if position == nil {
-		return nil, refuse(http.StatusNotFound, "Transaction not found or is unconfirmed")
-	}
-	branch, err := r.view.MerkleBranch(*position)
+	branch, err := r.view.MerkleBranch(position)
 	return map[string]any{"block_height": position.Height, "merkle": branch, "pos": position.Pos}, err
+}
+
+func (r *request) merkleBlock() (any, error) {
+	position, err := r.provable()
+	if err != nil {
+		return nil, err
+	}
+	proof, err := r.view.MerkleBlock(position)
+	reply := r.newBody(plainText)
+	reply.hex(proof)
+	return reply, err
 }
 
 func (r *request) outspend() (any, error) {
@@ -89,12 +114,18 @@ func (r *request) outspend() (any, error) {
 		return nil, err
 	}
 	tx, err := r.txInPath()
+	if errors.Is(err, query.ErrTxNotFound) { // as Esplora has it, and LDK expects
+		return spendJSON{}, nil
+	}
 	if err != nil {
 		return nil, err
 	}
 	spender, err := r.view.Spender(r.ctx, tx, index)
 	if err != nil {
 		return nil, err
+	}
+	if spender != nil {
+		r.lastsWith(spender.Position)
 	}
 	return r.formatSpender(spender)
 }
@@ -109,62 +140,4 @@ func (r *request) outspends() (any, error) {
 		return nil, err
 	}
 	return formatEach(r, spenders, r.formatSpender), nil
-}
-
-func (r *request) broadcast() (any, error) {
-	tx, err := r.txInBody()
-	if err != nil {
-		return nil, err
-	}
-	return text(tx.ID.String()), r.view.Broadcast(r.ctx, tx)
-}
-
-var errNotATx = refuse(http.StatusBadRequest, "the body must be a transaction in hexadecimal")
-
-func (r *request) txInBody() (*chain.Tx, error) {
-	upload, err := r.readUpload()
-	if err == nil {
-		r.meter.Release(size.Bytes(len(upload))) // its pieces
-		err = r.meter.Reserve(query.BroadcastCost(len(upload) / 2))
-	}
-	if errors.Is(err, size.ErrNeverFits) {
-		return nil, refuse(http.StatusRequestEntityTooLarge, "request %v", err)
-	}
-	if err != nil {
-		return nil, err
-	}
-	raw, hexErr := hex.AppendDecode(nil, bytes.TrimSpace(upload))
-	tx, parseErr := chain.ParseTx(raw)
-	if hexErr != nil || parseErr != nil {
-		return nil, errNotATx
-	}
-	return tx, nil
-}
-
-// readUpload reserves memory as the body comes, whatever length it claims: for its pieces, and for their joining.
-func (r *request) readUpload() ([]byte, error) {
-	tooLarge := refuse(http.StatusRequestEntityTooLarge, "request too large (over %s)", r.MaxBody)
-	if size.Bytes(r.http.ContentLength) > r.MaxBody {
-		return nil, tooLarge
-	}
-	var pieces [][]byte
-	var length size.Bytes
-	for length <= r.MaxBody {
-		if err := r.meter.Reserve(2 * limits.Stride); err != nil {
-			return nil, err
-		}
-		r.meter.BeforeWait()
-		r.meter.BeginRead()
-		piece, err := io.ReadAll(io.LimitReader(r.http.Body, limits.Stride))
-		r.meter.EndRead()
-		if err != nil {
-			return nil, errNotATx
-		}
-		if len(piece) == 0 {
-			return bytes.Join(pieces, nil), nil
-		}
-		pieces = append(pieces, piece)
-		length += size.Bytes(len(piece))
-	}
-	return nil, tooLarge
 }

@@ -23,27 +23,6 @@ func withHost(text string) string {
 	return text
 }
 
-func listen(field *string) parser {
-	return trimmed(into(field, func(text string) (string, error) {
-		if text == "" {
-			return "", nil
-		}
-		if len(listItems(text)) > 1 {
-			return "", fmt.Errorf(`%q is several addresses; give one, or "0.0.0.0:PORT" for all of this machine's`, text)
-		}
-		address := withHost(text)
-		port, everywhere := strings.CutPrefix(address, "*:")
-		if everywhere {
-			address = "0.0.0.0:" + port
-		}
-		_, port, err := net.SplitHostPort(address)
-		if err != nil || !isPort(port) {
-			return "", fmt.Errorf(`%q is not an address such as "127.0.0.1:50001", a port, or "" for off`, text)
-		}
-		return address, nil
-	}))
-}
-
 // nodeURL never repeats its input in an error, as that may hold a password.
 func nodeURL(text string) (string, error) {
 	if text == "" {
@@ -81,7 +60,8 @@ func zmqAddress(text string) (string, error) {
 // listItems splits at commas and spaces.
 func listItems(text string) []string { return strings.Fields(strings.ReplaceAll(text, ",", " ")) }
 
-func networks(text string) (list []netip.Prefix, err error) {
+// Networks reads a list of addresses and networks.
+func Networks(text string) (list []netip.Prefix, err error) {
 	for _, item := range listItems(text) {
 		network, err := netip.ParsePrefix(item)
 		addr, addrErr := netip.ParseAddr(item)
@@ -113,16 +93,19 @@ func hostNames(text string) (names []string, err error) {
 	return names, nil
 }
 
-// publicNames takes Electrum's connection strings: host:port:s for TLS, and host:port:t without it.
-func publicNames(text string) ([]string, error) {
-	names := listItems(text)
-	for _, name := range names {
-		address, plain := strings.CutSuffix(name, ":t")
-		address, secure := strings.CutSuffix(address, ":s")
-		host, port, err := net.SplitHostPort(address)
-		if plain == secure || err != nil || host == "" || !isPort(port) {
-			return nil, fmt.Errorf(`%q is not such as "example.org:50002:s" (TLS) or "example.onion:50001:t" (plain)`, name)
+// origins are spelt as browsers send them: in lower case, with no path and no default port.
+func origins(text string) (list []string, err error) {
+	for _, item := range listItems(strings.ToLower(text)) {
+		u, err := url.Parse(item)
+		switch {
+		case item == "*":
+			list = append(list, item)
+		case err != nil || u.Scheme == "" || u.Host == "" || strings.Contains(u.Host, "*"):
+			return nil, fmt.Errorf(`%q is not a site such as "https://wallet.example" or "http://localhost:5173"`, item)
+		default:
+			defaultPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
+			list = append(list, u.Scheme+"://"+strings.TrimSuffix(u.Host, defaultPort))
 		}
 	}
-	return names, nil
+	return list, nil
 }

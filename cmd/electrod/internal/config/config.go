@@ -35,13 +35,19 @@ type Config struct {
 		Peers    []string
 	}
 	Listen struct {
-		TCP, TLS, WS, WSS, HTTP string
-		Public                  []string
+		TCP, TLS, WS, WSS, HTTP []Listener
+		Public                  []string // see PublicNames
 		Drain                   time.Duration
 	}
+	Discovery struct {
+		Enabled, Announce bool
+		Seeds             []string
+		TorProxy          string
+	}
 	HTTP struct {
-		AllowedHosts           []string
-		Password, PasswordFile string
+		AllowedHosts, AllowedOrigins []string
+		OpenAPI                      bool
+		Password, PasswordFile       string
 	}
 	TLS   struct{ CertFile, KeyFile string }
 	Index struct {
@@ -71,8 +77,9 @@ type Config struct {
 	// Warnings are about input that was ignored, or that looks like a slip.
 	Warnings []string
 
-	blocksDirGiven bool       // if only as ""
-	firstFallback  NodeAccess // which flags and variables can also set
+	digests        map[string][32]byte // of each key as it was given, which may be a password
+	blocksDirGiven bool                // if only as ""
+	firstFallback  NodeAccess          // which flags and variables can also set
 }
 
 // MinMemory is the least in which electrod can work.
@@ -113,7 +120,7 @@ func (c *Config) finish() error {
 		return err
 	}
 	c.finishPruning()
-	return nil
+	return c.finishDiscovery()
 }
 
 // CookieFiles lists where the node's cookie may be, best first.

@@ -40,6 +40,7 @@ func mustLoad(t *testing.T, file string, env []string, args ...string) *Config {
 	if err != nil {
 		t.Fatalf("%q: %v", file, err)
 	}
+	c.digests = nil // which differ with the spelling
 	return c
 }
 
@@ -58,7 +59,7 @@ func TestDefaultsFindALocalNode(t *testing.T) {
 		"/home/user/.bitcoin/signet/.cookie":      c.CookieFiles()[0],
 		"/home/user/.local/share/electrod/signet": c.DataDir,
 		"1.0 GiB": c.Memory,
-		"{127.0.0.1:50001 127.0.0.1:50002   127.0.0.1:50080 [] 0s}": c.Listen,
+		"{[{tcp 127.0.0.1:50001 false}] [{tcp 127.0.0.1:50002 false}] [] [] [{tcp 127.0.0.1:50080 false}] [] 0s}": c.Listen,
 		"100": c.Index.UndoBlocks,
 		"1":   c.Index.BackgroundJobs,
 	} {
@@ -77,7 +78,7 @@ func TestAFlagBeatsAVariableBeatsTheFile(t *testing.T) {
 		"ELECTROD_MEMORY=200MiB", "ELECTROD_INDEX_UNDO_BLOCKS=2", "ELECTROD_LISTEN_TLS=", "ELECTROD_NODE_ULR=x", "OTHER=1",
 	}
 	c := mustLoad(t, file, env, "--index.undo_blocks", "3")
-	if c.Banner != "file" || c.Memory != 200*size.MiB || c.Index.UndoBlocks != 3 || c.Listen.TLS != "" {
+	if c.Banner != "file" || c.Memory != 200*size.MiB || c.Index.UndoBlocks != 3 || c.Listen.TLS != nil {
 		t.Errorf("got %+v", c)
 	}
 	if fmt.Sprint(c.Warnings) != "[ELECTROD_NODE_ULR is not a setting; did you mean ELECTROD_NODE_URL?]" {
@@ -100,9 +101,10 @@ func TestSettingsAsPeopleWriteThem(t *testing.T) {
 		"memory = '2GiB'\n[index]\nundo_blocks = 7": {
 			"\ufeffmemory = '2GiB'\r\n[index]\r\nundo_blocks = '7'\r\n", "memory = '2g'\nindex = { undo_blocks = 7 }",
 			"\xff\xfe" + strings.Join(strings.Split("memory='2G'\r\nindex.undo_blocks=7", ""), "\x00") + "\x00"},
-		`listen.tcp = "0.0.0.0:1"`:           {`listen.tcp = "*:1"`, `listen.tcp = ["0.0.0.0:1"]`},
-		`data_dir = "/home/user/x"`:          {`data_dir = "~/x"`},
-		`node.zmq = "tcp://127.0.0.1:28332"`: {`node.zmq = "127.0.0.1:28332"`, "node.zmq = 28332"},
+		`listen.tcp = "0.0.0.0:1"`:                             {`listen.tcp = "*:1"`, `listen.tcp = ["0.0.0.0:1"]`},
+		`listen.tcp = ["[::1]:1", "untrusted:2", "unix:/a b"]`: {`listen.tcp = " [::1]:1 [::1]:1, Untrusted: 2,UNIX:/a b,"`},
+		`data_dir = "/home/user/x"`:                            {`data_dir = "~/x"`},
+		`node.zmq = "tcp://127.0.0.1:28332"`:                   {`node.zmq = "127.0.0.1:28332"`, "node.zmq = 28332"},
 		"[node]\nuser = 'me'\npassword = ' p#ss w@rd'": {
 			"[node]\nuser = 'me'\npassword_file = '" + secret + "'", `node.url = "me:%20p%23ss%20w@rd@127.0.0.1"`},
 	} {
@@ -149,5 +151,12 @@ func TestTheReferenceListsEverySetting(t *testing.T) {
 	}
 	if !strings.Contains(readProjectFile(t, "docs/configuration.md"), want+"\n") {
 		t.Errorf("docs/configuration.md must hold this table:\n%s", want)
+	}
+}
+
+func TestAListsFlagMayBeRepeated(t *testing.T) {
+	c := mustLoad(t, "", nil, "--listen.tcp", "[::1]:1", "--listen.tcp", "untrusted:2")
+	if got := fmt.Sprint(c.Listen.TCP); got != "[{tcp [::1]:1 false} {tcp 127.0.0.1:2 true}]" {
+		t.Errorf("got %s", got)
 	}
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -30,7 +31,7 @@ func AddFlags(flags *pflag.FlagSet) {
 	help := "read settings from this TOML `FILE` (default " + SystemFile + `, if it exists; "" for none)`
 	flags.Var(new(flagValue), configFlag, help)
 	for _, s := range new(Config).Settings() {
-		flags.Var(&flagValue{text: s.Default}, s.Flag(), s.Help)
+		flags.Var(&flagValue{text: s.Default, isList: s.isList}, s.Flag(), s.Help)
 		if s.isSwitch {
 			flags.Lookup(s.Flag()).NoOptDefVal = "true"
 		}
@@ -41,6 +42,7 @@ func AddFlags(flags *pflag.FlagSet) {
 // error to Load, since pflag's would repeat the value, which may be a password.
 type flagValue struct {
 	text            string
+	isList          bool
 	given, repeated bool
 }
 
@@ -48,7 +50,9 @@ func (f *flagValue) String() string { return f.text }
 func (f *flagValue) Type() string   { return "string" }
 
 func (f *flagValue) Set(text string) error {
-	if f.given && text != f.text {
+	if f.given && f.isList {
+		text = f.text + "," + text
+	} else if f.given && text != f.text {
 		f.repeated = true
 	}
 	f.given = true
@@ -59,7 +63,7 @@ func (f *flagValue) Set(text string) error {
 func refuseRepeats(flags *pflag.FlagSet) (err error) {
 	flags.Visit(func(flag *pflag.Flag) {
 		if value, ok := flag.Value.(*flagValue); ok && value.repeated {
-			err = fmt.Errorf("--%s is given more than once; give it once, with commas if it takes a list", flag.Name)
+			err = fmt.Errorf("--%s is given more than once; give it once", flag.Name)
 		}
 	})
 	return err
@@ -81,7 +85,7 @@ func Load(flags *pflag.FlagSet, m Machine) (*Config, error) {
 	if err := refuseRepeats(flags); err != nil {
 		return nil, err
 	}
-	c := new(Config)
+	c := &Config{digests: map[string][32]byte{}}
 	settings := c.Settings()
 	env := map[string]string{}
 	for _, pair := range m.Environ {
@@ -116,6 +120,7 @@ func Load(flags *pflag.FlagSet, m Machine) (*Config, error) {
 			values[s.Key] = given{value{text: flags.Lookup(s.Flag()).Value.String()}, "--" + s.Flag()}
 		}
 		v := cmp.Or(values[s.Key], given{value{text: s.Default}, s.Key})
+		c.digests[s.Key] = sha256.Sum256([]byte(v.text))
 		if err := s.parse(v.value); err != nil {
 			return nil, fmt.Errorf("%s: %w", v.origin, err)
 		}

@@ -51,7 +51,6 @@ func TestAdviceIsChosenByTheCause(t *testing.T) {
 		"; a note":                               "a comment starts with #",
 		"banner = 'caf\xe9'":                     "save the file as UTF-8",
 		"memory = 1\nmemory = 2":                 "already defined",
-		"listen.tcp = ['[::1]:1', '1']":          `give one, or "0.0.0.0:PORT" for all of this machine's`,
 		"listen.public = 'example.org:1'":        `"example.onion:50001:t" (plain)`,
 	} {
 		_, err := load(t, file, nil)
@@ -94,7 +93,7 @@ func TestEveryKeyOfTheMigrationPageLeadsToItsSetting(t *testing.T) {
 
 func TestARepeatedFlagIsAnError(t *testing.T) {
 	_, err := load(t, "", nil, "--http.password", "hunter2", "--http.password=hunter3")
-	const want = "--http.password is given more than once; give it once, with commas if it takes a list"
+	const want = "--http.password is given more than once; give it once"
 	if fmt.Sprint(err) != want {
 		t.Errorf("got %v", err)
 	}

@@ -36,7 +36,7 @@ func (c *Config) pruningSettings() []Setting {
 			Help: "where pruned blocks come from: off, node (it asks its peers) or peers (electrod dials some)"},
 		{Key: "pruning.fetch_for", Default: "trusted", parse: oneOf(&p.FetchFor, TrustedClients, Everyone),
 			Help: "which clients may have pruned blocks fetched: trusted or everyone"},
-		{Key: "pruning.peers", parse: into(&p.Peers, peerAddresses),
+		{Key: "pruning.peers", parse: into(&p.Peers, peerAddresses), isList: true,
 			Help: "the only peers to dial (default: some that the node has heard of)"},
 	}
 }

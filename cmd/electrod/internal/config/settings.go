@@ -15,6 +15,7 @@ type Setting struct {
 	Help     string
 	parse    parser
 	isSwitch bool // its flag alone means true
+	isList   bool // its flag may be repeated
 }
 
 // Settings lists every key, bound to c's fields.
@@ -25,6 +26,7 @@ func (c *Config) Settings() []Setting {
 		c.firstFallback.fallbackSettings(),
 		c.pruningSettings(),
 		c.listenSettings(),
+		c.discoverySettings(),
 		c.httpSettings(),
 		c.tlsSettings(),
 		c.indexSettings(),
@@ -69,18 +71,18 @@ func (c *Config) nodeSettings() []Setting {
 
 func (c *Config) listenSettings() []Setting {
 	return []Setting{
-		{Key: "listen.tcp", Default: "127.0.0.1:50001", parse: listen(&c.Listen.TCP),
+		{Key: "listen.tcp", Default: "127.0.0.1:50001", parse: listeners(&c.Listen.TCP), isList: true,
 			Help: `Electrum protocol in plain text; "" turns it off`},
-		{Key: "listen.tls", Default: "127.0.0.1:50002", parse: listen(&c.Listen.TLS),
+		{Key: "listen.tls", Default: "127.0.0.1:50002", parse: listeners(&c.Listen.TLS), isList: true,
 			Help: `Electrum protocol over TLS; "" turns it off`},
-		{Key: "listen.ws", parse: listen(&c.Listen.WS),
+		{Key: "listen.ws", parse: listeners(&c.Listen.WS), isList: true,
 			Help: "Electrum protocol over WebSocket"},
-		{Key: "listen.wss", parse: listen(&c.Listen.WSS),
+		{Key: "listen.wss", parse: listeners(&c.Listen.WSS), isList: true,
 			Help: "Electrum protocol over WebSocket and TLS"},
-		{Key: "listen.http", Default: "127.0.0.1:50080", parse: listen(&c.Listen.HTTP),
+		{Key: "listen.http", Default: "127.0.0.1:50080", parse: listeners(&c.Listen.HTTP), isList: true,
 			Help: `HTTP; "" turns it off`},
-		{Key: "listen.public", parse: into(&c.Listen.Public, publicNames),
-			Help: "names by which wallets reach this server, for the dashboard to show, such as example.onion:50001:t"},
+		{Key: "listen.public", parse: into(&c.Listen.Public, publicNames), isList: true,
+			Help: "names by which wallets reach this server, for the dashboard and peers, such as example.onion:50001:t"},
 		{Key: "listen.drain", parse: optional(duration(&c.Listen.Drain)),
 			Help: "how long to go on serving after SIGTERM, while /readyz fails (default: not at all)"},
 	}
@@ -88,8 +90,12 @@ func (c *Config) listenSettings() []Setting {
 
 func (c *Config) httpSettings() []Setting {
 	return []Setting{
-		{Key: "http.allowed_hosts", parse: into(&c.HTTP.AllowedHosts, hostNames),
+		{Key: "http.allowed_hosts", parse: into(&c.HTTP.AllowedHosts, hostNames), isList: true,
 			Help: "names by which HTTP may be reached, besides localhost and IP addresses; * allows any"},
+		{Key: "http.allowed_origins", parse: into(&c.HTTP.AllowedOrigins, origins), isList: true,
+			Help: "web sites whose pages may use /api, such as https://wallet.example; * allows any"},
+		{Key: "http.open_api", Default: "false", parse: trimmed(into(&c.HTTP.OpenAPI, boolean)), isSwitch: true,
+			Help: "let /api be used without http.password, which then locks only the rest"},
 		{Key: "http.password", parse: password(&c.HTTP.Password),
 			Help: "password for HTTP, with any user name (default: none)"},
 		{Key: "http.password_file", parse: path(&c.HTTP.PasswordFile),
@@ -156,9 +162,9 @@ func (c *Config) limitsSettings() []Setting {
 			Help: "seconds of work that an untrusted address earns each second"},
 		{Key: "limits.work_burst", Default: "2m", parse: duration(&l.WorkBurst),
 			Help: "work that an untrusted address can save up"},
-		{Key: "limits.trusted", Default: "127.0.0.0/8,::1", parse: into(&l.Trusted, networks),
+		{Key: "limits.trusted", Default: "127.0.0.0/8,::1", parse: into(&l.Trusted, Networks), isList: true,
 			Help: "networks exempt from the connection and work quotas"},
-		{Key: "limits.proxies", parse: into(&l.Proxies, networks),
+		{Key: "limits.proxies", parse: into(&l.Proxies, Networks), isList: true,
 			Help: "networks whose Electrum connections start with a PROXY header"},
 	}
 }

@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
 	"path/filepath"
 
@@ -9,14 +8,19 @@ import (
 	"electrod/server/certs"
 )
 
-func (d *Daemon) usesTLS() bool { return d.config.Listen.TLS != "" || d.config.Listen.WSS != "" }
+func (d *Daemon) usesTLS() bool { return len(d.config.Listen.TLS)+len(d.config.Listen.WSS) > 0 }
 
 // certificateFiles are the configured ones, or where the self-signed pair is kept.
 func certificateFiles(c *config.Config) (certFile, keyFile string) {
-	dir := filepath.Join(c.DataDir, "tls")
-	certFile = cmp.Or(c.TLS.CertFile, filepath.Join(dir, "cert.pem"))
-	keyFile = cmp.Or(c.TLS.KeyFile, filepath.Join(dir, "key.pem"))
-	return certFile, keyFile
+	if c.TLS.CertFile != "" {
+		return c.TLS.CertFile, c.TLS.KeyFile
+	}
+	return keptCertificate(c.DataDir)
+}
+
+// keptCertificate names the pair in a data directory or a snapshot.
+func keptCertificate(dir string) (certFile, keyFile string) {
+	return filepath.Join(dir, "tls", "cert.pem"), filepath.Join(dir, "tls", "key.pem")
 }
 
 // loadConfiguredCertificate does nothing unless one is configured and a port needs it.
@@ -30,10 +34,10 @@ func (d *Daemon) loadConfiguredCertificate() error {
 // loadSelfSignedCertificate does nothing unless a port needs a certificate and none is
 // configured. It may write to the data directory, so the index must be open.
 func (d *Daemon) loadSelfSignedCertificate(ctx context.Context) error {
-	if !d.usesTLS() || d.config.TLS.CertFile != "" {
+	if !d.usesTLS() || d.current.Load().TLS.CertFile != "" {
 		return nil
 	}
-	certFile, keyFile := certificateFiles(d.config)
+	certFile, keyFile := keptCertificate(d.config.DataDir)
 	ensure := func(context.Context) error { return certs.EnsureSelfSigned(certFile, keyFile) }
 	if err := d.retryWhenFull(ctx, ensure); err != nil {
 		return err

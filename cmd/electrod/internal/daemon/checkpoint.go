@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"electrod/cmd/electrod/internal/admin"
 	"electrod/internal/disk"
 	"electrod/internal/wait"
 	"electrod/store"
@@ -24,17 +25,8 @@ const checkpointSocket = "checkpoint.sock"
 
 type checkpointReply struct{ Dir, Error string } // Dir is inside the data directory
 
-// socketPath goes through the open directory if its name is too long for a socket's address.
-func socketPath(dataDir *os.File) string {
-	path := filepath.Join(dataDir.Name(), checkpointSocket)
-	if len(path) < 100 {
-		return path
-	}
-	return fmt.Sprintf("/proc/self/fd/%d/%s", dataDir.Fd(), checkpointSocket)
-}
-
 func (d *Daemon) serveCheckpoints(ctx context.Context) {
-	path := socketPath(d.lock)
+	path := admin.SocketPath(d.lock, checkpointSocket)
 	_ = os.Remove(path) // left by a kill
 	listener, err := net.Listen("unix", path)
 	if err != nil {
@@ -127,7 +119,7 @@ func (d *Daemon) borrowCheckpoint(ctx context.Context) (dir string, release func
 		return "", nil, err
 	}
 	defer dataDir.Close()
-	conn, err := net.Dial("unix", socketPath(dataDir))
+	conn, err := net.Dial("unix", admin.SocketPath(dataDir, checkpointSocket))
 	if err != nil {
 		const cure = "wait until it is serving, or stop it"
 		return "", nil, fmt.Errorf("the electrod that is using %s takes no snapshots yet; %s", d.config.DataDir, cure)

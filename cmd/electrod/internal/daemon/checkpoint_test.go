@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"electrod/cmd/electrod/internal/admin"
 	"electrod/internal/chain"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/rigtest"
@@ -36,7 +37,7 @@ func TestTheCheckpointSocketOutlastsAFailureToAccept(t *testing.T) {
 	check(t, err)
 	defer d.close()
 	check(t, d.reachTip(t.Context(), nil))
-	listener, err := net.Listen("unix", socketPath(d.lock))
+	listener, err := net.Listen("unix", admin.SocketPath(d.lock, checkpointSocket))
 	check(t, err)
 
 	ctx, cancel := context.WithCancel(rigtest.Context(t))

@@ -21,6 +21,9 @@ import (
 	"electrod/node/peers"
 	"electrod/server"
 	"electrod/server/certs"
+	"electrod/server/discovery"
+	"electrod/server/limits"
+	"electrod/server/web"
 	"electrod/store"
 	"electrod/sync/live"
 	"electrod/sync/view"
@@ -28,11 +31,13 @@ import (
 
 // Daemon is one run of one subcommand.
 type Daemon struct {
-	config  *config.Config
+	config  *config.Config                // as at the start
+	current atomic.Pointer[config.Config] // as last reloaded
 	version string
 	plan    plan
 
 	log      *slog.Logger
+	logLevel slog.LevelVar
 	display  *progress.Display
 	progress progress.Tracker
 	metrics  *prometheus.Registry
@@ -52,7 +57,10 @@ type Daemon struct {
 	draining      atomic.Bool
 	watchdog      watchdog
 	certificate   *certs.Keeper
+	limiter       *limits.Limiter
 	server        *server.Server
+	web           *web.Server
+	internet      discovery.Internet
 	follower      atomic.Pointer[live.Follower]
 
 	lock      *os.File // of the data directory
@@ -71,13 +79,17 @@ func New(c *config.Config, version string, stderr io.Writer) *Daemon {
 		display: progress.NewDisplay(stderr),
 		metrics: prometheus.NewRegistry(),
 	}
-	d.log = newLogger(c, d.display)
+	d.current.Store(c)
+	d.logLevel.Set(c.Log.Level)
+	d.log = newLogger(c.Log.Format, &d.logLevel, d.display)
+	d.internet = discovery.RealInternet{TorProxy: c.Discovery.TorProxy}
 	d.troubles = status.NewTroubles(d.log)
 	d.rechecks.wake = make(chan struct{}, 1)
 	for _, warning := range c.Warnings {
 		d.log.Warn(warning)
 	}
-	d.node = newNodeClient(c)
+	nodes := nodeOptions(c)
+	d.node = node.New(nodes[0], nodes[1:]...)
 	d.failover = node.NewFailover(d.node, d.anchor, d.log)
 	d.setUpFetching()
 	d.txs = node.NewTxFetcher(d.node, d.plan.rawBlockCache)
@@ -87,9 +99,9 @@ func New(c *config.Config, version string, stderr io.Writer) *Daemon {
 	return d
 }
 
-func newLogger(c *config.Config, out io.Writer) *slog.Logger {
-	options := &slog.HandlerOptions{Level: c.Log.Level}
-	if c.Log.Format == "json" {
+func newLogger(format string, level slog.Leveler, out io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: level}
+	if format == "json" {
 		return slog.New(slog.NewJSONHandler(out, options))
 	}
 	return slog.New(slog.NewTextHandler(out, options))

@@ -223,17 +223,24 @@ func (d *Daemon) examineZMQ(ctx context.Context) status.Finding {
 	if !complete {
 		return d.adviseOnZMQ(ctx)
 	}
+	if err := dialZMQ(ctx, address); err != nil {
+		const cure = "set node.zmq, or have the node publish on an address that this machine can reach"
+		return aboutZMQ.warn("%s cannot be reached (%v); %s", address, err, cure)
+	}
+	return aboutZMQ.fine("%s", address)
+}
+
+// dialZMQ tells what libzmq does not: whether anything listens there.
+func dialZMQ(ctx context.Context, address string) error {
 	network, target, _ := strings.Cut(address, "://")
 	if network == "ipc" {
 		network = "unix"
 	}
-	conn, err := net.DialTimeout(network, target, 5*time.Second)
+	conn, err := (&net.Dialer{Timeout: 5 * time.Second}).DialContext(ctx, network, target)
 	if err != nil {
-		const cure = "set node.zmq, or have the node publish on an address that this machine can reach"
-		return aboutZMQ.warn("%s cannot be reached (%v); %s", address, err, cure)
+		return err
 	}
-	_ = conn.Close()
-	return aboutZMQ.fine("%s", address)
+	return conn.Close()
 }
 
 func (d *Daemon) adviseOnZMQ(ctx context.Context) status.Finding {

@@ -2,14 +2,19 @@ package daemon
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
+	"os"
+	"strings"
 	"sync"
 	"syscall"
 
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
+	"electrod/cmd/electrod/internal/config"
+	"electrod/internal/status"
 	"electrod/server"
 	"electrod/server/limits"
 	"electrod/server/web"
@@ -17,15 +22,15 @@ import (
 
 // port is one key of [listen], and what answers there.
 type port struct {
-	name    string
-	address string // "" if the port is off
-	serve   func(net.Listener)
+	name      string
+	listeners []config.Listener
+	serve     func(context.Context, net.Listener)
 }
 
 // listen binds every port before it serves any, so that a busy one is the only thing said.
 func (d *Daemon) listen(ctx context.Context, tasks *sync.WaitGroup, services *services) error {
-	limiter := limits.New(d.limitsConfig(), d.log)
-	d.server = server.New(services.electrum, limiter, d.serverConfig(), d.log)
+	d.server = server.New(services.electrum, d.limiter, serverConfig(d.config), d.log)
+	d.web = web.NewServer(d.webConfig(d.config, services))
 	d.metrics.MustRegister(
 		statusMetrics(d.status),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
@@ -34,16 +39,23 @@ func (d *Daemon) listen(ctx context.Context, tasks *sync.WaitGroup, services *se
 
 	var servers []func()
 	var bound []any
-	for _, p := range d.ports(ctx, limiter, services) {
-		if p.address == "" {
-			continue
+	for _, p := range d.ports() {
+		var addresses []string
+		for _, l := range p.listeners {
+			socket, err := p.bind(ctx, l)
+			if err != nil {
+				return err
+			}
+			clients := ctx
+			if l.Untrusted {
+				clients = limits.Distrust(ctx)
+			}
+			servers = append(servers, func() { p.serve(clients, socket) })
+			addresses = append(addresses, socket.Addr().String())
 		}
-		socket, err := p.bind(ctx)
-		if err != nil {
-			return err
+		if addresses != nil {
+			bound = append(bound, p.name, strings.Join(addresses, ","))
 		}
-		servers = append(servers, func() { p.serve(socket) })
-		bound = append(bound, p.name, socket.Addr().String())
 	}
 	for _, serve := range servers {
 		tasks.Go(serve)
@@ -52,45 +64,64 @@ func (d *Daemon) listen(ctx context.Context, tasks *sync.WaitGroup, services *se
 	return nil
 }
 
-func (d *Daemon) ports(ctx context.Context, limiter *limits.Limiter, services *services) []port {
-	serveElectrum := func(l server.Listener) func(net.Listener) {
-		return func(socket net.Listener) {
-			l.Listener = socket
-			d.server.Serve(ctx, l)
+func (d *Daemon) ports() []port {
+	listen := &d.config.Listen
+	serveElectrum := func(tls *tls.Config, webSocket bool) func(context.Context, net.Listener) {
+		return func(ctx context.Context, socket net.Listener) {
+			d.server.Serve(ctx, server.Listener{Listener: socket, TLS: tls, WebSocket: webSocket})
 		}
 	}
-	serveHTTP := func(socket net.Listener) {
-		guarded := limiter.Guard(ctx, socket, d.plan.webDescriptors)
-		if err := web.Serve(ctx, guarded, d.webConfig(services)); err != nil {
+	serveHTTP := func(ctx context.Context, socket net.Listener) {
+		guarded := d.limiter.Guard(ctx, socket, max(4, d.plan.webDescriptors/len(listen.HTTP)))
+		if err := d.web.Serve(ctx, guarded); err != nil {
 			d.log.Error("the HTTP listener has failed", "reason", err)
 		}
 	}
-	listen := &d.config.Listen
 	return []port{
-		{"tcp", listen.TCP, serveElectrum(server.Listener{})},
-		{"tls", listen.TLS, serveElectrum(server.Listener{TLS: d.certificate.Config()})},
-		{"ws", listen.WS, serveElectrum(server.Listener{WebSocket: true})},
-		{"wss", listen.WSS, serveElectrum(server.Listener{TLS: d.certificate.Config(), WebSocket: true})},
+		{"tcp", listen.TCP, serveElectrum(nil, false)},
+		{"tls", listen.TLS, serveElectrum(d.certificate.Config(), false)},
+		{"ws", listen.WS, serveElectrum(nil, true)},
+		{"wss", listen.WSS, serveElectrum(d.certificate.Config(), true)},
 		{"http", listen.HTTP, serveHTTP},
 	}
 }
 
-// bind opens the port until ctx ends.
-func (p port) bind(ctx context.Context) (net.Listener, error) {
-	socket, err := net.Listen("tcp", p.address)
+// bind opens one of the port's addresses until ctx ends.
+func (p port) bind(ctx context.Context, l config.Listener) (net.Listener, error) {
+	if l.Network == "unix" {
+		removeDeadSocket(l.Address)
+	}
+	socket, err := net.Listen(l.Network, l.Address)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		const busy = "%s is already in use; stop the program that listens there, or change listen.%s"
-		return nil, fmt.Errorf(busy, p.address, p.name)
+		return nil, fmt.Errorf(busy, l.Address, p.name)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w; change listen.%s", err, p.name)
 	}
 	context.AfterFunc(ctx, func() { _ = socket.Close() })
+	if l.Network == "unix" { // as open as loopback is; its directory decides who gets to it
+		return socket, os.Chmod(l.Address, 0o666)
+	}
 	return socket, nil
 }
 
-func (d *Daemon) limitsConfig() limits.Config {
-	l := &d.config.Limits
+// removeDeadSocket clears what a kill has left, and no other kind of file.
+func removeDeadSocket(path string) {
+	info, err := os.Lstat(path)
+	if err != nil || info.Mode().Type() != os.ModeSocket {
+		return
+	}
+	conn, err := net.Dial("unix", path)
+	if err == nil {
+		_ = conn.Close()
+	} else if errors.Is(err, syscall.ECONNREFUSED) {
+		_ = os.Remove(path)
+	}
+}
+
+func (d *Daemon) limitsConfig(c *config.Config) limits.Config {
+	l := &c.Limits
 	return limits.Config{
 		Memory:                d.plan.clients,
 		Descriptors:           d.plan.clientDescriptors,
@@ -102,8 +133,8 @@ func (d *Daemon) limitsConfig() limits.Config {
 	}
 }
 
-func (d *Daemon) serverConfig() server.Config {
-	l := &d.config.Limits
+func serverConfig(c *config.Config) server.Config {
+	l := &c.Limits
 	return server.Config{
 		MaxLine:          l.MaxLine,
 		Proxies:          l.Proxies,
@@ -111,4 +142,33 @@ func (d *Daemon) serverConfig() server.Config {
 		IdleTimeout:      l.IdleTimeout,
 		WriteTimeout:     l.WriteTimeout,
 	}
+}
+
+// listenStatus leaves out Unix sockets, which no wallet can use.
+func (d *Daemon) listenStatus() status.Listen {
+	l := &d.config.Listen
+	s := status.Listen{
+		TCP: widest(l.TCP), TLS: widest(l.TLS), Ports: []status.Port{},
+		Fingerprint: d.certificate.Fingerprint(), Public: d.current.Load().PublicNames(),
+	}
+	for _, p := range []port{{name: "tls", listeners: l.TLS}, {name: "tcp", listeners: l.TCP},
+		{name: "wss", listeners: l.WSS}, {name: "ws", listeners: l.WS}} {
+		for _, listener := range p.listeners {
+			if listener.Network == "tcp" {
+				s.Ports = append(s.Ports, status.Port{Kind: p.name, Address: listener.Address})
+			}
+		}
+	}
+	return s
+}
+
+// widest prefers an address that other machines can reach.
+func widest(listeners []config.Listener) string {
+	for _, l := range listeners {
+		host, _, _ := net.SplitHostPort(l.Address)
+		if l.Network == "tcp" && !status.IsLoopback(host) {
+			return l.Address
+		}
+	}
+	return config.FirstTCP(listeners)
 }

@@ -13,7 +13,8 @@ import (
 
 const aboutFallback subject = "fallback"
 
-func newNodeClient(c *config.Config) *node.Client {
+// nodeOptions has the first node, and then the fallbacks.
+func nodeOptions(c *config.Config) []node.Options {
 	options := func(n config.NodeAccess) node.Options {
 		return node.Options{
 			URL: n.URL, Network: c.Network, Timeout: c.Node.Timeout, User: n.User, Password: n.Password, ZMQ: n.ZMQ,
@@ -21,14 +22,14 @@ func newNodeClient(c *config.Config) *node.Client {
 	}
 	first := options(c.Node.NodeAccess)
 	first.CookieFiles = c.CookieFiles()
-	var fallbacks []node.Options
+	nodes := []node.Options{first}
 	for _, n := range c.Fallbacks {
 		fallback := options(n)
 		fallback.CookieFiles = []string{n.CookieFile}
 		fallback.Fallback = true
-		fallbacks = append(fallbacks, fallback)
+		nodes = append(nodes, fallback)
 	}
-	return node.New(first, fallbacks...)
+	return nodes
 }
 
 func (d *Daemon) closeNodes() {

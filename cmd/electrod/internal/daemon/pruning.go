@@ -91,7 +91,7 @@ func (d *Daemon) renewHold(ctx context.Context, n *node.Client, held *chain.Heig
 
 // hasOtherBlockSource reports whether the settings name anywhere to get what the node has pruned.
 func (d *Daemon) hasOtherBlockSource() bool {
-	return d.config.Pruning.Fetch != config.FetchOff || len(d.config.Fallbacks) > 0
+	return d.config.Pruning.Fetch != config.FetchOff || len(d.current.Load().Fallbacks) > 0
 }
 
 // indexedHeight is 0 if there is no index.

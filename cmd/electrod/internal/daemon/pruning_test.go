@@ -40,7 +40,7 @@ func serveUntilKilled(v victim) {
 	rpc := &rig.RPC{Network: chain.Regtest, Addr: v.NodeAddr, CookieFile: v.CookieFile}
 	d, err := newDaemon(managed(v.Dir, rpc), io.Discard)
 	must(err)
-	must(d.Serve(context.Background()))
+	must(d.Serve(context.Background(), Reloads{}))
 }
 
 func killAfter(t *testing.T, v victim, delay time.Duration) {

@@ -26,6 +26,7 @@ const (
 type rechecks struct {
 	wake     chan struct{}
 	calls    atomic.Bool                     // the node's whitelist may have changed
+	zmqDown  atomic.Bool                     // its address cannot be reached
 	badBlock atomic.Pointer[chain.BlockHash] // that the node could not give a wallet
 }
 
@@ -90,6 +91,9 @@ func (d *Daemon) recheckNode(ctx context.Context, settled bool) {
 		}
 	}
 	d.recheckBadBlock(ctx)
+	if address, _, err := d.node.ZMQEndpoint(ctx); err == nil {
+		d.rechecks.zmqDown.Store(address != "" && dialZMQ(ctx, address) != nil)
+	}
 }
 
 func (d *Daemon) recheckCalls(ctx context.Context) {

@@ -10,6 +10,7 @@ import (
 
 	"electrod/internal/chain"
 	"electrod/internal/disk"
+	"electrod/server/certs"
 	"electrod/store"
 	"electrod/store/backup"
 )
@@ -54,6 +55,10 @@ func (d *Daemon) installSnapshot(ctx context.Context, dir string) error {
 		return err
 	}
 
+	if err := d.restoreCertificate(dir); err != nil {
+		return err
+	}
+
 	draft := filepath.Join(d.config.DataDir, "restoring")
 	err = manifest.Extract(ctx, dir, draft, &d.progress)
 	if errors.Is(err, backup.ErrAltered) || errors.Is(err, store.ErrDamaged) {
@@ -66,6 +71,24 @@ func (d *Daemon) installSnapshot(ctx context.Context, dir string) error {
 		return err
 	}
 	return os.RemoveAll(draft)
+}
+
+// restoreCertificate takes the snapshot's, if it has one and the data directory has none.
+func (d *Daemon) restoreCertificate(dir string) error {
+	carried, _ := keptCertificate(dir)
+	if _, err := os.Stat(carried); errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	certFile, keyFile := keptCertificate(d.config.DataDir)
+	if _, err := os.Stat(certFile); err == nil {
+		d.log.Info("keeping the TLS certificate that data_dir has; delete it first to get the snapshot's", "file", certFile)
+		return nil
+	}
+	pair, err := certs.ReadPair(keptCertificate(dir))
+	if err != nil {
+		return fmt.Errorf("%w; delete them to restore without a certificate", err)
+	}
+	return pair.Write(certFile, keyFile)
 }
 
 func (d *Daemon) checkNodeHasTip(ctx context.Context, manifest *backup.Manifest) error {

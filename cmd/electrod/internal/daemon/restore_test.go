@@ -35,7 +35,7 @@ func indexAndSnapshot(t *testing.T) (s setup, snapshot string) {
 	s = setup{dir: t.TempDir(), node: &sim.RPC}
 	snapshot = t.TempDir()
 	check(t, quietDaemon(t, s).Index(t.Context()))
-	check(t, quietDaemon(t, s).Snapshot(t.Context(), snapshot))
+	check(t, quietDaemon(t, s).Snapshot(t.Context(), snapshot, false))
 	return s, snapshot
 }
 

@@ -5,13 +5,15 @@ import (
 	"errors"
 	"sync"
 
+	"electrod/cmd/electrod/internal/admin"
 	"electrod/internal/progress"
 	"electrod/internal/wait"
+	"electrod/server/limits"
 )
 
 // Serve indexes, follows the node and answers wallets until ctx ends. The ports
 // are open from the start, so that a wallet is told what electrod is waiting for.
-func (d *Daemon) Serve(signalled context.Context) error {
+func (d *Daemon) Serve(signalled context.Context, reloads Reloads) error {
 	ctx, stop := context.WithCancel(context.WithoutCancel(signalled))
 	defer stop()
 	forgetSignal := context.AfterFunc(signalled, func() {
@@ -19,7 +21,7 @@ func (d *Daemon) Serve(signalled context.Context) error {
 		stop()
 	})
 	defer forgetSignal()
-	err := d.run(ctx, d.serve)
+	err := d.run(ctx, func(ctx context.Context, tasks *sync.WaitGroup) error { return d.serve(ctx, tasks, reloads) })
 	if errors.Is(err, context.Canceled) {
 		d.log.Info("stopped")
 		return nil
@@ -29,7 +31,7 @@ func (d *Daemon) Serve(signalled context.Context) error {
 
 // drain goes on serving for a while with /readyz failing, so that a proxy can send new wallets elsewhere.
 func (d *Daemon) drain(ctx context.Context) {
-	pause := d.config.Listen.Drain
+	pause := d.current.Load().Listen.Drain
 	if pause == 0 || d.ready() != nil {
 		return
 	}
@@ -38,7 +40,7 @@ func (d *Daemon) drain(ctx context.Context) {
 	_ = wait.Sleep(ctx, pause)
 }
 
-func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup) error {
+func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup, reloads Reloads) error {
 	// A second electrod is told of the directory, not of the ports that it would also find busy.
 	if err := d.lockIfPresent(); err != nil {
 		return err
@@ -47,15 +49,28 @@ func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup) error {
 		return err
 	}
 	services := d.newServices()
+	d.limiter = limits.New(d.limitsConfig(d.config), d.log)
+	bans, err := admin.OpenBans(d.config.DataDir, d.limiter.SetBans)
+	if err != nil {
+		return err
+	}
 	if err := d.listen(ctx, tasks, services); err != nil {
 		return err
 	}
 	tasks.Go(func() { d.watchdog.run(ctx, d.vitals, d.troubles) })
 	tasks.Go(func() { d.notifySystemd(ctx) })
+	reloader := &reloader{Daemon: d, Reloads: reloads, services: services}
+	tasks.Go(func() { reloader.run(ctx) })
 
+	// The admin socket needs the data directory, which a first start makes only once the node has been checked.
+	takeCommands := sync.OnceFunc(func() { tasks.Go(func() { d.serveAdmin(ctx, reloader, bans) }) })
+	if d.lock != nil {
+		takeCommands()
+	}
 	if err := d.openToServe(ctx, tasks); err != nil {
 		return err
 	}
+	takeCommands()
 	if err := d.openTxCache(ctx, tasks); err != nil {
 		return err
 	}
@@ -115,4 +130,14 @@ func (d *Daemon) serveHeaders(ctx context.Context, tasks *sync.WaitGroup) error 
 	d.progress.Set(progress.Work{Phase: progress.Connecting, Height: height, Target: height})
 	d.publishHeaders()
 	return nil
+}
+
+func (d *Daemon) serveAdmin(ctx context.Context, r *reloader, bans *admin.Bans) {
+	commands := admin.Server{Clients: d.server.Clients, Limiter: d.limiter, Bans: bans, Reload: r.reload, Log: d.log}
+	if r.services.peers != nil {
+		commands.Peers = r.services.peers.List
+	}
+	if err := commands.Serve(ctx, d.lock); err != nil {
+		d.log.Warn("admin commands cannot be taken", "reason", err)
+	}
 }

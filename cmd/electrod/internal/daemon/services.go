@@ -3,10 +3,15 @@ package daemon
 import (
 	"context"
 	"net"
+	"slices"
 	"sync"
 
+	"electrod/cmd/electrod/internal/config"
 	"electrod/electrum"
+	"electrod/internal/chain"
+	"electrod/internal/hosts"
 	"electrod/query"
+	"electrod/server/discovery"
 	"electrod/server/web"
 	"electrod/server/web/esplora"
 	"electrod/sync/live"
@@ -16,6 +21,7 @@ import (
 type services struct {
 	query    *query.Service
 	electrum *electrum.Service
+	peers    *discovery.Table // nil unless discovery is on
 }
 
 func (d *Daemon) newServices() *services {
@@ -32,20 +38,66 @@ func (d *Daemon) newServices() *services {
 		OnNodeFault: d.noteNodeFault,
 		OnDamage:    d.reportDamage,
 	})
-	protocol := electrum.NewService(electrum.Config{
-		Network:  c.Network,
-		Version:  d.version,
-		Banner:   c.Banner,
-		Query:    queries,
-		Scanners: scanners(c),
-		Limits: electrum.Limits{
-			Batch:         c.Limits.MaxBatch,
-			Reply:         c.Limits.MaxReply,
-			Subscriptions: c.Limits.MaxSubscriptions,
-		},
-		Cache: statusCache,
+	protocol := electrum.Config{
+		Network: c.Network, Version: d.version, Query: queries, Scanners: scanners(c), Cache: statusCache,
+	}
+	s := &services{query: queries}
+	if c.Discovery.Enabled {
+		s.peers = d.newPeerTable(s)
+		protocol.Peers = s.peers
+	}
+	s.electrum = electrum.NewService(protocol, protocolSettings(c))
+	return s
+}
+
+func protocolSettings(c *config.Config) electrum.Settings {
+	own, _ := hosts.Parse(c.PublicNames()...) // they have been checked
+	return electrum.Settings{
+		Banner: c.Banner,
+		Hosts:  own,
+		Limits: electrum.Limits{Batch: c.Limits.MaxBatch, Reply: c.Limits.MaxReply, Subscriptions: c.Limits.MaxSubscriptions},
+	}
+}
+
+func (d *Daemon) newPeerTable(s *services) *discovery.Table {
+	c := &d.config.Discovery
+	seeds, _ := hosts.Parse(c.Seeds...) // they have been checked
+	return discovery.New(discovery.Config{
+		Genesis:    d.config.Network.GenesisHash(),
+		Seeds:      seeds,
+		UsualPorts: usualPorts(d.config.Network),
+		Announce:   c.Announce,
+		Onions:     c.TorProxy != "",
+		Internet:   d.internet,
+		Chain:      ownChain{d, s.query},
+		Features:   func() map[string]any { return s.electrum.Features() },
+		Log:        d.log,
 	})
-	return &services{queries, protocol}
+}
+
+// usualPorts are what a letter alone means in a list of peers.
+func usualPorts(network *chain.Network) hosts.Ports {
+	if network == chain.Mainnet {
+		return hosts.Ports{TCP: 50001, TLS: 50002}
+	}
+	return hosts.Ports{TCP: 51001, TLS: 51002}
+}
+
+// ownChain implements discovery.Chain.
+type ownChain struct {
+	daemon *Daemon
+	query  *query.Service
+}
+
+func (o ownChain) Height() (chain.Height, error) { return o.daemon.indexedHeight(), o.daemon.ready() }
+
+func (o ownChain) Header(height chain.Height) (chain.Header, error) {
+	v := o.query.AcquireUnmetered()
+	defer v.Release()
+	if err := v.NeedIndex(); err != nil {
+		return chain.Header{}, err
+	}
+	return v.Header(height)
 }
 
 // attachFollower gives the services what exists only once the first sync is over.
@@ -53,19 +105,29 @@ func (d *Daemon) attachFollower(ctx context.Context, tasks *sync.WaitGroup, s *s
 	s.query.Attach(follower, d.mempoolDB)
 	tasks.Go(func() { s.query.RunKeeper(ctx) })
 	tasks.Go(func() { _, _ = s.query.LoadRelayFees(ctx) }) // to have an answer should the node go away
+	if s.peers != nil {
+		tasks.Go(func() { s.peers.Run(ctx) })
+	}
 }
 
-func (d *Daemon) webConfig(s *services) web.Config {
-	c := d.config
-	ownHost, _, _ := net.SplitHostPort(c.Listen.HTTP)
-	hosts := append([]string{ownHost}, c.HTTP.AllowedHosts...)
-	api := &esplora.API{Query: s.query, Network: c.Network, MaxBody: c.Limits.MaxLine, MaxReply: c.Limits.MaxReply}
+func (d *Daemon) webConfig(c *config.Config, s *services) web.Config {
+	access := web.Access{
+		Hosts:    slices.Clone(c.HTTP.AllowedHosts),
+		Password: c.HTTP.Password,
+		OpenAPI:  c.HTTP.OpenAPI,
+		Origins:  c.HTTP.AllowedOrigins,
+	}
+	for _, l := range d.config.Listen.HTTP {
+		ownHost, _, _ := net.SplitHostPort(l.Address)
+		access.Hosts = append(access.Hosts, ownHost)
+	}
+	api := &esplora.API{Query: s.query, Network: d.config.Network, MaxBody: c.Limits.MaxLine, MaxReply: c.Limits.MaxReply}
 	return web.Config{
 		Ready:     d.ready,
 		Status:    d.status,
 		Metrics:   d.metrics,
 		API:       api,
-		Access:    web.Access{Hosts: hosts, Password: c.HTTP.Password},
+		Access:    access,
 		Handshake: c.Limits.HandshakeTimeout,
 		Idle:      c.Limits.IdleTimeout,
 		Write:     c.Limits.WriteTimeout,

@@ -6,13 +6,18 @@ import (
 	"fmt"
 	"sync"
 
+	"electrod/server/certs"
 	"electrod/store/backup"
 )
 
 // Snapshot copies the index of a running or stopped server into dir.
-func (d *Daemon) Snapshot(ctx context.Context, dir string) error {
+func (d *Daemon) Snapshot(ctx context.Context, dir string, withCertificate bool) error {
 	return d.run(ctx, func(ctx context.Context, _ *sync.WaitGroup) error {
 		if err := d.needIndex(); err != nil {
+			return err
+		}
+		certificate, err := certs.ReadPair(certificateFiles(d.config))
+		if withCertificate && err != nil {
 			return err
 		}
 		checkpoint, release, err := d.checkpoint(ctx)
@@ -23,6 +28,9 @@ func (d *Daemon) Snapshot(ctx context.Context, dir string) error {
 		manifest, err := backup.Write(ctx, checkpoint, dir, &d.progress)
 		if errors.Is(err, context.Canceled) {
 			return fmt.Errorf("stopped before the snapshot was whole; run electrod snapshot %s again to resume", dir)
+		}
+		if err == nil && withCertificate {
+			err = certificate.Write(keptCertificate(dir))
 		}
 		if err != nil {
 			return err

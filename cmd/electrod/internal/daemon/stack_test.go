@@ -22,6 +22,7 @@ import (
 	"electrod/internal/testkit/rig"
 	"electrod/internal/testkit/rigtest"
 	"electrod/node"
+	"electrod/server/discovery"
 	"electrod/store"
 	"electrod/store/elastic"
 	"electrod/sync/bulk"
@@ -69,6 +70,7 @@ type setup struct {
 	budget     bulk.Budget
 	undoBlocks int
 	adjust     func(*config.Config, *plan)
+	internet   discovery.Internet
 }
 
 // newDaemon makes a daemon as the command line does, and then shrinks its plan.
@@ -87,6 +89,7 @@ func newDaemon(s setup, log io.Writer) (*Daemon, error) {
 		return nil, err
 	}
 	d := New(c, "test", log)
+	d.internet = s.internet
 	d.plan.store = smallStore
 	d.plan.syncBudget = roomy
 	if s.budget != (bulk.Budget{}) {
@@ -160,7 +163,7 @@ func start(t *testing.T, s setup) *stack {
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		if err := d.Serve(ctx); err != nil {
+		if err := d.Serve(ctx, Reloads{}); err != nil {
 			t.Errorf("the daemon stopped: %v", err)
 		}
 	}()

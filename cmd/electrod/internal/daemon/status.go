@@ -9,6 +9,7 @@ import (
 	"electrod/internal/size"
 	"electrod/internal/status"
 	"electrod/node"
+	"electrod/server"
 	"electrod/sync/bulk"
 	"electrod/sync/live"
 	"electrod/sync/view"
@@ -89,14 +90,19 @@ func (d *Daemon) status() status.Status {
 		Disk:     status.Disk{Families: map[string]size.Bytes{}, Free: d.freeSpace()},
 		Memory:   status.Memory{Used: residentMemory(), Limit: c.Memory},
 		Filters:  status.Filters{Policy: c.Index.FilterPolicy},
-		Listen:   status.Listen{TCP: c.Listen.TCP, TLS: c.Listen.TLS, Fingerprint: d.certificate.Fingerprint()},
+		Listen:   d.listenStatus(),
+		Clients:  server.Summarise(d.server.Clients()),
 	}
-	s.Listen.Public = c.Listen.Public
+	if s.Sync.Phase != progress.Serving && s.Sync.Phase != progress.Migrating {
+		s.Sync.Target = max(s.Sync.Target, s.Node.Height)
+	}
+	if s.Node.Syncing { // whose pace is not electrod's to foresee
+		s.Sync.SecondsLeft = 0
+	}
 	if err := d.ready(); err != nil {
 		s.Ready = false
 		s.Problem = err.Error()
 	}
-	s.Clients.Count, s.Clients.Names = d.server.Clients()
 
 	v := d.feed.Acquire()
 	defer v.Release()
@@ -114,7 +120,9 @@ func syncStatus(report progress.Report) status.Sync {
 }
 
 func (d *Daemon) nodeStatus() status.Node {
+	at := d.node.LastStatus()
 	n := status.Node{
+		Height: at.Height, Headers: at.Headers, Syncing: at.Syncing,
 		URL:         d.node.URL(),
 		Reachable:   node.FaultOf(d.monitor.Problem()).Answers(),
 		BlockSource: transportNames[d.node.Transport()],
@@ -128,6 +136,8 @@ func (d *Daemon) nodeStatus() status.Node {
 		n.ZMQ = "unknown while the node is away"
 	case follower == nil:
 		n.ZMQ = "not used until the first sync is over"
+	case d.rechecks.zmqDown.Load() && follower.Health().ZMQ != live.ZMQWorking:
+		n.ZMQ = "not connected, so the node is polled; electrod doctor says why"
 	default:
 		n.ZMQ = string(follower.Health().ZMQ)
 	}

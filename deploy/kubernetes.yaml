@@ -64,7 +64,7 @@ spec:
       initContainers:
         # Seeds a new replica if the snapshot volume holds one. Otherwise the replica syncs from the node.
         - name: restore
-          image: &image electrod:0.1.0 # name your own registry
+          image: &image electrod:0.2.0 # name your own registry
           command: [sh, -c, "[ -e /data/index ] || [ ! -e /snapshot/manifest.json ] || exec electrod restore /snapshot"]
           envFrom: &node
             - secretRef: {name: electrod-node}

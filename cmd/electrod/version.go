@@ -12,7 +12,7 @@ import (
 )
 
 // version is also read by scripts/build-deb, and repeated in the files under deploy that name an image.
-const version = "0.1.0"
+const version = "0.2.0"
 
 // commit is set by the Makefile.
 var commit string

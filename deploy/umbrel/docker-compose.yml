@@ -5,7 +5,7 @@ services:
       APP_PORT: 50080
 
   server:
-    image: electrod:0.1.0 # Umbrel pulls this, so name your own registry: see docs/docker.md
+    image: electrod:0.2.0 # Umbrel pulls this, so name your own registry: see docs/docker.md
     user: "1000:1000"
     restart: on-failure
     environment:

@@ -1,7 +1,7 @@
 manifestVersion: 1.1
 id: electrod
 name: electrod
-version: "0.1.0"
+version: "0.2.0"
 category: bitcoin
 tagline: An Electrum server that syncs quickly and answers quickly
 description: >-

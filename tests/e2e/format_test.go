@@ -66,7 +66,7 @@ func (f *fixture) expect(t *testing.T, s server) {
 }
 
 // releasedFormats each have a fixture. A format gets one when it is released.
-var releasedFormats = []uint32{1}
+var releasedFormats = []uint32{1, 2}
 
 // No release may need a resync. If this fails, mend the code or add a migration; never write a fixture again.
 func TestReleasedFormats(t *testing.T) {

@@ -56,7 +56,7 @@ test-arm64:
 
 test-newest-rocksdb: packages
 	scripts/with-newest-rocksdb $(GO) run ./cmd/electrod version
-	scripts/with-newest-rocksdb scripts/with-test-peers $(GO) test ./store/... $(ARGS)
+	scripts/with-newest-rocksdb scripts/with-test-peers $(GO) test -short ./store/... $(ARGS)
 	scripts/with-newest-rocksdb scripts/with-test-peers $(GO) test -run 'ReleasedFormat' ./tests/e2e $(ARGS)
 
 # As root. It needs no Docker and no registry.

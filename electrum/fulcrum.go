@@ -5,6 +5,7 @@ package electrum
 import (
 	"encoding/hex"
 	"errors"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -87,6 +88,9 @@ func (r *Responder) confirmedBlockHash(p *params) error {
 	header, err := r.view.Header(height.height)
 	if err != nil {
 		return err
+	}
+	if strings.HasPrefix(r.client, "btc-rpc-explorer") { // it hands the result to the node as it is
+		return r.out.json(header.Hash())
 	}
 	result := map[string]any{"block_hash": header.Hash(), "block_height": height.height}
 	if withHeader {

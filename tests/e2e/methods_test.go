@@ -99,3 +99,15 @@ func TestTheMethodsOf17AndOfFulcrum(t *testing.T) {
 	c.expect(fmt.Sprintf(`[%q,%d]`, spend.TxID(), height+1))
 	expect("true", "blockchain.transaction.unsubscribe", spend.TxID())
 }
+
+func TestBTCRPCExplorerGetsABlockHashThatTheNodeTakes(t *testing.T) {
+	t.Parallel()
+	blocks := smallChain()[:120]
+	node := rigtest.Bitcoind(t, rig.NodeOptions{}, blocks)
+	c := serve(t, &node.RPC).dial()
+	txid := blocks[110].Transactions[1].TxID()
+	var result any
+	check(t, c.Call(nil, "server.version", "btc-rpc-explorer-v2", "1.4"))
+	check(t, c.Call(&result, "blockchain.transaction.get_confirmed_blockhash", txid))
+	check(t, node.Call(t.Context(), nil, "getrawtransaction", txid, 1, result))
+}

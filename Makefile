@@ -8,6 +8,8 @@ LINT := .cache/bin/golangci-lint-$(LINT_VERSION)
 # ARGS is passed on: make run ARGS='--network signet'
 ARGS ?=
 CONFIG ?= config.toml
+# What `make test-race` runs.
+PACKAGES ?= ./...
 
 # Where `make install` writes.
 PREFIX ?= /usr/local
@@ -15,7 +17,7 @@ DESTDIR ?=
 
 COMMIT ?= $(shell git describe --always --dirty --abbrev=12 --exclude='*' 2>/dev/null)
 
-.PHONY: build run demo install install-service uninstall deb test test-race test-arm64 test-newest-rocksdb test-image lint bench clean packages
+.PHONY: build run demo install install-service uninstall deb test test-long test-race test-arm64 test-newest-rocksdb test-image lint bench clean packages
 
 build: packages
 	$(GO) build -buildvcs=false -ldflags '-X main.commit=$(COMMIT)' -o bin/electrod ./cmd/electrod
@@ -43,11 +45,15 @@ demo: build
 	$(GO) build -o bin/demo ./cmd/demo
 	bin/demo -electrod bin/electrod $(ARGS)
 
+# The slowest packages are named first, so that they do not run alone at the end.
 test: packages
-	scripts/with-test-peers $(GO) test -timeout 15m ./... $(ARGS)
+	scripts/with-test-peers $(GO) test -p 3 -parallel 3 -timeout 30m ./tests/... ./cmd/... ./... $(ARGS)
+
+test-long:
+	LONG=1 $(MAKE) test
 
 test-race: packages
-	scripts/with-test-peers $(GO) test -race -short -timeout 15m ./... $(ARGS)
+	scripts/with-test-peers $(GO) test -race -short -timeout 30m $(PACKAGES) $(ARGS)
 
 # The hashing kernels for Arm. This needs no C compiler.
 test-arm64:

@@ -290,7 +290,7 @@ func TestALostFamilyIsDamageUnlessItCanBeRebuilt(t *testing.T) {
 		check(t, err)
 		check(t, d.dropFamily(f))
 		d.close()
-		if f != heightsFamily {
+		if f < firstOptionalFamily {
 			expectRefusal(t, dir, ErrDamaged, familyNames[f])
 			continue
 		}

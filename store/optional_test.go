@@ -174,10 +174,10 @@ func TestAnOptionalIndexOfAnotherVersionIsBuiltAgain(t *testing.T) {
 func TestAFamilyOfALaterBuildIsLeftAlone(t *testing.T) {
 	first, second := twoBranches()
 	s := newStore(t, t.TempDir(), first, 100)
-	handle, err := s.db.CreateColumnFamily(s.options[metaFamily], "tweaks")
+	handle, err := s.db.CreateColumnFamily(s.options[metaFamily], "later")
 	check(t, err)
 	s.unknown = append(s.unknown, handle)
-	s.stamps["tweaks"] = 1
+	s.stamps["later"] = 1
 	check(t, s.change(unsynced, func(_ *Snapshot, b batch, _ *contents) error {
 		b.rows.PutCF(handle, []byte("key"), []byte("value"))
 		return nil
@@ -190,7 +190,7 @@ func TestAFamilyOfALaterBuildIsLeftAlone(t *testing.T) {
 	value, err := s.db.GetCF(s.current.inOrder, s.unknown[0], []byte("key"))
 	check(t, err)
 	defer value.Free()
-	if string(value.Data()) != "value" || s.stamps["tweaks"] != 1 {
+	if string(value.Data()) != "value" || s.stamps["later"] != 1 {
 		t.Errorf("its row is %q, and the stamps are %v", value.Data(), s.stamps)
 	}
 }

@@ -20,7 +20,7 @@ import (
 )
 
 func TestAFullDiskPausesEveryPhase(t *testing.T) {
-	skipIfShort(t, slow)
+	rigtest.SkipUnlessLong(t)
 	t.Parallel()
 	volume := rigtest.NewVolume(t, 128*size.MiB)
 	blocks := smallChain()
@@ -80,7 +80,7 @@ func TestAFullDiskPausesEveryPhase(t *testing.T) {
 // Table files are damaged in turn. electrod may refuse to start, fail requests
 // or, if it never reads the spot, be right. It may not be wrong, and verify must name the file.
 func TestDamageIsAnErrorThatNamesTheFile(t *testing.T) {
-	skipIfShort(t, slow)
+	rigtest.SkipUnlessLong(t)
 	t.Parallel()
 	blocks := rigtest.Chain(chaingen.Shape{Seed: 1, Txs: 1500, TxsPerBlock: 100})
 	node := rigtest.Bitcoind(t, rig.NodeOptions{REST: true}, blocks)

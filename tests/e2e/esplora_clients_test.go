@@ -3,7 +3,6 @@ package e2e_test
 import (
 	"bufio"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -69,9 +68,7 @@ func TestMempoolJSAgreesWithTheNode(t *testing.T) {
 }
 
 func TestLDKFollowsAConfirmationAndAReorg(t *testing.T) {
-	if os.Getenv("WITH_LDK") == "" {
-		t.Skip("LDK takes minutes to build; set WITH_LDK=1")
-	}
+	rigtest.SkipUnlessLong(t)
 	client := filepath.Join(buildClient(t, "ldk", "cargo", "build", "--quiet"), "target", "debug", "ldk-client")
 	blocks := smallChain()
 	node := rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true}, blocks)

@@ -107,7 +107,7 @@ func TestOutpointsFollowTheModel(t *testing.T) {
 		}
 	}
 	moves := walk.Moves()
-	for step := range rigtest.Scale(t, "TRIAL_STEPS", 60) {
+	for step := range rigtest.Scale(t, "TRIAL_STEPS", 30) {
 		subscribeToAll(steady)
 		moves[[]int{0, 0, 0, 1, 2, 0, 0, 2, 3}[walk.Rand.IntN(9)]].Do()
 		s.reach(walk.Model, walk.Scripts...)

@@ -144,7 +144,7 @@ func TestDrainingFailsReadyzAndGoesOnAnswering(t *testing.T) {
 }
 
 func TestAWalletSurvivesItsReplicaBehindHAProxy(t *testing.T) {
-	skipIfShort(t, slow)
+	rigtest.SkipUnlessLong(t)
 	t.Parallel()
 	needPrograms(t, "haproxy")
 	blocks := smallChain()

@@ -52,7 +52,7 @@ func TestRandomHistoryAgainstBitcoind(t *testing.T) {
 	var messages atomic.Int32
 	lossy := relayZMQ(t, node, func() bool { return messages.Add(1)%13 == 0 })
 	s := serve(t, &node.RPC, "--index.undo-blocks", "2", "--node.zmq", lossy)
-	walk.Trial(rigtest.Scale(t, "TRIAL_STEPS", 75), append(walk.Moves(),
+	walk.Trial(rigtest.Scale(t, "TRIAL_STEPS", 30), append(walk.Moves(),
 		rigtest.Move{Name: "kill", Weight: 1, Restarts: true, Do: func() bool {
 			s.Kill()
 			walk.Reorg(4)

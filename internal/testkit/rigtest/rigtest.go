@@ -94,6 +94,14 @@ func SkipIfShort(t testing.TB) {
 	}
 }
 
+// SkipUnlessLong leaves a slow test to `make test-long`.
+func SkipUnlessLong(t testing.TB) {
+	t.Helper()
+	if os.Getenv("LONG") == "" {
+		t.Skip("it is slow; make test-long runs it")
+	}
+}
+
 // Chain generates blocks and puts genesis in front.
 func Chain(shape chaingen.Shape) []*wire.MsgBlock {
 	return slices.AppendSeq([]*wire.MsgBlock{chaingen.Genesis()}, chaingen.Generate(shape))

@@ -71,7 +71,8 @@ func Call(ctx context.Context, dataDir string, command Command, request Request,
 		return fmt.Errorf("%w; run this as the user that electrod runs as, or as root", err)
 	}
 	if err != nil {
-		return fmt.Errorf("no electrod is serving from %s; start it, and give this command the same configuration", dataDir)
+		const cure = "start one or wait for it, and give this command the same configuration"
+		return fmt.Errorf("no electrod has the index in %s open; %s", dataDir, cure)
 	}
 	conn := newConn(ctx, socket, nil) // the server makes no requests
 	defer func() { _ = conn.Close() }()

@@ -165,6 +165,7 @@ func TestAnIndexFromBlockFilesHasTheRowsOfOneOverREST(t *testing.T) {
 }
 
 func TestBlockFilesAreReadWhileTheNodeWritesReorganisesReindexesAndCrashes(t *testing.T) {
+	rigtest.SkipUnlessLong(t)
 	t.Parallel()
 	blocks := filesChain()
 	n := startFilesNode(t)

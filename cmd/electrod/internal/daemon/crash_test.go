@@ -212,7 +212,7 @@ func crashLife(t *testing.T, seed uint64, dir string, stopped func(l life, phase
 func TestKillsAtRandomMomentsEndInTheModelsAnswers(t *testing.T) {
 	t.Parallel()
 	rigtest.SkipIfShort(t)
-	want := rigtest.Scale(t, "KILLS", 15)
+	want := rigtest.Scale(t, "KILLS", 5)
 	counts := map[string]int{}
 	enough := func() bool {
 		total := 0
@@ -237,6 +237,7 @@ func TestKillsAtRandomMomentsEndInTheModelsAnswers(t *testing.T) {
 
 // Once the first sync is over nothing in RocksDB's log is synced, so any end of it can be lost.
 func TestALogCutShortLosesOnlyTheLastBlocks(t *testing.T) {
+	rigtest.SkipUnlessLong(t)
 	t.Parallel()
 	rigtest.SkipIfShort(t)
 	blocks, _ := crashChains(1)

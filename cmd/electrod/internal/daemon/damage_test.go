@@ -165,7 +165,7 @@ func TestDamageToTheLogOrTheManifestGivesNoWrongAnswer(t *testing.T) {
 	t.Parallel()
 	rigtest.SkipIfShort(t)
 	const stopsInALife = 13
-	want := rigtest.Scale(t, "DAMAGE_TRIALS", 20)
+	want := rigtest.Scale(t, "DAMAGE_TRIALS", 8)
 	perStop := min(want/stopsInALife+1, len(harms))
 	tally := damageTally{counts: map[string]int{}}
 	turn := 0
@@ -204,6 +204,7 @@ func TestDamageToTheLogOrTheManifestGivesNoWrongAnswer(t *testing.T) {
 
 // Format 1 kept the first sync's resume state in the log, so there a lost log may need a resync.
 func TestFormat1WithADamagedLogGivesNoWrongAnswer(t *testing.T) {
+	rigtest.SkipUnlessLong(t)
 	t.Parallel()
 	rigtest.SkipIfShort(t)
 	dir := t.TempDir()

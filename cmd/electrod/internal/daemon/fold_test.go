@@ -13,6 +13,7 @@ import (
 )
 
 func TestAGrownIndexFoldsToTheSizeOfABulkBuiltOne(t *testing.T) {
+	rigtest.SkipUnlessLong(t)
 	t.Parallel()
 	rigtest.SkipIfShort(t)
 	blocks := rigtest.Chain(chaingen.Shape{Txs: 50_000, TxsPerBlock: 2000, EmptyTail: 10})

@@ -20,7 +20,7 @@ import (
 
 // What distance costs is round trips, so those are what is counted.
 func TestALargeMempoolLoadsFromAfarWhileBlocksFlow(t *testing.T) {
-	rigtest.SkipIfShort(t)
+	rigtest.SkipUnlessLong(t)
 	const txs = 50_000
 	generated := rigtest.Chain(chaingen.Shape{Txs: txs, TxsPerBlock: 1000})
 	blocks := generated[: chaingen.Maturity+1 : chaingen.Maturity+1]

@@ -76,7 +76,7 @@ func pruneHeightOf(t *testing.T, rpc *rig.RPC) chain.Height {
 // The pruning node knows every header from the start, and gets the blocks from a full node, some at a time.
 func TestANodeThatSyncsIsPrunedBehindTheIndex(t *testing.T) {
 	t.Parallel()
-	rigtest.SkipIfShort(t)
+	rigtest.SkipUnlessLong(t)
 	const step, keptByAnyNode, blocksInAFile = 150, 288, 64
 	blocks := rigtest.Chain(chaingen.Shape{Seed: 3, Txs: 4000, TxsPerBlock: 4})
 	m := rigtest.Model(t, blocks)

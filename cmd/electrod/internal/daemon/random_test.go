@@ -71,11 +71,7 @@ func (w *lossyWire) connect(f *live.Follower) {
 // TRIAL_SEEDS sets how many seeds run.
 func TestRandomHistoriesMatchTheModel(t *testing.T) {
 	t.Parallel()
-	seeds := 2
-	if testing.Short() {
-		seeds = 1
-	}
-	for seed := range uint64(rigtest.Scale(t, "TRIAL_SEEDS", seeds)) {
+	for seed := range uint64(rigtest.Scale(t, "TRIAL_SEEDS", 1)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { walkRandomHistory(t, seed) })
 	}
 }

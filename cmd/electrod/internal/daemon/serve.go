@@ -62,15 +62,11 @@ func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup, reloads Reloa
 	reloader := &reloader{Daemon: d, Reloads: reloads, services: services}
 	tasks.Go(func() { reloader.run(ctx) })
 
-	// The admin socket needs the data directory, which a first start makes only once the node has been checked.
-	takeCommands := sync.OnceFunc(func() { tasks.Go(func() { d.serveAdmin(ctx, reloader, bans) }) })
-	if d.lock != nil {
-		takeCommands()
-	}
-	if err := d.openToServe(ctx, tasks); err != nil {
+	// Nothing is put in the data directory until it is known to be this chain's.
+	takeCommands := func() { tasks.Go(func() { d.serveAdmin(ctx, reloader, bans) }) }
+	if err := d.openToServe(ctx, tasks, takeCommands); err != nil {
 		return err
 	}
-	takeCommands()
 	if err := d.openTxCache(ctx, tasks); err != nil {
 		return err
 	}
@@ -97,14 +93,14 @@ func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup, reloads Reloa
 //
 // Wallets then get headers and nothing more. The index may be weeks behind and the mempool is unknown, so a balance
 // or a history could lack payments, and the protocol has no way to say so.
-func (d *Daemon) openToServe(ctx context.Context, tasks *sync.WaitGroup) error {
+func (d *Daemon) openToServe(ctx context.Context, tasks *sync.WaitGroup, onOpen func()) error {
 	firstBlock, err := d.inspect(ctx)
 	if err != nil {
 		return err
 	}
 	early := firstBlock != nil && d.nodeIsAway(ctx)
 	if early {
-		if err := d.serveHeaders(ctx, tasks); err != nil {
+		if err := d.serveHeaders(ctx, tasks, onOpen); err != nil {
 			return err
 		}
 	}
@@ -114,10 +110,10 @@ func (d *Daemon) openToServe(ctx context.Context, tasks *sync.WaitGroup) error {
 	if err := d.refuseGap(ctx); err != nil || early {
 		return err
 	}
-	return d.serveHeaders(ctx, tasks)
+	return d.serveHeaders(ctx, tasks, onOpen)
 }
 
-func (d *Daemon) serveHeaders(ctx context.Context, tasks *sync.WaitGroup) error {
+func (d *Daemon) serveHeaders(ctx context.Context, tasks *sync.WaitGroup, onOpen func()) error {
 	if err := d.openIndex(ctx); err != nil {
 		return err
 	}
@@ -129,6 +125,7 @@ func (d *Daemon) serveHeaders(ctx context.Context, tasks *sync.WaitGroup) error 
 	height := d.store.Tip().Height
 	d.progress.Set(progress.Work{Phase: progress.Connecting, Height: height, Target: height})
 	d.publishHeaders()
+	onOpen()
 	return nil
 }
 

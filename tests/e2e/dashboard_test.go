@@ -35,7 +35,7 @@ func openPage(t *testing.T, address string) page {
 	t.Helper()
 	chromium, err := rig.FindChromium()
 	rigtest.Need(t, "Chromium", err)
-	browser, err := rig.StartBrowser(t.Context(), chromium, t.TempDir())
+	browser, err := rig.StartBrowser(chromium, t.TempDir())
 	check(t, err)
 	t.Cleanup(browser.Close)
 	p := page{browser, t}

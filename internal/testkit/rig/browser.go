@@ -2,10 +2,10 @@ package rig
 
 import (
 	"bufio"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"time"
@@ -22,7 +22,7 @@ type Browser struct {
 }
 
 // StartBrowser keeps its profile in dir. The browser resolves no name, so it reaches only what a test serves.
-func StartBrowser(ctx context.Context, program, dir string) (*Browser, error) {
+func StartBrowser(program, dir string) (*Browser, error) {
 	theirIn, requests, inErr := os.Pipe()
 	replies, theirOut, outErr := os.Pipe()
 	if err := errors.Join(inErr, outErr); err != nil {
@@ -30,13 +30,15 @@ func StartBrowser(ctx context.Context, program, dir string) (*Browser, error) {
 	}
 	defer theirIn.Close()
 	defer theirOut.Close()
-	cmd := exec.CommandContext(ctx, program, "--headless", "--remote-debugging-pipe", "--user-data-dir="+dir,
+	cmd := exec.Command(program, "--headless", "--remote-debugging-pipe", "--user-data-dir="+dir,
 		"--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--no-proxy-server",
 		"--disable-component-update", "--disable-sync", "--hide-scrollbars",
 		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
 	if os.Geteuid() == 0 {
 		cmd.Args = append(cmd.Args, "--no-sandbox")
 	}
+	cmd.Stderr = io.Discard // a pipe, so Wait also waits for the children that write to the profile
+	cmd.WaitDelay = 10 * time.Second
 	cmd.ExtraFiles = []*os.File{theirIn, theirOut}
 	if err := cmd.Start(); err != nil {
 		return nil, err

@@ -52,8 +52,8 @@ var foreignKeys = map[string][]string{
 	"bitcoind_throttle":  {"limits.work_share", "limits.work_burst"},
 	"debug":              {"log.level"},
 	"quiet":              {"log.level"},
-	"peering":            nil,
-	"announce":           nil,
+	"peering":            {"discovery.enabled"},
+	"announce":           {"discovery.announce"},
 	"donation":           nil,
 	"fast_sync":          nil,
 	"utxo_cache":         nil,
@@ -81,7 +81,7 @@ var foreignKeys = map[string][]string{
 	"cost_hard_limit":  {"limits.work_share", "limits.work_burst"},
 	"coin":             nil,
 	"db_engine":        nil,
-	"peer_discovery":   nil,
+	"peer_discovery":   {"discovery.enabled"},
 	"donation_address": nil,
 
 	// bitcoin.conf

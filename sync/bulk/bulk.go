@@ -67,7 +67,7 @@ func (b Budget) WithInFlight(blocks int) Budget {
 
 // PeakDisk estimates the most that the first sync takes, from the size of the node's
 // block files. On the benchmark chains it is a sixth to a fifth.
-func PeakDisk(nodeSize size.Bytes) size.Bytes { return nodeSize / 4 }
+func PeakDisk(nodeSize size.Bytes) size.Bytes { return nodeSize / 5 }
 
 const runsDir = "runs"
 

@@ -176,7 +176,9 @@ func TestOnlySoundPeersAreHandedOut(t *testing.T) {
 		if w.count("dial 10.")+w.count("127.")+w.count("announce") > 0 {
 			t.Errorf("a private address was dialled, or the server announced itself: %q", w.heard)
 		}
+		w.mu.Lock() // which the next dial takes
 		w.mocks["sound.example"].replies["blockchain.headers.subscribe"] = `{"height":1}`
+		w.mu.Unlock()
 		expectListed(t, table, recheckEvery)
 	})
 }

@@ -123,9 +123,12 @@ func (f *Follower) CatchUp(ctx context.Context) error {
 			at, err = f.followChain(ctx)
 			return err
 		})
-		f.touched = nil
-		if err != nil || at == atTip {
+		if err != nil {
 			return err
+		}
+		f.publish() // an old view keeps spent coins in RocksDB, which then rewrites their tables once more
+		if at == atTip {
+			return nil
 		}
 		if at == waiting {
 			if err := wait.Sleep(ctx, pollEvery); err != nil {

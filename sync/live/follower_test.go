@@ -12,6 +12,7 @@ import (
 	"electrod/internal/testkit/rigtest"
 	"electrod/node"
 	"electrod/sync/live"
+	"electrod/sync/view"
 )
 
 // family is what the node's mempool holds when a case begins.
@@ -197,6 +198,19 @@ func TestALongCatchUpIsALag(t *testing.T) {
 	f.settle()
 	f.expect()
 	f.expectLag("")
+}
+
+func TestACatchUpHoldsNoOldView(t *testing.T) {
+	f := newFixture(t)
+	var heights []chain.Height
+	f.Feed.Listen(func(view.Change) { heights = append(heights, f.Store.Tip().Height) })
+	for range 210 { // more than one step applies
+		f.mine()
+	}
+	check(t, f.CatchUp(t.Context()))
+	if len(heights) < 2 || heights[len(heights)-1] != firstBlocks+210 {
+		t.Errorf("views were published at the heights %v, and not after each step", heights)
+	}
 }
 
 func TestWalletsWaitWhileTheNodeLoadsItsMempool(t *testing.T) {

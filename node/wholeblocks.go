@@ -144,14 +144,19 @@ func (c *blockCache) get(hash chain.BlockHash) []byte {
 	return block
 }
 
+// parsedBlocks lend the memory for checking a block, which is about as much as the block's own.
+var parsedBlocks = sync.Pool{New: func() any { return new(chain.Block) }}
+
 // load gets a block by fetch, unless somebody else just has, or is doing so from the same source.
 func (c *blockCache) load(source string, hash chain.BlockHash, fetch func(into *chain.Block) error) ([]byte, error) {
 	raw, err, _ := c.loading.Do(source+string(hash[:]), func() (any, error) {
 		if cached := c.get(hash); cached != nil {
 			return cached, nil
 		}
-		var block chain.Block
-		if err := fetch(&block); err != nil {
+		block := parsedBlocks.Get().(*chain.Block)
+		defer parsedBlocks.Put(block)
+		block.Raw = nil // the cache has the last one's
+		if err := fetch(block); err != nil {
 			return nil, err
 		}
 		c.add(hash, block.Raw)

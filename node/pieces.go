@@ -18,7 +18,7 @@ import (
 )
 
 // fromPieces asks for the transactions alone, if the node offers a way. blockpart saves the cold reads of a txindex.
-// Of the ways to use a txindex, a batch costs the node about half of what REST does, and a third of single calls.
+// Of the ways to use a txindex, a batch costs the node least. For a lone transaction REST costs it half of what RPC does.
 func (f *TxFetcher) fromPieces(ctx context.Context, locations []chain.TxLocation) (Txs, error) {
 	c := f.client
 	features, err := c.featuresInTurn(ctx)
@@ -29,6 +29,8 @@ func (f *TxFetcher) fromPieces(ctx context.Context, locations []chain.TxLocation
 	case features.BlockPart:
 		oneByOne := slices.Collect(slices.Chunk(locations, 1))
 		return sideBySide(ctx, oneByOne, callsPerClient, c.inTurn(c.blockPart))
+	case features.TxIndex && features.REST && len(locations) == 1:
+		return c.inTurn(c.indexedTx)(ctx, locations)
 	case features.TxIndex:
 		// The node reads a batch on one thread, so several batches are done sooner.
 		return sideBySide(ctx, split(locations, callsPerClient), callsPerClient, c.inTurn(c.indexedTxs))
@@ -62,6 +64,23 @@ func (c *Client) blockPart(ctx context.Context, locations []chain.TxLocation) (T
 		if tx := txAt(at, raw); tx != nil {
 			txs[at.ID] = tx
 		}
+	}
+	return txs, nil
+}
+
+// indexedTx reads one transaction from the node's txindex over REST.
+func (c *Client) indexedTx(ctx context.Context, locations []chain.TxLocation) (Txs, error) {
+	at := locations[0]
+	raw, found, err := c.getBytes(ctx, nil, txRoute, at.ID.String(), "")
+	if err != nil {
+		return nil, err
+	}
+	if !found { // RPC says why
+		return c.indexedTxs(ctx, locations)
+	}
+	txs := Txs{}
+	if tx := txAt(at, raw); tx != nil {
+		txs[at.ID] = tx
 	}
 	return txs, nil
 }

@@ -18,6 +18,7 @@ const (
 	blockRoute        route = "/rest/block"
 	blockPartRoute    route = "/rest/blockpart"
 	spentOutputsRoute route = "/rest/spenttxouts"
+	txRoute           route = "/rest/tx"
 )
 
 // get asks a route for the binary form of what has the given hash.

@@ -126,6 +126,43 @@ func TestOneFailedCallDoesNotTurnTheTxindexOff(t *testing.T) {
 	proxy.wantBlocks(t, 0)
 }
 
+func TestALoneTransactionComesFromTheTxindexOverREST(t *testing.T) {
+	t.Parallel()
+	blocks := busyChain()
+	bitcoind := rigtest.Bitcoind(t, rig.NodeOptions{REST: true, Args: []string{"-txindex"}}, blocks)
+	lone := txsOf(t, blocks[50])
+	id := lone.locations[0].ID.String()
+	rigtest.Eventually(t, func() error { return bitcoind.Call(t.Context(), nil, "getrawtransaction", id) })
+	proxy := spyOn(t, bitcoind)
+	f := uncached(t, &proxy.RPC)
+
+	for _, c := range []struct {
+		name       string
+		rest       http.HandlerFunc // in place of the node's
+		rpc, whole int32
+	}{
+		{name: "as the node sends it"},
+		{name: "refused by a proxy", rest: http.NotFound, rpc: 1},
+		{name: "other bytes", rest: func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte{1}) }, whole: 1},
+	} {
+		var rpc atomic.Int32
+		proxy.strike(func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
+			switch {
+			case strings.HasPrefix(text, "/rest/tx/"+id) && c.rest != nil:
+				node = c.rest
+			case strings.Contains(text, "getrawtransaction") && strings.Contains(text, id):
+				rpc.Add(1)
+			}
+			node.ServeHTTP(w, r)
+		})
+		check(t, lone.fetch(t.Context(), f))
+		proxy.wantBlocks(t, c.whole)
+		if rpc.Load() != c.rpc {
+			t.Errorf("%s: %d RPC calls, want %d", c.name, rpc.Load(), c.rpc)
+		}
+	}
+}
+
 // blockPart plays Core 31's route from a node that lacks it.
 func blockPart(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
 	var hash string

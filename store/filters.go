@@ -32,7 +32,7 @@ type filters struct {
 func newFilters(o Options) *filters {
 	var absent, recent size.Bytes
 	if o.FilterPolicy == elastic.Elastic {
-		absent = o.FilterMemory / 8
+		absent = o.FilterMemory * 3 / 16
 	}
 	if o.FilterPolicy != elastic.Off {
 		recent = o.FilterMemory * 3 / 16 // usually 8 bits for each script of a month of mainnet

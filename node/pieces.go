@@ -18,7 +18,8 @@ import (
 )
 
 // fromPieces asks for the transactions alone, if the node offers a way. blockpart saves the cold reads of a txindex.
-// Of the ways to use a txindex, a batch costs the node least. For a lone transaction REST costs it half of what RPC does.
+// Of the ways to use a txindex, a batch costs the node least.
+// For a lone transaction REST costs it half of what RPC does.
 func (f *TxFetcher) fromPieces(ctx context.Context, locations []chain.TxLocation) (Txs, error) {
 	c := f.client
 	features, err := c.featuresInTurn(ctx)

@@ -90,6 +90,14 @@ func (c *txCache) single(key cacheKey) *chain.TxLocation {
 	return &found.TxLocation
 }
 
+// mostSinglesOfRun is how many transactions of one run a history may keep singly. More would cost
+// nearly as much memory as the run, and one read brings them all back.
+const mostSinglesOfRun = 32
+
+func (c *txCache) putSingle(key cacheKey, loc chain.TxLocation) {
+	c.singleSlot(key.num).Store(&cachedTx{key, loc})
+}
+
 const hintNumMask = 1<<(8*page.NumSize) - 1
 
 func (c *txCache) hintSlot(id *chain.TxID) (slot *atomic.Uint64, mark uint64) {
@@ -97,10 +105,9 @@ func (c *txCache) hintSlot(id *chain.TxID) (slot *atomic.Uint64, mark uint64) {
 	return slot, binary.LittleEndian.Uint64(id[8:]) &^ hintNumMask
 }
 
-func (c *txCache) putSingle(key cacheKey, loc chain.TxLocation) {
-	c.singleSlot(key.num).Store(&cachedTx{key, loc})
-	slot, mark := c.hintSlot(&loc.ID)
-	slot.Store(mark | uint64(key.num))
+func (c *txCache) putHint(id *chain.TxID, num chain.TxNum) {
+	slot, mark := c.hintSlot(id)
+	slot.Store(mark | uint64(num))
 }
 
 // hint is a guess at a transaction's number, or 0.

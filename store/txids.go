@@ -72,12 +72,18 @@ func (s *Snapshot) fillFromRun(txs []TxPosition) error {
 	return s.readRun(s.blocks.runIn(txs[0].Height, txs[0].Num), func(r *run) error {
 		cache.putRun(r, s.rollbacks)
 		for i := range txs {
-			loc, err := r.locate(txs[i].Num)
+			txs[i].ID = r.txid(txs[i].Num)
+			cache.putHint(&txs[i].ID, txs[i].Num)
+		}
+		if len(txs) > mostSinglesOfRun {
+			return nil
+		}
+		for _, tx := range txs {
+			loc, err := r.locate(tx.Num)
 			if err != nil {
 				return err
 			}
-			cache.putSingle(cacheKey{txs[i].Num, s.rollbacks}, loc)
-			txs[i].ID = loc.ID
+			cache.putSingle(cacheKey{tx.Num, s.rollbacks}, loc)
 		}
 		return nil
 	})

@@ -72,9 +72,17 @@ func WriteFile(path string, content []byte, mode os.FileMode) error {
 // ErrLocked means that another process holds a directory.
 var ErrLocked = errors.New("in use by another electrod")
 
-// Lock claims dir until the returned file is closed or the process ends. The
+// LockedDir is an open directory that this process has claimed.
+type LockedDir struct{ *os.File }
+
+// Close gives the claim up. Closing alone would not: a child between its fork and its exec shares the descriptor.
+func (d *LockedDir) Close() error {
+	return errors.Join(unix.Flock(int(d.Fd()), unix.LOCK_UN), d.File.Close())
+}
+
+// Lock claims dir until the result is closed or the process ends. The
 // lock is on the directory itself, so taking it writes nothing.
-func Lock(dir string) (*os.File, error) {
+func Lock(dir string) (*LockedDir, error) {
 	f, err := os.Open(dir)
 	if err != nil {
 		return nil, err
@@ -86,5 +94,5 @@ func Lock(dir string) (*os.File, error) {
 		}
 		return nil, fmt.Errorf("locking %s: %w", dir, err)
 	}
-	return f, nil
+	return &LockedDir{f}, nil
 }

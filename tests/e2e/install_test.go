@@ -18,11 +18,18 @@ import (
 	"electrod/internal/testkit/rigtest"
 )
 
-// copyOfTheProject spares the checkout's bin directory.
+// copyOfTheProject spares the checkout's bin directory. It leaves out all that other tests or git may be writing.
 func copyOfTheProject(t *testing.T) string {
 	dir := t.TempDir()
-	const copyTree = `tar -C ../.. --exclude=./.cache --exclude=./bin -c . | tar -C "$0" --no-same-owner -x`
-	run(t, "bash", "-o", "pipefail", "-c", copyTree, dir)
+	entries, err := os.ReadDir("../..")
+	check(t, err)
+	var sources []string
+	for _, entry := range entries {
+		if !slices.Contains([]string{".cache", ".git", "bin"}, entry.Name()) {
+			sources = append(sources, filepath.Join("../..", entry.Name()))
+		}
+	}
+	run(t, "cp", slices.Concat([]string{"-R", "--preserve=mode,timestamps"}, sources, []string{dir})...)
 	return dir
 }
 

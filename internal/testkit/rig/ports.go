@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"syscall"
 )
 
 // Ports come from below the kernel's range for outgoing connections, so one stays free while its server restarts.
@@ -35,7 +36,10 @@ func FreeAddr() string {
 	panic("rig: no free port on loopback")
 }
 
+// isFree keeps forks out meanwhile, since a child would hold the port until its exec.
 func isFree(addr string) bool {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	l, err := net.Listen("tcp", addr)
 	if err != nil {
 		return false

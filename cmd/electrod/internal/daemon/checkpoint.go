@@ -26,7 +26,7 @@ const checkpointSocket = "checkpoint.sock"
 type checkpointReply struct{ Dir, Error string } // Dir is inside the data directory
 
 func (d *Daemon) serveCheckpoints(ctx context.Context) {
-	path := admin.SocketPath(d.lock, checkpointSocket)
+	path := admin.SocketPath(d.lock.File, checkpointSocket)
 	_ = os.Remove(path) // left by a kill
 	listener, err := net.Listen("unix", path)
 	if err != nil {

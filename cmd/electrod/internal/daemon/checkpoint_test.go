@@ -37,7 +37,7 @@ func TestTheCheckpointSocketOutlastsAFailureToAccept(t *testing.T) {
 	check(t, err)
 	defer d.close()
 	check(t, d.reachTip(t.Context(), nil))
-	listener, err := net.Listen("unix", admin.SocketPath(d.lock, checkpointSocket))
+	listener, err := net.Listen("unix", admin.SocketPath(d.lock.File, checkpointSocket))
 	check(t, err)
 
 	ctx, cancel := context.WithCancel(rigtest.Context(t))

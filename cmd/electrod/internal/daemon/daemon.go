@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
 	"sync"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"electrod/cmd/electrod/internal/config"
+	"electrod/internal/disk"
 	"electrod/internal/progress"
 	"electrod/internal/status"
 	"electrod/node"
@@ -63,7 +63,7 @@ type Daemon struct {
 	internet      discovery.Internet
 	follower      atomic.Pointer[live.Follower]
 
-	lock      *os.File // of the data directory
+	lock      *disk.LockedDir // the data directory
 	store     *store.Store
 	mempoolDB *store.MempoolDB
 	feed      view.Feed

@@ -52,7 +52,7 @@ func (d *Daemon) lockIfPresent() error {
 		return err
 	}
 	d.lock = lock
-	return refuseRoot(lock)
+	return refuseRoot(lock.File)
 }
 
 // refuseRoot keeps `sudo electrod` from leaving files that lock the service out of its own index.

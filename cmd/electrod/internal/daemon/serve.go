@@ -134,7 +134,7 @@ func (d *Daemon) serveAdmin(ctx context.Context, r *reloader, bans *admin.Bans) 
 	if r.services.peers != nil {
 		commands.Peers = r.services.peers.List
 	}
-	if err := commands.Serve(ctx, d.lock); err != nil {
+	if err := commands.Serve(ctx, d.lock.File); err != nil {
 		d.log.Warn("admin commands cannot be taken", "reason", err)
 	}
 }

@@ -9,11 +9,11 @@ import (
 
 	"electrod/internal/disk"
 	"electrod/internal/size"
-	"electrod/store/internal/rocksversion"
+	"electrod/store/internal/rocks"
 )
 
 // RocksDBVersion is that of the library in use.
-func RocksDBVersion() string { return rocksversion.String() }
+func RocksDBVersion() string { return rocks.Version() }
 
 // database owns the RocksDB handles, none of which Go's collector would free.
 type database struct {
@@ -130,10 +130,8 @@ func newFamilyNames() (names []string) {
 // close frees each handle before the one it depends on.
 func (d *database) close() {
 	if d.db != nil {
-		for _, handle := range slices.Concat(d.families[:], d.unknown) {
-			if handle != nil {
-				handle.Destroy()
-			}
+		for _, handle := range d.handles() {
+			handle.Destroy()
 		}
 		d.db.Close()
 	}
@@ -143,6 +141,12 @@ func (d *database) close() {
 		}
 	}
 	d.cache.Destroy()
+}
+
+// handles lists every family that is open.
+func (d *database) handles() []*grocksdb.ColumnFamilyHandle {
+	isAbsent := func(handle *grocksdb.ColumnFamilyHandle) bool { return handle == nil }
+	return slices.DeleteFunc(slices.Concat(d.families[:], d.unknown), isAbsent)
 }
 
 func (d *database) has(f family) bool { return d.families[f] != nil }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -13,6 +14,7 @@ import (
 	"electrod/internal/disk"
 	"electrod/internal/size"
 	"electrod/store/internal/page"
+	"electrod/store/internal/rocks"
 )
 
 // A fold leaves old tables and recent rows behind. Both are removed in ways that write next to nothing,
@@ -198,11 +200,11 @@ func (s *Store) compactRange(ctx context.Context, f family, start, limit []byte)
 		s.db.DisableManualCompaction()
 		close(stopped)
 	})
-	s.db.CompactRangeCF(s.families[f], grocksdb.Range{Start: start, Limit: limit})
+	err := rocks.CompactRange(s.db, s.families[f], start, limit)
 	if !stop() {
 		<-stopped
 		s.db.EnableManualCompaction()
 	}
 	// A compaction starts with a flush, from which RocksDB 7.8 can leave out a family that is being written.
-	return errors.Join(s.flushCommits(), ctx.Err())
+	return errors.Join(s.flushCommits(), cmp.Or(ctx.Err(), classify(err)))
 }

@@ -43,7 +43,7 @@ func (c *contents) retract(parent chain.BlockHash) {
 	c.blocks = slices.Clip(c.blocks[:height+1])
 	c.UndoFrom = min(c.UndoFrom, height)
 	c.Reclaimed = min(c.Reclaimed, c.Tip.Next)
-	c.rollbacks++
+	c.noteRollback(c.Tip.Next)
 	// Pages are never changed: their tiers just end sooner.
 	_, folded := c.tiers.foldedRange()
 	if folded > c.Tip.Next {

@@ -13,7 +13,8 @@ type contents struct {
 	tiers       *tiers
 	recent      *recentFilter // nil during the first sync. A commit that makes it nil gets a new one
 	rollbacks   int
-	resumeState []byte // of the first sync; nil once that is over
+	freed       []freedRange // in rising order
+	resumeState []byte       // of the first sync; nil once that is over
 	// covered has, for the family of each optional index that can be used, the last block in it.
 	covered [familyCount]*blockID
 }

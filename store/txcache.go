@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/binary"
 	"slices"
+	"sort"
 	"sync/atomic"
 
 	"electrod/internal/chain"
@@ -22,10 +23,31 @@ type txCache struct {
 	hints   []atomic.Uint64 // the number of a txid, below a few bits of that
 }
 
-// cacheKey names the rollbacks of the snapshot that read an item, since a rollback gives numbers to other transactions.
+// cacheKey names a transaction number in one of its uses, since a rollback gives numbers to other transactions.
 type cacheKey struct {
-	num       chain.TxNum
-	rollbacks int
+	num   chain.TxNum
+	epoch int // the count of rollbacks when the number was last freed; 0 if it never was
+}
+
+// freedRange says that a rollback freed the numbers from first on.
+type freedRange struct {
+	first chain.TxNum
+	epoch int
+}
+
+// noteRollback records that the numbers from first on are free again. Lower ones keep what is cached of them.
+func (c *contents) noteRollback(first chain.TxNum) {
+	c.rollbacks++
+	lower := sort.Search(len(c.freed), func(i int) bool { return c.freed[i].first >= first })
+	c.freed = append(slices.Clip(c.freed[:lower]), freedRange{first, c.rollbacks})
+}
+
+func (c *contents) cacheKey(num chain.TxNum) cacheKey {
+	above := sort.Search(len(c.freed), func(i int) bool { return c.freed[i].first > num })
+	if above == 0 {
+		return cacheKey{num: num}
+	}
+	return cacheKey{num, c.freed[above-1].epoch}
 }
 
 type cachedRun struct {
@@ -59,17 +81,17 @@ func (c *txCache) runSlot(place runPlace) *atomic.Pointer[cachedRun] {
 }
 
 // run gives nil for one that is not here.
-func (c *txCache) run(place runPlace, rollbacks int) *run {
+func (c *txCache) run(place runPlace, key cacheKey) *run {
 	found := c.runSlot(place).Load()
-	if found == nil || found.cacheKey != (cacheKey{place.first, rollbacks}) {
+	if found == nil || found.cacheKey != key {
 		return nil
 	}
 	return &found.run
 }
 
 // putRun keeps a copy, and gives that.
-func (c *txCache) putRun(r *run, rollbacks int) *run {
-	kept := &cachedRun{cacheKey{r.first, rollbacks}, *r}
+func (c *txCache) putRun(r *run, key cacheKey) *run {
+	kept := &cachedRun{key, *r}
 	kept.txids = slices.Clone(r.txids) // apart, since a full run's are a size that Go allocates without waste
 	kept.sizes = slices.Clone(r.sizes)
 	c.runSlot(r.runPlace).Store(kept)

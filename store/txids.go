@@ -51,14 +51,14 @@ func (s *Snapshot) fillTxs(txs []TxPosition) error {
 
 func (s *Snapshot) fillFromCache(place runPlace, txs []TxPosition) (filled bool) {
 	cache := &s.store.txs
-	if r := cache.run(place, s.rollbacks); r != nil {
+	if r := cache.run(place, s.cacheKey(place.first)); r != nil {
 		for i := range txs {
 			txs[i].ID = r.txid(txs[i].Num)
 		}
 		return true
 	}
 	for i := range txs {
-		loc := cache.single(cacheKey{txs[i].Num, s.rollbacks})
+		loc := cache.single(s.cacheKey(txs[i].Num))
 		if loc == nil {
 			return false
 		}
@@ -70,7 +70,7 @@ func (s *Snapshot) fillFromCache(place runPlace, txs []TxPosition) (filled bool)
 func (s *Snapshot) fillFromRun(txs []TxPosition) error {
 	cache := &s.store.txs
 	return s.readRun(s.blocks.runIn(txs[0].Height, txs[0].Num), func(r *run) error {
-		cache.putRun(r, s.rollbacks)
+		cache.putRun(r, s.cacheKey(r.first))
 		for i := range txs {
 			txs[i].ID = r.txid(txs[i].Num)
 			cache.putHint(&txs[i].ID, txs[i].Num)
@@ -83,7 +83,7 @@ func (s *Snapshot) fillFromRun(txs []TxPosition) error {
 			if err != nil {
 				return err
 			}
-			cache.putSingle(cacheKey{tx.Num, s.rollbacks}, loc)
+			cache.putSingle(s.cacheKey(tx.Num), loc)
 		}
 		return nil
 	})
@@ -144,12 +144,12 @@ func (s *Snapshot) copyTxids(dst []chain.TxID, place runPlace) error {
 
 // cachedRun reads a run into the cache, unless it is there.
 func (s *Snapshot) cachedRun(place runPlace) (cached *run, err error) {
-	cached = s.store.txs.run(place, s.rollbacks)
+	cached = s.store.txs.run(place, s.cacheKey(place.first))
 	if cached != nil {
 		return cached, nil
 	}
 	err = s.readRun(place, func(r *run) error {
-		cached = s.store.txs.putRun(r, s.rollbacks)
+		cached = s.store.txs.putRun(r, s.cacheKey(r.first))
 		return nil
 	})
 	return cached, err
@@ -158,7 +158,7 @@ func (s *Snapshot) cachedRun(place runPlace) (cached *run, err error) {
 // Locate says where in its block the node can find a transaction's bytes. It goes by Height and Pos.
 func (s *Snapshot) Locate(tx TxPosition) (chain.TxLocation, error) {
 	num := s.blocks[tx.Height] + chain.TxNum(tx.Pos)
-	if cached := s.store.txs.single(cacheKey{num, s.rollbacks}); cached != nil {
+	if cached := s.store.txs.single(s.cacheKey(num)); cached != nil {
 		return *cached, nil
 	}
 	r, err := s.cachedRun(s.blocks.runIn(tx.Height, num))

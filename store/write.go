@@ -1,7 +1,6 @@
 package store
 
 import (
-	"errors"
 	"strings"
 	"time"
 
@@ -9,6 +8,7 @@ import (
 
 	"electrod/internal/disk"
 	"electrod/internal/size"
+	"electrod/store/internal/rocks"
 )
 
 // batch is a set of changes that takes effect whole or not at all.
@@ -81,37 +81,4 @@ func outlastStall(dir string, write func() error) error {
 
 // flush moves every family's rows from memory into tables, in one atomic step. No commit may
 // run meanwhile, since RocksDB 7.8 chooses the families before it stops other writers.
-//
-// The C API's own flush takes one family, which would put it ahead of the others. A compaction
-// with an open end flushes them all, and this one's range holds no key. It reports no error,
-// so the result is read from the default family, which every commit touches.
-func (d *database) flush() error {
-	const tries = 100 // a compaction does nothing while a fold is being cancelled
-	for range tries {
-		d.db.CompactRangeCF(d.families[metaFamily], grocksdb.Range{Limit: []byte{0}})
-		if d.isFlushed() {
-			return nil
-		}
-		if err := d.backgroundError(); err != nil {
-			return err
-		}
-		time.Sleep(50 * time.Millisecond)
-	}
-	return errors.New("RocksDB does not flush; check the disk, and restart electrod")
-}
-
-func (d *database) isFlushed() bool {
-	meta := d.families[metaFamily]
-	return d.db.GetPropertyCF("rocksdb.num-entries-active-mem-table", meta) == "0" &&
-		d.db.GetPropertyCF("rocksdb.num-immutable-mem-table", meta) == "0"
-}
-
-// backgroundError is what has stopped RocksDB's flushes, which it tells to any writer.
-func (d *database) backgroundError() error {
-	if err := disk.Need(d.db.Name(), reserve); err != nil {
-		return err
-	}
-	empty := d.newBatch()
-	defer empty.destroy()
-	return empty.write(unlogged)
-}
+func (d *database) flush() error { return classify(rocks.Flush(d.db, d.handles())) }

@@ -125,7 +125,7 @@ func (c *Client) Place(ctx context.Context, hash chain.BlockHash) (*Place, error
 // TxCount is the number of transactions in the node's chain, or 0 if it will not say.
 func (c *Client) TxCount(ctx context.Context) (chain.TxNum, error) {
 	stats, err := call[struct{ TxCount chain.TxNum }](ctx, c, "getchaintxstats", 0)
-	if declined(err) {
+	if Declined(err) {
 		return 0, nil
 	}
 	return stats.TxCount, err

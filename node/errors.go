@@ -132,8 +132,8 @@ func unsupported(err error) bool {
 	return hasCode(err, codeMethodNotFound, codeMisc) || errors.Is(err, errForbidden)
 }
 
-// declined reports whether the node is there, and will not answer a call that electrod can do without.
-func declined(err error) bool { return FaultOf(err) == Refused || unsupported(err) }
+// Declined reports whether the node is there, and will not answer a call that electrod can do without.
+func Declined(err error) bool { return FaultOf(err) == Refused || unsupported(err) }
 
 func (c *Client) rpcError(method string, e *btcjson.RPCError) error {
 	switch {

@@ -97,7 +97,7 @@ func (c *Client) AskFeatures(ctx context.Context) (Features, error) {
 	known.asked = c.presence.stamp() // only now, since that answer may have been the return
 	for _, ask := range []func(context.Context, *Features) error{c.askGaps, c.askRelay, c.askTxIndex, c.askREST} {
 		err := ask(ctx, &known.Features)
-		if err != nil && !declined(err) {
+		if err != nil && !Declined(err) {
 			return Features{}, err
 		}
 	}
@@ -138,7 +138,7 @@ func (c *Client) askRelay(ctx context.Context, f *Features) error {
 
 func (c *Client) askTxIndex(ctx context.Context, f *Features) error {
 	indexes, err := call[map[string]struct{ Synced bool }](ctx, c, "getindexinfo")
-	if !declined(err) {
+	if !Declined(err) {
 		index, found := indexes["txindex"]
 		f.TxIndex = found
 		f.TxIndexSynced = index.Synced

@@ -27,7 +27,7 @@ func (c *Client) PruneLock(ctx context.Context) (PruneLock, error) {
 			Height []chain.Height
 		} `json:"prune_locks"`
 	}](ctx, c, "listprunelocks")
-	if declined(err) {
+	if Declined(err) {
 		return PruneLock{}, nil
 	}
 	for _, lock := range list.Locks {

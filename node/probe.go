@@ -39,7 +39,7 @@ func (c *Client) ForbiddenAmong(ctx context.Context, methods []string) (forbidde
 // offered is false if it was built without ZMQ, or will not say.
 func (c *Client) ZMQAddresses(ctx context.Context) (addresses []string, offered bool, err error) {
 	notifiers, err := call[[]struct{ Address string }](ctx, c, "getzmqnotifications")
-	if declined(err) {
+	if Declined(err) {
 		return nil, false, nil
 	}
 	for _, notifier := range notifiers {

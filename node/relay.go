@@ -93,6 +93,14 @@ type Verdict struct {
 	Reason          string
 }
 
+// IsAlreadyInMempool reports whether that is why the transaction is not Allowed.
+func (v Verdict) IsAlreadyInMempool() bool {
+	return strings.HasPrefix(v.Reason, "txn-already-in-mempool")
+}
+
+// MaxPackage is the most transactions that a node takes or tests together.
+const MaxPackage = 25
+
 // TestAccept gives a Verdict on each transaction, in order.
 func (c *Client) TestAccept(ctx context.Context, raws [][]byte) (verdicts []Verdict, err error) {
 	results, err := call[[]struct {

@@ -124,7 +124,7 @@ func (c *Client) describedPrevouts(ctx context.Context, block chain.BlockHash) (
 			Vin []struct{ Prevout *describedOutput }
 		}
 	}](ctx, c, "getblock", block, withPrevouts)
-	if declined(err) {
+	if Declined(err) {
 		return nil, nil
 	}
 	if err != nil {
@@ -152,7 +152,7 @@ func (c *Client) Coins(ctx context.Context, outs []chain.OutPoint) (Spent, error
 	coins := Spent{}
 	params := func(i int) []any { return []any{outs[i].TxID, outs[i].Index, withMempool} }
 	err := batch(ctx, c, "gettxout", len(outs), params, func(i int, coin describedOutput, err error) error {
-		if errors.Is(err, errNoResult) || declined(err) {
+		if errors.Is(err, errNoResult) || Declined(err) {
 			return nil
 		}
 		if err == nil {
@@ -160,7 +160,7 @@ func (c *Client) Coins(ctx context.Context, outs []chain.OutPoint) (Spent, error
 		}
 		return err
 	})
-	if declined(err) {
+	if Declined(err) {
 		return nil, nil
 	}
 	return coins, err

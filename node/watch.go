@@ -203,7 +203,7 @@ func (c *Client) findSource(ctx context.Context) (source, error) {
 	}
 	// Core can be built without ZMQ, but only btcd still has getinfo.
 	_, err = call[struct{}](ctx, c, "getinfo")
-	if declined(err) {
+	if Declined(err) {
 		return source{}, nil
 	}
 	return source{webSocket: err == nil}, err

@@ -168,7 +168,7 @@ func (f *Follower) Step(ctx context.Context) (more bool, err error) {
 	if f.releaseWaiters(loaded) {
 		return true, nil
 	}
-	return f.mirror.Wanted() > 0 || f.mirror.Unsure(), nil
+	return f.mirror.Wanted() > 0 || f.mirror.Untested() > 0 || f.mirror.Unsure(), nil
 }
 
 func (f *Follower) reportLoading(done, total int) {

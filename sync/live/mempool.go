@@ -63,6 +63,9 @@ func (f *Follower) followMempool(ctx context.Context) (stale bool, err error) {
 		}
 	}
 	f.checkZMQ()
+	if err := f.mirror.TestUnlisted(ctx); err != nil {
+		return false, err
+	}
 	snap := f.Store.Snapshot()
 	defer snap.Release()
 	vanished, err := f.mirror.Fetch(ctx, snap)

@@ -1,6 +1,7 @@
 package live_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/btcsuite/btcd/wire/v2"
@@ -110,5 +111,33 @@ func TestTheSavedMempoolWaitsForANodeThatIsLoadingItsOwn(t *testing.T) {
 	f.expect(first, second)
 	if f.node.fetched > 0 {
 		t.Errorf("%d transactions were fetched", f.node.fetched)
+	}
+}
+
+func TestTheRestoredMempoolHasParentsFirst(t *testing.T) {
+	f := newFixture(t)
+	txs := []*wire.MsgTx{f.payment(1, 500)}
+	for range 19 {
+		txs = append(txs, childOf(txs[len(txs)-1]))
+	}
+	f.send(txs...)
+	f.Deliver(node.Event{Kind: node.Gap})
+	f.settle()
+	f.stop()
+
+	f.node.fetched = 0
+	f.node.onList = func(listing *node.Listing) { slices.Reverse(listing.TxIDs) } // btcd's is in no order
+	f.start()
+	f.settle()
+	f.expect(txs...)
+	v := f.Feed.Acquire()
+	defer v.Release()
+	for i, tx := range slices.Collect(v.Pool.After(0)) {
+		if tx.ID != idOf(txs[i]) {
+			t.Fatalf("arrival %d is out of order", i)
+		}
+	}
+	if f.node.fetched > 0 {
+		t.Errorf("%d transactions were fetched, and not restored", f.node.fetched)
 	}
 }

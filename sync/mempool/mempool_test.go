@@ -26,7 +26,8 @@ type rawNode struct {
 	made map[shortid.CoinID]bool
 	key  *shortid.Key
 
-	asked     int // transactions, of the node
+	asked     int   // transactions, of the node
+	tested    []int // the size of each package
 	coinCalls int
 	coinsRead int
 }
@@ -51,6 +52,16 @@ func (n *rawNode) MempoolTxs(_ context.Context, ids []chain.TxID, use func(*chai
 		}
 	}
 	return nil
+}
+
+// TestAccept refuses what pays a fee of less than 100.
+func (n *rawNode) TestAccept(_ context.Context, raws [][]byte) (verdicts []node.Verdict, _ error) {
+	n.tested = append(n.tested, len(raws))
+	for _, raw := range raws {
+		tx, _ := chain.ParseTx(raw)
+		verdicts = append(verdicts, node.Verdict{Allowed: new(tx.Outputs[0].Value <= coinValue-100)})
+	}
+	return verdicts, nil
 }
 
 const coinValue = 1_000_000
@@ -100,11 +111,11 @@ func TestTheHistogramRoundsRatesDownToTwoDigits(t *testing.T) {
 	m, n := newMirror(t)
 	const vsize = 99 // 94 bytes, and 18 of witness
 	var ids []chain.TxID
-	for i, fee := range []chain.Amount{0, 10, 99, 100, 989, 990, 1088, 12_345, 999_999} {
+	for i, fee := range []chain.Amount{0, 10, 19, 99, 100, 989, 990, 1088, 12_345, 999_999} {
 		ids = append(ids, n.add(payment(uint32(i), fee)))
 	}
 	want := []FeeBin{
-		{9900, vsize}, {120, vsize}, {10, 2 * vsize}, {9.9, vsize}, {1, 2 * vsize}, {0.1, vsize}, {0, vsize},
+		{9900, vsize}, {120, vsize}, {10, 2 * vsize}, {9.9, vsize}, {1, 2 * vsize}, {0.19, vsize}, {0.1, vsize}, {0, vsize},
 	}
 	got := load(t, m, n, ids...).FeeHistogram()
 	if !slices.Equal(got, want) {
@@ -163,20 +174,25 @@ func TestOnlyListingsSayWhatIsInTheMempool(t *testing.T) {
 	}
 }
 
-func TestAnotherNodesListingEvictsOnlyAfterAWhile(t *testing.T) {
+func TestAnotherNodeKeepsWhatItWouldAcceptForAWhile(t *testing.T) {
 	m, n := newMirror(t)
-	id := n.add(payment(1, 500))
-	load(t, m, n, id)
-	m.Reconcile(node.Listing{TxIDs: []chain.TxID{id}, Node: "first"})
-	m.Reconcile(node.Listing{Node: "second"})
-	m.Reconcile(node.Listing{Node: "second"})
-	if m.Len() != 1 {
-		t.Fatal("the payment went with the first node")
+	parent := payment(1, 500)
+	child := chaingen.Spend([]chaingen.Coin{chaingen.CoinOf(parent, 0, 1)}, chaingen.Owner(1).Pay(1000))
+	ids := []chain.TxID{n.add(parent), n.add(child), n.add(payment(2, 50))}
+	load(t, m, n, slices.Clone(ids)...)
+	m.Reconcile(node.Listing{TxIDs: slices.Clone(ids), Node: "first"})
+	for range 2 {
+		m.Reconcile(node.Listing{Node: "second"})
+		check(t, m.TestUnlisted(t.Context()))
 	}
-	m.movedAt = m.movedAt.Add(-handover)
+	slices.Sort(n.tested)
+	if m.Len() != 2 || m.pool.Tx(ids[2]) != nil || !slices.Equal(n.tested, []int{1, 1, 2}) {
+		t.Fatalf("%d are kept, after tests of %v", m.Len(), n.tested)
+	}
+	m.handover.movedAt = m.handover.movedAt.Add(-handoverTime)
 	m.Reconcile(node.Listing{Node: "second"})
 	if m.Len() != 0 {
-		t.Error("the payment stayed for good")
+		t.Error("the payments stayed for good")
 	}
 }
 

@@ -16,13 +16,10 @@ import (
 // grace is how long a transaction's bytes outlast its place in the mempool.
 const grace = 5 * time.Minute
 
-// handover is how long after a move to another node the pool keeps what that node does not list. Each node has its own
-// mempool, so the new one's lacking a payment does not show that it is gone. A rival or a block still evicts it.
-const handover = 10 * time.Minute
-
-// Node fetches mempool transactions.
+// Node fetches and tests mempool transactions.
 type Node interface {
 	MempoolTxs(ctx context.Context, ids []chain.TxID, use func(*chain.Tx) error) error
+	TestAccept(ctx context.Context, raws [][]byte) ([]node.Verdict, error)
 }
 
 // Mirror follows the node's mempool as it applies to the index's tip. It belongs to one goroutine.
@@ -45,8 +42,7 @@ type Mirror struct {
 
 	unsure bool
 
-	listedBy string    // the node of the last listing
-	movedAt  time.Time // when that changed
+	handover handover
 
 	unrestored bool         // the database holds an earlier run's transactions
 	lastBlock  *chain.Block // that was connected while unrestored
@@ -124,10 +120,7 @@ func (m *Mirror) Unsure() bool { return m.unsure }
 func (m *Mirror) Reconcile(list node.Listing) (differed bool) {
 	before := len(m.wanted)
 	m.unsure = false
-	if m.listedBy != "" && m.listedBy != list.Node {
-		m.movedAt = time.Now()
-	}
-	m.listedBy = list.Node
+	m.handover.noteListing(list.Node)
 	for _, id := range slices.Backward(list.TxIDs) { // the node lists parents first
 		if _, known := m.wanted[id]; !known {
 			m.Announced(id)
@@ -146,11 +139,12 @@ func (m *Mirror) Reconcile(list node.Listing) (differed bool) {
 			gone = append(gone, id)
 		}
 	}
-	if time.Since(m.movedAt) >= handover {
-		m.pool.txs.Ascend(func(r row) bool {
-			check(r.tx.ID)
-			return true
-		})
+	for tx := range m.pool.After(0) {
+		check(tx.ID)
+	}
+	if m.handover.isUnderWay() {
+		m.handover.hold(gone)
+		gone = nil
 	}
 	differed = differed || len(gone) > 0
 	for id := range m.orphans {

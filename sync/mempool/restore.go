@@ -2,6 +2,7 @@ package mempool
 
 import (
 	"context"
+	"slices"
 
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
@@ -30,7 +31,9 @@ func (m *Mirror) Restore(ctx context.Context, list node.Listing) (restored int, 
 	if err != nil {
 		return 0, err
 	}
-	m.depart(r.evictOrphans()...)
+	for _, id := range list.TxIDs {
+		r.link(id)
+	}
 	m.depart(r.refused...)
 	m.pool = r.pool
 	m.pool.touched = map[shortid.ScriptID]struct{}{}
@@ -39,23 +42,27 @@ func (m *Mirror) Restore(ctx context.Context, list node.Listing) (restored int, 
 	return m.pool.Len(), nil
 }
 
-// restorer builds a pool from transactions in any order. The pool's invariant holds only after evictOrphans.
+// restorer reads transactions in any order, and builds a pool in which each arrives after its parents.
 type restorer struct {
 	pool   *pool
 	listed map[chain.TxID]bool
 	// justSpent is by the last block. For a moment, btcd goes on listing what that confirms or conflicts with.
 	justSpent map[chain.OutPoint]bool
+	unlinked  map[chain.TxID]savedTx
 	refused   []chain.TxID
-	kinships  []kinship
 }
 
-type kinship struct{ parent, child chain.TxID }
+type savedTx struct {
+	*Tx
+	parents []chain.TxID // that are unconfirmed
+}
 
 func newRestorer(key *shortid.Key, list node.Listing, lastBlock *chain.Block) *restorer {
 	r := &restorer{
 		pool:      newPool(key),
 		listed:    make(map[chain.TxID]bool, len(list.TxIDs)),
 		justSpent: map[chain.OutPoint]bool{},
+		unlinked:  map[chain.TxID]savedTx{},
 	}
 	r.pool.touched = nil // no wallet has been answered yet
 	for _, id := range list.TxIDs {
@@ -78,7 +85,7 @@ func (r *restorer) add(id chain.TxID, saved []byte, spent []store.Prevout) {
 		r.refused = append(r.refused, id)
 		return
 	}
-	tx := newTx(raw, r.pool.key)
+	tx := savedTx{Tx: newTx(raw, r.pool.key)}
 	for i, in := range raw.Inputs {
 		if r.justSpent[in] {
 			r.refused = append(r.refused, id)
@@ -87,19 +94,27 @@ func (r *restorer) add(id chain.TxID, saved []byte, spent []store.Prevout) {
 		ref := coinRef{id: r.pool.key.Coin(in), script: spent[i].Script, value: spent[i].Value}
 		if r.listed[in.TxID] {
 			ref.unconfirmed = true
-			r.kinships = append(r.kinships, kinship{parent: in.TxID, child: id})
+			tx.parents = append(tx.parents, in.TxID)
 		}
 		tx.setInput(i, ref)
 	}
-	r.refused = append(r.refused, r.pool.add(tx)...)
+	r.unlinked[id] = tx
 }
 
-// evictOrphans takes out the descendants of what is listed but was not saved, and returns their txids.
-func (r *restorer) evictOrphans() (evicted []chain.TxID) {
-	for _, k := range r.kinships {
-		if r.pool.Tx(k.parent) == nil {
-			evicted = r.pool.evict(r.pool.Tx(k.child), evicted)
-		}
+// link adds a saved transaction to the pool after its ancestors, unless one of those was not saved.
+func (r *restorer) link(id chain.TxID) {
+	tx, saved := r.unlinked[id]
+	if !saved {
+		return
 	}
-	return evicted
+	delete(r.unlinked, id)
+	for _, parent := range tx.parents {
+		r.link(parent)
+	}
+	isMissing := func(parent chain.TxID) bool { return r.pool.Tx(parent) == nil }
+	if slices.ContainsFunc(tx.parents, isMissing) {
+		r.refused = append(r.refused, id)
+		return
+	}
+	r.refused = append(r.refused, r.pool.add(tx.Tx)...)
 }

@@ -86,24 +86,24 @@ func (s *Snapshot) FeeHistogram() []FeeBin {
 	var bins []FeeBin
 	for bin := len(s.fees) - 1; bin >= 0; bin-- {
 		if s.fees[bin] > 0 {
-			bins = append(bins, FeeBin{float64(binFloor(bin)) / 10, s.fees[bin]})
+			bins = append(bins, FeeBin{float64(binFloor(bin)) / 100, s.fees[bin]})
 		}
 	}
 	return bins
 }
 
-// histogram holds virtual bytes by fee rate, in tenths of a satoshi cut to two
+// histogram holds virtual bytes by fee rate, in hundredths of a satoshi cut to two
 // significant digits, up to 9,900 satoshis.
-type histogram [100 + 3*90]int64
+type histogram [100 + 4*90]int64
 
 func (h *histogram) add(tx *Tx, sign int64) {
-	tenths := max(int64(tx.Fee), 0) * 10 / int64(tx.vsize)
+	hundredths := max(int64(tx.Fee), 0) * 100 / int64(tx.vsize)
 	bin := 0
-	for tenths >= 100 {
-		tenths /= 10
+	for hundredths >= 100 {
+		hundredths /= 10
 		bin += 90
 	}
-	h[min(bin+int(tenths), len(h)-1)] += sign * int64(tx.vsize)
+	h[min(bin+int(hundredths), len(h)-1)] += sign * int64(tx.vsize)
 }
 
 func binFloor(bin int) int64 {

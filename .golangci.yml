@@ -31,14 +31,19 @@ linters:
           allow: [electrod/internal, electrod/store]
           list-mode: lax
           deny: *the-rest
+        fetch:
+          files: ["${config-path}/fetch/**", "!$test"]
+          allow: [electrod/internal, electrod/node, electrod/fetch]
+          list-mode: lax
+          deny: *the-rest
         sync:
           files: ["${config-path}/sync/**", "!$test"]
-          allow: [electrod/internal, electrod/node, electrod/store, electrod/sync]
+          allow: [electrod/internal, electrod/node, electrod/fetch, electrod/store, electrod/sync]
           list-mode: lax
           deny: *the-rest
         query:
           files: ["${config-path}/query/**", "!$test", "!**/querytest/**"]
-          allow: [electrod/internal, electrod/node, electrod/store, electrod/sync/view, electrod/sync/mempool, electrod/query]
+          allow: [electrod/internal, electrod/node, electrod/fetch, electrod/store, electrod/sync/view, electrod/sync/mempool, electrod/query]
           list-mode: lax
           deny: *the-rest
         electrum:

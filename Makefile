@@ -23,7 +23,7 @@ build: packages
 	$(GO) build -buildvcs=false -ldflags '-X main.commit=$(COMMIT)' -o bin/electrod ./cmd/electrod
 
 # After `make build` this is up to date, so `sudo make install` needs no Go.
-bin/electrod: go.mod $(shell find cmd electrum internal node query server store sync -type f)
+bin/electrod: go.mod $(shell find cmd electrum fetch internal node query server store sync -type f)
 	$(MAKE) build
 
 install: bin/electrod

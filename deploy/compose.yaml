@@ -16,9 +16,10 @@ services:
       ELECTROD_NODE_URL: http://bitcoind:8332
       ELECTROD_NODE_COOKIE_FILE: /cookie/.cookie
       ELECTROD_NODE_BLOCKS_DIR: /blocks
+      ELECTROD_LISTEN_TCP: 0.0.0.0:50001,untrusted:0.0.0.0:50011 # the second is Tor's
       ELECTROD_LISTEN_PUBLIC: ${PUBLIC_NAMES:-} file:/onion/hostname:50001:t
       ELECTROD_HTTP_ALLOWED_HOSTS: electrod
-      # The host's own wallets, and Tor, arrive from this network.
+      # The host's own wallets arrive from this network.
       ELECTROD_LIMITS_TRUSTED: 127.0.0.1,172.29.50.0/24
     volumes:
       - index:/data
@@ -46,7 +47,7 @@ services:
 
   bitcoind:
     # Any image with bitcoind on its PATH will do. This one is not made by the Bitcoin Core project.
-    image: ${BITCOIND_IMAGE:-bitcoin/bitcoin:29}
+    image: ${BITCOIND_IMAGE:-bitcoin/bitcoin:31}
     restart: unless-stopped
     stop_grace_period: 10m
     depends_on:
@@ -71,7 +72,7 @@ services:
 
   # A new volume belongs to root, and a subpath must exist before it is mounted.
   volumes:
-    image: ${BITCOIND_IMAGE:-bitcoin/bitcoin:29}
+    image: ${BITCOIND_IMAGE:-bitcoin/bitcoin:31}
     user: root
     entrypoint: [install, -d, -m, "700", -o, "1000", -g, "1000"]
     command:
@@ -96,7 +97,7 @@ services:
       - |
         (until [ -s /var/lib/tor/electrod/hostname ]; do sleep 1; done
          install -m 644 /var/lib/tor/electrod/hostname /onion/) &
-        exec tor --SocksPort 0 --HiddenServiceDir /var/lib/tor/electrod --HiddenServicePort '50001 172.29.50.10:50001'
+        exec tor --SocksPort 0 --HiddenServiceDir /var/lib/tor/electrod --HiddenServicePort '50001 172.29.50.10:50011'
     volumes:
       - tor:/var/lib/tor
       - onion:/onion

@@ -28,7 +28,6 @@ func (r *Responder) answerBatch(batch gjson.Result) {
 	sent := r.sendBroadcasts(batch)
 	if len(sent) > 0 {
 		if err := r.advance(); err != nil {
-			r.Done = true
 			return
 		}
 	}

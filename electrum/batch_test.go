@@ -103,7 +103,7 @@ func TestAPanicWhileNotifyingFailsOnlyItsSession(t *testing.T) {
 	output := respond(session, func(r *Responder) {
 		_, err = r.Notify([]shortid.ScriptID{r.view.ScriptID(chain.HashScript(script))})
 	})
-	if err == nil || output != "" {
+	if err == nil || gjson.Get(output, "error.code").Int() != -32603 {
 		t.Errorf("got %q and the error %v", output, err)
 	}
 	check(t, f.Log.Says("nil pointer")())

@@ -68,7 +68,7 @@ func (r *Responder) prefetch(calls []call) {
 		}
 	}
 	if len(ids) > 0 && r.worthPreparing() {
-		r.prepared.txs = r.view.Prefetch(r.fetchContext(), ids)
+		r.prepared.txs = r.view.Prefetch(r.ctx, ids)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/sourcegraph/jsonrpc2"
 	"github.com/tidwall/gjson"
@@ -15,19 +16,31 @@ import (
 type Message struct {
 	call  call
 	batch string
+	// secret is the memory of the strings above, if they may hold a scan key.
+	secret []byte
 }
 
-// Decode reads a message. What is wrong with a bad one is told in its reply.
+// Decode reads a message, and keeps nothing of line. What is wrong with a bad one is told in its reply.
 func Decode(line []byte) Message {
 	if !isJSON(line) {
 		return refused(newError(jsonrpc2.CodeParseError, "invalid JSON"))
 	}
-	root := gjson.ParseBytes(line)
-	if root.IsArray() {
-		return Message{batch: root.Raw}
+	var m Message
+	text := bytes.Clone(line)
+	if bytes.Contains(text, []byte("silentpayments")) {
+		m.secret = text
 	}
-	return Message{call: decodeCall(root)}
+	root := gjson.Parse(unsafe.String(unsafe.SliceData(text), len(text))) // a string that can be wiped
+	if root.IsArray() {
+		m.batch = root.Raw
+	} else {
+		m.call = decodeCall(root)
+	}
+	return m
 }
+
+// wipe follows the answer. Nothing may have kept a string of the message.
+func (m *Message) wipe() { clear(m.secret) }
 
 // isJSON uses gjson, which is the quicker, unless the nesting could be deep: it would follow that without bound.
 func isJSON(line []byte) bool {

@@ -1,5 +1,7 @@
 package electrum
 
+import "electrod/internal/caller"
+
 // need is what must be in place before a method can be answered.
 type need int
 
@@ -31,6 +33,7 @@ type method struct {
 	required     int
 	ignoresExtra bool
 	broadcasts   bool
+	purpose      caller.Purpose // that a client shows by calling it
 }
 
 var ping = &method{run: (*Responder).ping, params: []string{"pong_len", "data"}, ignoresExtra: true}
@@ -172,7 +175,7 @@ func withScriptMethods(all map[string]*method) map[string]*method {
 		add("get_balance", method{run: (*Responder).balance, needs: needsIndex, reads: readsIndex})
 		add("get_history", method{
 			run: list("history", (*Responder).history), needs: needsIndex, reads: readsIndex,
-			params: []string{"from_height", "to_height"},
+			params: []string{"from_height", "to_height"}, purpose: caller.Polling,
 		})
 		add("get_mempool", method{run: list("history", (*Responder).mempoolHistory), needs: needsIndex})
 		add("listunspent", method{run: list("utxos", (*Responder).listUnspent), needs: needsIndex, reads: readsIndex})

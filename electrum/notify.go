@@ -3,6 +3,7 @@ package electrum
 import (
 	"slices"
 
+	"electrod/internal/panics"
 	"electrod/internal/shortid"
 	"electrod/query"
 )
@@ -13,7 +14,8 @@ const mostNotified = 1000
 
 // Notify writes the tip if it is new to the client, then silent payments, and then the statuses that have changed with
 // some scripts. It takes a group of those at a time, and gives the rest, which must be notified before anything is
-// answered. If it fails the connection must be closed: nothing else can tell a wallet that it has missed something.
+// answered. If it fails it writes the error and ends the session: nothing else can tell a wallet that it has missed
+// something.
 func (r *Responder) Notify(scripts []shortid.ScriptID) (rest []shortid.ScriptID, err error) {
 	if !r.view.HasHeaders() { // the server is starting or stopping
 		return nil, nil
@@ -26,7 +28,8 @@ func (r *Responder) Notify(scripts []shortid.ScriptID) (rest []shortid.ScriptID,
 	mark := r.out.Len()
 	if err := r.writeNotifications(scripts[:count]); err != nil {
 		r.out.truncate(mark)
-		return nil, r.wireError(err)
+		r.end("null", err)
+		return nil, err
 	}
 	r.midway = count < len(scripts)
 	return scripts[count:], nil
@@ -45,7 +48,7 @@ func (o *Output) notification(method string) {
 }
 
 func (r *Responder) writeNotifications(scripts []shortid.ScriptID) (err error) {
-	defer query.Recover(&err)
+	defer panics.Recover(&err)
 	if r.followsTip && r.tip != r.view.Tip().Hash {
 		r.out.notification("blockchain.headers.subscribe")
 		r.out.raw("[")
@@ -66,7 +69,7 @@ func (r *Responder) writeNotifications(scripts []shortid.ScriptID) (err error) {
 	if err := r.notifyScripts(scripts); err != nil {
 		return err
 	}
-	for _, id := range scripts {
+	for _, id := range slices.Concat(scripts, r.postponed.takeIfDue()) {
 		if err := r.notifyOutpoints(id); err != nil {
 			return err
 		}

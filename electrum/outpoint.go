@@ -1,8 +1,10 @@
 package electrum
 
 import (
+	"context"
 	"errors"
 
+	"electrod/internal/caller"
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
 	"electrod/internal/size"
@@ -14,6 +16,8 @@ type outpointSubscription struct {
 	query.OutputQuestion        // whose Earlier is what the client was told
 	txid                 string // as the client spelt it
 	watched              shortid.ScriptID
+	owed                 bool // a notification for a reorg, even if nothing has changed
+	failures             streak
 }
 
 const outpointCost size.Bytes = 500
@@ -44,12 +48,10 @@ func (r *Responder) askOutpoint(p *params) (*outpointSubscription, error) {
 }
 
 func (r *Responder) updateOutpoint(sub *outpointSubscription) error {
-	state, err := r.view.OutputState(r.ctx, &sub.OutputQuestion)
+	// The search reads other people's transactions, which are not to be saved.
+	_, err := r.view.For(caller.Browsing).OutputState(r.ctx, &sub.OutputQuestion)
 	if errors.Is(err, query.ErrTooBusy) {
 		return errHistoryTooLarge
-	}
-	if err == nil {
-		sub.Earlier = state
 	}
 	return err
 }
@@ -131,25 +133,42 @@ func (s *Session) dropOutpoint(out chain.OutPoint) bool {
 // notifyOutpoints writes the statuses of a script's outputs, as far as the client has been told others.
 func (r *Responder) notifyOutpoints(script shortid.ScriptID) error {
 	for sub := range r.outpointsOf[script] {
-		told := sub.Earlier
-		if told.SpenderHeight > 0 && !r.reorganised {
+		sub.owed = sub.owed || r.reorganised
+		if sub.Earlier.SpenderHeight > 0 && !sub.owed {
 			continue
 		}
-		if err := r.view.Yield(); err != nil {
-			return err
-		}
-		if err := r.updateOutpoint(sub); err != nil {
-			return err
-		}
-		if sub.Earlier == told && !r.reorganised {
+		if r.postponed.nodeIsSilent {
+			r.postponed.add(script, r.conn.Wake)
 			continue
 		}
-		r.out.notification("blockchain.outpoint.subscribe")
-		field(r.out, `["`+sub.txid+`",`, sub.Index)
-		r.out.raw(",")
-		r.out.outputState(sub.Earlier)
-		r.out.raw("]}\n")
-		r.out.seal()
+		err := r.notifyOutpoint(sub)
+		if err == nil {
+			sub.failures = streak{}
+			continue
+		}
+		if err := sub.failures.extend(err); err != nil {
+			return err
+		}
+		r.postponed.add(script, r.conn.Wake)
+		r.postponed.nodeIsSilent = errors.Is(err, context.DeadlineExceeded)
 	}
+	return nil
+}
+
+func (r *Responder) notifyOutpoint(sub *outpointSubscription) error {
+	if err := r.view.Yield(); err != nil {
+		return err
+	}
+	told := sub.Earlier
+	if err := r.updateOutpoint(sub); err != nil || (sub.Earlier == told && !sub.owed) {
+		return err
+	}
+	sub.owed = false
+	r.out.notification("blockchain.outpoint.subscribe")
+	field(r.out, `["`+sub.txid+`",`, sub.Index)
+	r.out.raw(",")
+	r.out.outputState(sub.Earlier)
+	r.out.raw("]}\n")
+	r.out.seal()
 	return nil
 }

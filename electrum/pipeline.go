@@ -23,6 +23,12 @@ func (m *Message) Joins(before *Message) bool {
 // AnswerTogether takes up to GroupSize messages, each of which Joins the one before. It answers them as Answer would,
 // but shares their waits for the disk or the node as a batch does. It may stop early, and says how many it answered.
 func (r *Responder) AnswerTogether(messages []*Message) (answered int) {
+	if !r.admit(messages[0]) {
+		return len(messages)
+	}
+	if r.view.NeedIndex() != nil { // a later one may need it
+		messages = messages[:1]
+	}
 	calls := make([]call, len(messages))
 	for i, m := range messages {
 		calls[i] = m.call

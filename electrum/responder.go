@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"electrod/internal/panics"
 	"electrod/internal/size"
 	"electrod/query"
 )
@@ -32,7 +33,8 @@ type Responder struct {
 // Begin makes a Responder that writes to out. It takes the current view, and runs
 // takeWork at a moment when OnChange's listeners have heard of exactly the changes up to it.
 func (s *Session) Begin(out *Output, takeWork func()) *Responder {
-	s.responder = Responder{Session: s, ctx: s.ctx, view: s.Query.AcquireWith(s.conn, takeWork), out: out}
+	view := s.Query.AcquireWith(s.who, s.conn, takeWork)
+	s.responder = Responder{Session: s, ctx: s.conn.Context(), view: view, out: out}
 	return &s.responder
 }
 
@@ -44,6 +46,10 @@ func (r *Responder) End() {
 
 // Answer writes the reply to a message.
 func (r *Responder) Answer(m *Message) {
+	defer m.wipe()
+	if !r.admit(m) {
+		return
+	}
 	r.beginLine()
 	r.inBatch = m.batch != ""
 	if r.inBatch {
@@ -103,6 +109,9 @@ func (r *Responder) noteRefusal(err error) {
 }
 
 func (r *Responder) writeResult(c *call) error {
+	if c.method != nil {
+		r.actsAs(c.method.purpose)
+	}
 	if c.done != nil {
 		r.out.buf = append(r.out.buf, c.done.result...)
 		return c.done.err
@@ -124,7 +133,7 @@ func (r *Responder) awaitTurn(c *call) error {
 }
 
 func (r *Responder) run(c *call) (err error) {
-	defer query.Recover(&err)
+	defer panics.Recover(&err)
 	if c.invalid != nil {
 		return c.invalid
 	}

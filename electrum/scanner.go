@@ -8,7 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"electrod/internal/caller"
 	"electrod/internal/chain"
+	"electrod/internal/panics"
 	"electrod/internal/silent"
 	"electrod/internal/wait"
 	"electrod/query"
@@ -22,8 +24,8 @@ const (
 	progressEvery = 5 * time.Second
 	// pageSize is the most payments in one notification.
 	pageSize = 100
-	// retryScanAfter follows a failure of the node, and is also how long new transactions may wait for it.
-	retryScanAfter = 2 * time.Second
+	// awaitViewFor is how long a scan waits for a later view, before it looks again at what it lacks.
+	awaitViewFor = 200 * time.Millisecond
 )
 
 // scanSubscription is the reply, which every notification repeats. Sparrow allows no other members.
@@ -47,10 +49,11 @@ type scanner struct {
 	wallet       *silent.Wallet
 	live         bool // it goes on after the past
 
-	scan    *query.Scan
-	reports chan scanReport
-	cancel  context.CancelFunc
-	running sync.WaitGroup
+	scan     *query.Scan
+	failures streak // of whichever goroutine is scanning
+	reports  chan scanReport
+	cancel   context.CancelFunc
+	running  sync.WaitGroup
 
 	// The worker's own.
 	notBefore time.Time // zero until the reply has been written
@@ -58,12 +61,12 @@ type scanner struct {
 	due       bool // a view has come that is yet to be scanned
 }
 
-func (s *scanner) start(session *Session, last chain.Height) {
-	s.scan = query.NewScan(s.wallet, s.subscription.Start, last)
+func (s *scanner) start(session *Session) {
 	s.reports = make(chan scanReport, 1)
-	ctx, cancel := context.WithCancel(session.ctx)
+	ctx, cancel := context.WithCancel(session.conn.Context())
 	s.cancel = cancel
-	s.running.Go(func() { s.scanPast(ctx, session.Query, session.conn) })
+	who := session.who
+	s.running.Go(func() { s.scanPast(ctx, session.Query, who, session.conn) })
 	session.conn.WatchViews()
 }
 
@@ -75,10 +78,12 @@ func (s *scanner) stop() {
 }
 
 // scanPast waits for a client that is slow to take its reports.
-func (s *scanner) scanPast(ctx context.Context, queries *query.Service, conn Conn) {
+func (s *scanner) scanPast(ctx context.Context, queries *query.Service, who caller.Caller, conn Conn) {
 	reported := time.Now()
 	for ctx.Err() == nil {
-		report, pause := s.step(ctx, queries)
+		view := queries.AcquireUnmetered(who) // one for each step, so that a scan of hours holds on to no old state
+		report, pause := s.step(ctx, view)
+		view.Release()
 		ended := report.progress == 1 || report.err != nil
 		pause = max(pause, conn.ChargeAside(s.scan.TakeWork()))
 		if ended || len(report.found) > 0 || time.Since(reported) >= progressEvery {
@@ -98,24 +103,23 @@ func (s *scanner) scanPast(ctx context.Context, queries *query.Service, conn Con
 	}
 }
 
-// step has a view of its own, so that a scan of hours holds on to no old state.
-func (s *scanner) step(ctx context.Context, queries *query.Service) (report scanReport, pause time.Duration) {
-	defer query.Recover(&report.err)
-	view := queries.AcquireUnmetered()
-	defer view.Release()
+// step says how long to pause if it could not go on.
+func (s *scanner) step(ctx context.Context, view query.View) (report scanReport, pause time.Duration) {
+	defer panics.Recover(&report.err)
 	found, state, err := s.scan.Step(ctx, view)
 	const nearlyDone = 0.999
 	report = scanReport{found: found, progress: math.Floor(nearlyDone*s.scan.Progress(view)*1000) / 1000}
 	switch {
-	case err != nil && queries.Explain(err).Kind == query.NodeUnavailable:
-		return report, retryScanAfter
 	case err != nil:
-		report.err = err
+		report.err = s.failures.extend(err)
+		return report, retryEvery
 	case state == query.Waiting:
-		return report, 100 * time.Millisecond
+		report.err = s.failures.extend(nil)
+		return report, awaitViewFor
 	case state == query.CaughtUp:
 		report.progress = 1
 	}
+	s.failures = streak{}
 	return report, 0
 }
 
@@ -151,25 +155,26 @@ func (r *Responder) postpone(s *scanner, by time.Duration) {
 	time.AfterFunc(by, r.conn.Wake)
 }
 
+// scanNew keeps the other notifications waiting for the node no longer than retryEvery.
 func (r *Responder) scanNew(s *scanner) error {
 	for s.due {
 		if err := r.view.Yield(); err != nil {
 			return err
 		}
-		ctx, cancel := context.WithTimeout(r.ctx, retryScanAfter)
-		found, state, err := s.scan.Step(ctx, r.view)
+		ctx, cancel := context.WithTimeout(r.ctx, retryEvery)
+		report, pause := s.step(ctx, r.view)
 		cancel()
-		if err != nil && r.Query.Explain(err).Kind == query.NodeUnavailable {
-			r.postpone(s, retryScanAfter)
+		if report.err != nil {
+			return report.err
+		}
+		if pause > 0 {
+			r.postpone(s, pause)
 			return nil
 		}
-		if err != nil {
-			return err
+		if len(report.found) > 0 {
+			r.writeReport(s, scanReport{found: report.found, progress: 1})
 		}
-		if len(found) > 0 {
-			r.writeReport(s, scanReport{found: found, progress: 1})
-		}
-		s.due = state == query.Scanning
+		s.due = report.progress < 1
 	}
 	return nil
 }

@@ -101,28 +101,43 @@ func negotiate(p *params) (protocolVersion, error) {
 	return agreed, nil
 }
 
-// Features is the reply to server.features before protocol 1.7.
+// Features is what server.features tells another server.
 func (s *Service) Features() map[string]any {
 	features := map[string]any{
 		"genesis_hash":   s.Network.GenesisHash(),
 		"hash_function":  "sha256",
-		"hosts":          hosts.Hosts{},
+		"hosts":          s.hostsFor(false),
 		"protocol_min":   oldestProtocol.String(),
 		"protocol_max":   newestProtocol.String(),
 		"pruning":        nil,
 		"server_version": s.name(),
 	}
-	if own := s.settings.Load().Hosts; own != nil {
-		features["hosts"] = own
-	}
-	if s.Scanners != NoClients {
-		features["silent_payments"] = []int{0}
-	}
 	return features
+}
+
+// hostsFor keeps a client from linking an onion to the server's other names, unless they are announced together.
+func (s *Service) hostsFor(overTor bool) hosts.Hosts {
+	settings := s.settings.Load()
+	onions, others := hosts.Hosts{}, hosts.Hosts{}
+	for name, ports := range settings.Hosts {
+		if hosts.IsOnion(name) && !s.Announces {
+			onions[name] = ports
+		} else {
+			others[name] = ports
+		}
+	}
+	if overTor && len(onions) > 0 {
+		return onions
+	}
+	return others
 }
 
 func (r *Responder) features(*params) error {
 	features := r.Features()
+	features["hosts"] = r.hostsFor(r.conn.MayBeTor())
+	if r.offersScans() {
+		features["silent_payments"] = []int{0}
+	}
 	if r.speaks(version17) {
 		delete(features, "hash_function")
 	}

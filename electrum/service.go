@@ -30,12 +30,13 @@ type Settings struct {
 
 // Config is what a Service works with.
 type Config struct {
-	Network  *chain.Network
-	Version  string // of electrod
-	Query    *query.Service
-	Peers    Peers // nil unless discovery is on
-	Scanners Scanners
-	Cache    size.Bytes // for status hashes
+	Network   *chain.Network
+	Version   string // of electrod
+	Query     *query.Service
+	Peers     Peers // nil unless discovery is on
+	Announces bool  // it asks other servers to list all its Hosts
+	Scanners  Scanners
+	Cache     size.Bytes // for status hashes
 }
 
 // Service is what all sessions share. It is safe for concurrent use.

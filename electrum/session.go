@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"electrod/internal/caller"
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
 	"electrod/internal/size"
@@ -17,12 +18,12 @@ type Conn interface {
 	query.Meter
 	// Context ends when the client has gone.
 	Context() context.Context
-	// Name is what the client's share of the node goes by.
-	Name() string
+	// Caller says who the client is.
+	Caller() caller.Caller
 	// IP is the client's address, after any PROXY header.
 	IP() netip.Addr
-	// Trusted reports whether the client is on a network that the operator trusts.
-	Trusted() bool
+	// MayBeTor reports whether the client came as the visitors of an onion service do.
+	MayBeTor() bool
 	// Private reports whether nobody else can read the connection.
 	Private() bool
 	// Keep charges for memory that lasts, and fails when that is short. Forget undoes it.
@@ -48,7 +49,7 @@ type Conn interface {
 type Session struct {
 	*Service
 	conn      Conn
-	ctx       context.Context
+	who       caller.Caller
 	responder Responder // kept here to spare each turn an allocation
 
 	greeted  bool
@@ -69,14 +70,17 @@ type Session struct {
 	reorganised bool // between the view that was seen and the one before
 	midway      bool // some of that view's scripts are yet to be notified
 
+	postponed postponed
+
 	// Done is set when the connection should be closed after the output so far.
 	Done bool
 }
 
 // NewSession starts a session, at protocol 1.4 until the client says otherwise.
 func (s *Service) NewSession(conn Conn) *Session {
-	ctx := query.WithClient(conn.Context(), conn.Name(), conn.Trusted())
-	return &Session{Service: s, conn: conn, ctx: ctx, protocol: oldestProtocol}
+	who := conn.Caller()
+	who.Purpose = caller.Browsing
+	return &Session{Service: s, conn: conn, who: who, protocol: oldestProtocol}
 }
 
 // Greeting is what server.version has settled.
@@ -91,4 +95,12 @@ func (s *Session) Greeting() (Greeting, bool) {
 		return Greeting{}, false
 	}
 	return Greeting{s.client, s.protocol.String()}, true
+}
+
+// actsAs notes what the client has shown itself to be.
+func (r *Responder) actsAs(purpose caller.Purpose) {
+	if purpose > r.who.Purpose {
+		r.who.Purpose = purpose
+		r.view = r.view.For(purpose)
+	}
 }

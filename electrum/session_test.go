@@ -15,6 +15,7 @@ import (
 
 	"github.com/btcsuite/btcd/wire/v2"
 
+	"electrod/internal/caller"
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
 	"electrod/internal/size"
@@ -32,8 +33,8 @@ type testConn struct{ querytest.Meter }
 func (*testConn) Watch(shortid.ScriptID) bool             { return true }
 func (*testConn) Unwatch(shortid.ScriptID)                {}
 func (*testConn) Context() context.Context                { return context.Background() }
-func (*testConn) Trusted() bool                           { return true }
-func (*testConn) Name() string                            { return "" }
+func (*testConn) Caller() caller.Caller                   { return caller.Caller{Trusted: true} }
+func (*testConn) MayBeTor() bool                          { return false }
 func (*testConn) IP() netip.Addr                          { return netip.IPv6Loopback() }
 func (*testConn) Private() bool                           { return true }
 func (*testConn) Keep(size.Bytes) bool                    { return true }
@@ -189,4 +190,16 @@ func replyIDs(t *testing.T, text string) (ids []string) {
 		ids = append(ids, string(reply["id"]))
 	}
 	return ids
+}
+
+func TestARequestThatCarriedAScanKeyIsWiped(t *testing.T) {
+	f := newFixture(t, querytest.Chain())
+	key := strings.Repeat("5a", 32)
+	m := Decode([]byte("[" + request("silentpayments.subscribe", key) + "]"))
+	text := m.batch // which shares the message's bytes
+	held := strings.Contains(text, key)
+	respond(f.service.NewSession(new(testConn)), func(r *Responder) { r.Answer(&m) })
+	if !held || strings.Contains(text, key) {
+		t.Errorf("the request is left as %q", text)
+	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/sourcegraph/jsonrpc2"
 	"github.com/tidwall/gjson"
 
+	"electrod/internal/caller"
 	"electrod/internal/chain"
 	"electrod/internal/silent"
 	"electrod/internal/size"
@@ -42,11 +43,17 @@ func (r *Responder) checkMayScan() error {
 			"index.silent_payments")
 	case !r.conn.Private():
 		return newError(codeBadRequest, "a scan key must not cross the network in plain text; connect with TLS")
-	case r.Scanners == TrustedClients && !r.conn.Trusted():
+	case r.Scanners == TrustedClients && !r.who.Trusted:
 		return newError(codeBadRequest, "only trusted clients may scan for silent payments; "+
 			"the server's operator can add you to limits.trusted")
 	}
 	return nil
+}
+
+// offersScans reports whether a scan would be taken. A wallet sends its scan key wherever one is offered.
+func (r *Responder) offersScans() bool {
+	problem := r.Query.TweaksProblem()
+	return r.checkMayScan() == nil && (problem == nil || !problem.Permanent)
 }
 
 // hexInto reads a parameter of exactly the length of dst.
@@ -134,19 +141,24 @@ func (r *Responder) subscribeSilent(p *params) error {
 	}
 	s := &scanner{wallet: wallet, live: last == query.ThroughMempool}
 	s.subscription = scanSubscription{wallet.Address(r.Network), wallet.Labels(), first}
-	if err := r.admitScanner(s); err != nil {
+	if err := r.admitScanner(s, last); err != nil {
 		wallet.Wipe()
 		return err
 	}
-	s.start(r.Session, last)
+	r.actsAs(caller.Polling)
+	s.start(r.Session)
 	return nil
 }
 
 // admitScanner writes the reply, and has s take the place of any earlier scanner of its address.
-func (r *Responder) admitScanner(s *scanner) error {
+func (r *Responder) admitScanner(s *scanner, last chain.Height) (err error) {
 	earlier := r.scanners[s.subscription.Address]
 	if earlier != nil {
 		s.subscription.Start = min(s.subscription.Start, earlier.subscription.Start)
+	}
+	s.scan, err = r.view.NewScan(s.wallet, s.subscription.Start, last)
+	if err != nil {
+		return err
 	}
 	if err := errors.Join(r.out.json(s.subscription), r.checkSize()); err != nil {
 		return err

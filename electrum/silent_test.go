@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"electrod/internal/caller"
 	"electrod/internal/testkit/sender"
 	"electrod/query/querytest"
 )
@@ -14,8 +15,8 @@ type placedConn struct {
 	private, trusted bool
 }
 
-func (c *placedConn) Private() bool { return c.private }
-func (c *placedConn) Trusted() bool { return c.trusted }
+func (c *placedConn) Private() bool         { return c.private }
+func (c *placedConn) Caller() caller.Caller { return caller.Caller{Trusted: c.trusted} }
 
 func TestWhoMayScanAndWithWhat(t *testing.T) {
 	f := newFixture(t, querytest.Chain()[:1])
@@ -50,7 +51,11 @@ func TestWhoMayScanAndWithWhat(t *testing.T) {
 		f.service.Scanners = c.scanners
 		session := f.service.NewSession(&placedConn{private: c.private, trusted: c.trusted})
 		reply := ask(session, `{"id":1,"method":"blockchain.silentpayments.subscribe","params":[`+c.params+`]}`)
+		offered := strings.Contains(ask(session, `{"id":1,"method":"server.features"}`), "silent_payments")
 		session.Close()
+		if c.params == good && offered != (c.want == passes) {
+			t.Errorf("%+v: a scan is offered: %t", c, offered)
+		}
 		if !strings.Contains(reply, c.want) || strings.Contains(reply, scan) {
 			t.Errorf("%+v: got %s", c, reply)
 		}

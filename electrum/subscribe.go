@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"electrod/internal/caller"
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
 	"electrod/internal/size"
@@ -44,6 +45,7 @@ func (s *Session) isWatched(id shortid.ScriptID) bool {
 
 // watch comes before a subscription is noted.
 func (r *Responder) watch(id shortid.ScriptID) error {
+	r.actsAs(caller.Subscribed)
 	if id == everyView {
 		r.conn.WatchViews()
 		return nil
@@ -52,8 +54,9 @@ func (r *Responder) watch(id shortid.ScriptID) error {
 		r.full = true
 		return errNoSubscriptions
 	}
+	r.view.NoteSubscription(id)
 	// Watching covers what is published from now on; this covers what was published since the view.
-	if !r.view.IsCurrent() {
+	if !r.view.IsLatest() {
 		r.conn.Recheck(id)
 	}
 	return nil

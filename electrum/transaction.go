@@ -2,7 +2,6 @@ package electrum
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -17,20 +16,12 @@ func (r *Responder) transaction(p *params) error {
 	if p.err != nil {
 		return p.err
 	}
-	return r.view.WithRecentTx(r.fetchContext(), id, r.prepared.txs, func(tx query.Tx) error {
+	return r.view.WithRecentTx(r.ctx, id, r.prepared.txs, func(tx query.Tx) error {
 		if !verbose {
 			return r.writeHex(tx.Raw)
 		}
 		return r.view.WithDecoded(r.ctx, tx.Tx, func(decoded query.Decoded) error { return r.describe(tx, decoded) })
 	})
-}
-
-// fetchContext has a wallet's transactions kept for its next load. A client with no subscription is only browsing.
-func (r *Responder) fetchContext() context.Context {
-	if len(r.subscriptions) == 0 {
-		return r.ctx
-	}
-	return query.ForSubscriber(r.ctx)
 }
 
 // describe writes what Core's getrawtransaction would. The node lays out inputs

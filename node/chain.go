@@ -141,12 +141,17 @@ type CoinStats struct {
 
 // CoinStats takes a mainnet node minutes. It returns nil if the node has no such call.
 func (c *Client) CoinStats(ctx context.Context) (*CoinStats, error) {
-	info, err := callWithin[struct {
+	type coinSet struct {
 		Height      chain.Height
 		BestBlock   chain.BlockHash
 		TxOuts      int64
 		TotalAmount float64 `json:"total_amount"` // 21 million to eight places fits exactly
-	}](ctx, c, 6*time.Hour, "gettxoutsetinfo", "none")
+	}
+	const method, patience, useIndex = "gettxoutsetinfo", 6 * time.Hour, false
+	info, err := callWithin[coinSet](ctx, c, patience, method, "none")
+	if FaultOf(err) == Refused && !unsupported(err) { // as while its coinstatsindex is being built
+		info, err = callWithin[coinSet](ctx, c, patience, method, "none", nil, useIndex)
+	}
 	if unsupported(err) {
 		return nil, nil
 	}

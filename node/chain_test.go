@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -42,12 +43,12 @@ func TestRealNodesGiveTheirChain(t *testing.T) {
 				t.Errorf("the hashes from height 2 are %v, want two, ending in %s", hashes, best)
 			}
 
-			var block chain.Block
-			check(t, client.Block(t.Context(), best, &block))
-			if !bytes.Equal(block.Raw, chaingen.Bytes(blocks[3])) || client.Transport() != c.transport {
-				t.Errorf("block %x came by transport %d", block.Raw, client.Transport())
+			raw, err := client.RawBlock(t.Context(), best, nil)
+			check(t, err)
+			if !bytes.Equal(raw, chaingen.Bytes(blocks[3])) || client.Transport() != c.transport {
+				t.Errorf("block %x came by transport %d", raw, client.Transport())
 			}
-			err = client.Block(t.Context(), chain.BlockHash{1}, &block)
+			_, err = client.RawBlock(t.Context(), chain.BlockHash{1}, nil)
 			wantFault(t, err, MissingBlock, "does not have block")
 		})
 	}
@@ -125,5 +126,22 @@ func TestAPeerlessNodeFarBehindIsStaleAndWillGrow(t *testing.T) {
 		if err != nil || got.Syncing || got.Stale != c.stale || got.Size != c.size {
 			t.Errorf("%s, %s old: got %+v and %v", c.network.Name, c.age, got, err)
 		}
+	}
+}
+
+func TestCoinsAreCountedWhileTheNodeBuildsItsCoinstatsindex(t *testing.T) {
+	t.Parallel()
+	proxy := startProxy(t, rigtest.Bitcoind(t, rig.NodeOptions{}, extend(matureChain()[:1], 0)))
+	proxy.Set(func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
+		if strings.Contains(text, "gettxoutsetinfo") && !strings.Contains(text, "false]") {
+			const reason = "Unable to get data because coinstatsindex is still syncing. Current height: 0"
+			_, _ = fmt.Fprintf(w, `{"error":{"code":-32603,"message":%q}}`, reason)
+			return
+		}
+		node.ServeHTTP(w, r)
+	})
+	stats, err := clientOf(t, &proxy.RPC).CoinStats(t.Context())
+	if err != nil || stats == nil || stats.Height != 1 {
+		t.Errorf("got %+v and %v", stats, err)
 	}
 }

@@ -20,7 +20,11 @@ func (c *Client) Check(ctx context.Context, firstBlock *chain.BlockHash) error {
 	case hashes[0] != network.GenesisHash():
 		const text = "is on %s, but network is %s; correct network or %s"
 		return c.fail(WrongChain, text, chain.DescribeGenesis(hashes[0]), network.Name, c.urlSetting())
-	case firstBlock == nil || len(hashes) == 1 || hashes[1] == *firstBlock:
+	}
+	if err := c.checkRules(ctx); err != nil {
+		return err
+	}
+	if firstBlock == nil || len(hashes) == 1 || hashes[1] == *firstBlock {
 		return nil
 	}
 	known, err := c.Knows(ctx, *firstBlock)

@@ -1,17 +1,14 @@
 package node
 
 import (
-	"bytes"
 	"context"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
 
+	"electrod/internal/caller"
 	"electrod/internal/chain"
-	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/rig"
 	"electrod/internal/testkit/rigtest"
 )
@@ -24,7 +21,7 @@ func restart(t *testing.T, bitcoind *rig.Node, args ...string) {
 
 func TestANodeIsAskedAgainWhenItComesBack(t *testing.T) {
 	t.Parallel()
-	blocks := busyChain()
+	blocks := matureChain()
 	bitcoind := rigtest.Bitcoind(t, rig.NodeOptions{Args: []string{"-fastprune"}}, blocks)
 	c := clientOf(t, &bitcoind.RPC)
 	var returns atomic.Int32
@@ -33,6 +30,7 @@ func TestANodeIsAskedAgainWhenItComesBack(t *testing.T) {
 		t.Helper()
 		got, err := c.Features(t.Context())
 		check(t, err)
+		want.BlockPart = want.REST && got.BlockPart // which only Core has
 		if got != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
@@ -47,15 +45,15 @@ func TestANodeIsAskedAgainWhenItComesBack(t *testing.T) {
 		t.Errorf("%d returns were announced", returns.Load())
 	}
 
-	check(t, bitcoind.Call(t.Context(), nil, "generatetodescriptor", 300, "raw(51)"))
-	check(t, bitcoind.Call(t.Context(), nil, "pruneblockchain", 110))
-	err = txsOf(t, blocks[6]).fetch(t.Context(), NewTxFetcher(c, 0))
+	check(t, bitcoind.Call(t.Context(), nil, "generatetodescriptor", 600, "raw(51)"))
+	check(t, bitcoind.Call(t.Context(), nil, "pruneblockchain", 400))
+	_, err = c.RawBlock(t.Context(), chain.BlockHash(blocks[6].BlockHash()), nil)
 	wantFault(t, err, Pruned, "has pruned block "+blocks[6].BlockHash().String())
 }
 
 func TestANodeThatComesBackOnAnotherChainIsNotUsed(t *testing.T) {
 	t.Parallel()
-	genesis := busyChain()[:1]
+	genesis := matureChain()[:1]
 	ours := extend(genesis, 1)
 	proxy := startProxy(t, rigtest.Bitcoind(t, rig.NodeOptions{}, ours))
 	other := startProxy(t, rigtest.Bitcoind(t, rig.NodeOptions{}, extend(extend(genesis, 2), 2)))
@@ -64,7 +62,7 @@ func TestANodeThatComesBackOnAnotherChainIsNotUsed(t *testing.T) {
 	calls := []func(context.Context) error{
 		func(ctx context.Context) error { _, err := c.BestHash(ctx); return err },
 		func(ctx context.Context) error { _, err := c.Status(ctx); return err },
-		func(ctx context.Context) error { _, err := InTurn(ctx, c, c.RelayFees); return err },
+		func(ctx context.Context) error { _, err := InTurn(ctx, c, caller.Caller{}, c.RelayFees); return err },
 	}
 	for _, call := range calls {
 		proxy.Set(nil)
@@ -80,31 +78,12 @@ func TestANodeThatComesBackOnAnotherChainIsNotUsed(t *testing.T) {
 	}
 }
 
-func TestADamagedBlockFileIsNamed(t *testing.T) {
-	t.Parallel()
-	blocks := busyChain()
-	bitcoind := rigtest.Bitcoind(t, rig.NodeOptions{Args: []string{"-blocksxor=0"}}, blocks)
-	bitcoind.Stop()
-	path := filepath.Join(filepath.Dir(bitcoind.CookieFile), "blocks", "blk00000.dat")
-	file, err := os.ReadFile(path)
-	check(t, err)
-	coinbase := blocks[6].Transactions[0]
-	start := bytes.Index(file, chaingen.Bytes(coinbase))
-	file[start+bytes.Index(file[start:], coinbase.TxOut[0].PkScript)+5] ^= 1
-	check(t, os.WriteFile(path, file, 0o600))
-	check(t, bitcoind.Start(rigtest.Context(t)))
-
-	err = txsOf(t, blocks[6]).fetch(t.Context(), uncached(t, &bitcoind.RPC))
-	wantFault(t, err, DamagedBlock, "damaged copy of block "+blocks[6].BlockHash().String())
-	wantFault(t, err, DamagedBlock, "-reindex")
-}
-
 func TestAForbiddenMethodIsNamed(t *testing.T) {
 	t.Parallel()
 	allowed := []string{"getblockcount", "getblockchaininfo", "getrawtransaction", "getmempoolinfo"}
 	args := []string{"-txindex", "-rpcwhitelist=__cookie__:" + strings.Join(allowed, ",")}
 	c := clientOf(t, &rigtest.Bitcoind(t, rig.NodeOptions{Args: args}, nil).RPC)
-	wantFault(t, c.Broadcast(t.Context(), []byte{1}), Forbidden, "forbids sendrawtransaction")
+	wantFault(t, c.Broadcast(t.Context(), []byte{1}, 0), Forbidden, "forbids sendrawtransaction")
 	_, err := c.Mempool(t.Context())
 	wantFault(t, err, Forbidden, "forbids getrawmempool")
 	features, err := c.Features(t.Context())

@@ -63,8 +63,6 @@ type Client struct {
 	presence   presence
 	features   featureCache
 	expected   atomic.Pointer[expectation]
-	local      atomic.Pointer[LocalBlocks]
-	fetching   atomic.Pointer[Fetching]
 
 	queue    *queue
 	lastTurn atomic.Pointer[time.Time] // when the node last answered a wallet's call
@@ -123,6 +121,19 @@ func (c *Client) Nodes() []*Client {
 	}
 	return members
 }
+
+// Spares are the nodes that are not in use, and are thought to be there.
+func (c *Client) Spares() (spares []*Client) {
+	for _, member := range *c.members.Load() {
+		if member.URL() != c.URL() && !member.presence.away.Load() {
+			spares = append(spares, member)
+		}
+	}
+	return spares
+}
+
+// Network is the one that the node must be on.
+func (c *Client) Network() *chain.Network { return c.network }
 
 var (
 	errUnauthorized = errors.New("HTTP 401")

@@ -70,7 +70,8 @@ func (e *Error) in(call string) *Error {
 	return e
 }
 
-func (e *Error) of(block chain.BlockHash) *Error {
+// Of names the block that the fault concerns.
+func (e *Error) Of(block chain.BlockHash) *Error {
 	e.Block = block
 	return e
 }

@@ -3,7 +3,6 @@ package node
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -62,6 +61,7 @@ type member struct {
 	problem    error     // of the last probe
 	unfit      error     // why it could not be moved to, when that was last wanted
 	lastWell   time.Time // or when watching began
+	lastAlive  time.Time // when it was last well, or busy
 	wellSince  time.Time // zero unless it is well
 	aheadSince time.Time // zero unless it is higher than the node in use
 }
@@ -76,7 +76,7 @@ func NewFailover(c *Client, anchor func() (Anchor, error), log *slog.Logger) *Fa
 
 func newMembers(nodes []*Client) (members []*member) {
 	for rank, node := range nodes {
-		members = append(members, &member{client: node, rank: rank, lastWell: time.Now()})
+		members = append(members, &member{client: node, rank: rank, lastWell: time.Now(), lastAlive: time.Now()})
 	}
 	return members
 }
@@ -118,12 +118,11 @@ func (f *Failover) watch(ctx context.Context, m *member) {
 }
 
 func (f *Failover) probe(ctx context.Context, m *member) {
-	limited, cancel := context.WithTimeout(ctx, f.times.away)
-	defer cancel()
-	at, err := m.client.Status(limited)
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = m.client.fail(Silent, "sent nothing for %s", f.times.away)
-	}
+	at, err := m.client.Probe(ctx, f.times.away, func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		m.lastAlive = time.Now()
+	})
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	m.problem = err
@@ -134,6 +133,7 @@ func (f *Failover) probe(ctx context.Context, m *member) {
 	}
 	m.height = at.Height
 	m.lastWell = time.Now()
+	m.lastAlive = m.lastWell
 	m.wellSince = since(m.wellSince, true)
 	m.aheadSince = since(m.aheadSince, m.height > f.inUse.height)
 }
@@ -174,6 +174,13 @@ func (f *Failover) consider(ctx context.Context, m *member) {
 	if unfit != nil || reason == "" || f.hasEarlierChoiceLocked(m) {
 		return
 	}
+	f.useLocked(m, reason)
+}
+
+func (f *Failover) useLocked(m *member, reason string) {
+	if m == f.inUse || !slices.Contains(f.members, m) {
+		return
+	}
 	f.log.Warn("moving to another node", "url", m.client.URL(), "from", f.inUse.client.URL(), "reason", reason)
 	f.inUse = m
 	for _, each := range f.members {
@@ -188,8 +195,10 @@ func (f *Failover) reasonLocked(m *member) string {
 	switch {
 	case m == current || m.wellSince.IsZero() || !slices.Contains(f.members, m):
 		return ""
-	case hasLasted(current.lastWell, f.times.away):
+	case hasLasted(current.lastAlive, f.times.away):
 		return "the one in use is away"
+	case hasLasted(current.lastWell, BusyPatience):
+		return "the one in use stays busy"
 	case hasLasted(m.aheadSince, f.times.lagging):
 		return "the one in use is lagging"
 	case m.rank < current.rank && m.height >= current.height && hasLasted(m.wellSince, f.times.steady):
@@ -259,7 +268,7 @@ func (f *Failover) States() (states []State) {
 	}
 	for _, m := range f.members {
 		problem := cmp.Or(m.problem, m.unfit)
-		if problem == nil && hasLasted(m.lastWell, f.times.away) {
+		if problem == nil && hasLasted(m.lastAlive, f.times.away) {
 			problem = fmt.Errorf("the node at %s does not answer", m.client.URL())
 		}
 		states = append(states, State{m.client.URL(), m == f.inUse, m.height, problem})

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"electrod/internal/caller"
 	"electrod/internal/chain"
 )
 
@@ -66,10 +67,18 @@ func (c *Client) freshFeatures() (Features, bool) {
 		return Features{}, false
 	}
 	life := factsLife
-	if known.doubted.Load() {
+	if known.doubted.Load() || known.Peerless { // peers may come at any moment
 		life = doubtedFeaturesLife
 	}
 	return known.Features, c.presence.holds(known.asked, life)
+}
+
+// FeaturesInTurn is Features for a wallet.
+func (c *Client) FeaturesInTurn(ctx context.Context, who caller.Caller) (Features, error) {
+	if features, ok := c.freshFeatures(); ok {
+		return features, nil
+	}
+	return InTurn(ctx, c, who, c.Features)
 }
 
 // LastFeatures is what the node said last, however long ago. It makes no call.
@@ -101,8 +110,25 @@ func (c *Client) AskFeatures(ctx context.Context) (Features, error) {
 			return Features{}, err
 		}
 	}
+	if known.Gaps { // it then gives the snapshot's height, and has deleted none of the blocks below that
+		known.PruneHeight = 0
+	}
 	c.features.known.Store(known)
 	return known.Features, nil
+}
+
+// AskPruneHeight is Features.PruneHeight without the cache, which it brings up to date.
+func (c *Client) AskPruneHeight(ctx context.Context) (chain.Height, error) {
+	features, err := c.Features(ctx)
+	if err != nil || !features.PruneMode || features.Gaps {
+		return 0, err
+	}
+	known := features.PruneHeight
+	if err := c.askPruning(ctx, &features); err != nil || features.PruneHeight == known {
+		return known, err
+	}
+	features, err = c.AskFeatures(ctx)
+	return features.PruneHeight, err
 }
 
 func (c *Client) askPruning(ctx context.Context, f *Features) error {

@@ -49,15 +49,21 @@ func (c *Client) KeepFrom(ctx context.Context, height chain.Height) error {
 	if err != nil || !features.PruneMode {
 		return err
 	}
-	if err := c.moveLock(ctx, height); err != nil {
+	// A lock below what is gone would only keep the blocks that are fetched through the node.
+	if err := c.moveLock(ctx, max(height, features.PruneHeight)); err != nil {
 		return err
 	}
 	last := min(height-1, at.Height)
-	if features.AutoPrune || last <= features.PruneHeight {
+	if features.AutoPrune || features.Gaps || last <= features.PruneHeight {
 		return nil
 	}
+	return c.Prune(ctx, last)
+}
+
+// Prune has the node delete its files that hold no block above a height.
+func (c *Client) Prune(ctx context.Context, last chain.Height) error {
 	const flushTime = 30 * time.Minute // the node first writes out its cache of coins
-	_, err = callWithin[chain.Height](ctx, c, flushTime, "pruneblockchain", last)
+	_, err := callWithin[chain.Height](ctx, c, flushTime, "pruneblockchain", last)
 	c.doubtFeatures()
 	reason, _ := Rejection(err)
 	if strings.Contains(reason, "too short for pruning") {

@@ -2,48 +2,59 @@ package node
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+
+	"electrod/internal/wait"
 )
 
-// The RPC methods that electrod calls on Core and Knots. docs/setup.md lists them for rpcwhitelist.
-var (
-	// NeededMethods are those without which some of a wallet's requests fail.
-	NeededMethods = []string{
-		"decoderawtransaction", "estimatesmartfee", "getbestblockhash", "getblock", "getblockchaininfo", "getblockhash",
-		"getblockheader", "getmempoolinfo", "getrawmempool", "getrawtransaction", "sendrawtransaction", "submitpackage",
-	}
-	// OptionalMethods are those without which electrod is slower, checks less, or lacks what few wallets use.
-	OptionalMethods = []string{
-		"getchainstates", "getchaintxstats", "getconnectioncount", "getindexinfo", "getnetworkinfo", "gettxout",
-		"gettxoutsetinfo", "getzmqnotifications", "testmempoolaccept",
-	}
+// These say how a node that is slow to answer is watched.
+const (
+	// aliveEvery is how often it is asked for a sign of life.
+	aliveEvery = time.Second
+	// BusyPatience is how long it counts as busy, and not as away. A small board can take minutes to write its coins.
+	BusyPatience = 10 * time.Minute
 )
 
-// ForbiddenAmong lists the methods that the node's rpcwhitelist lacks. It runs none of them: each is called with more
-// parameters than any takes, and the node looks at its whitelist first.
-func (c *Client) ForbiddenAmong(ctx context.Context, methods []string) (forbidden []string, err error) {
-	tooMany := make([]any, 32)
-	for _, method := range methods {
-		_, err := call[json.RawMessage](ctx, c, method, tooMany...)
-		switch {
-		case FaultOf(err) == Forbidden:
-			forbidden = append(forbidden, method)
-		case err != nil && FaultOf(err) != Refused:
-			return nil, err
+// Probe is Status for telling a busy node from an absent one. Status waits for the node's main lock, which the node
+// holds while it connects a block or writes its coins. Meanwhile Probe calls busy at each sign of life, and gives up
+// once one takes longer than patience.
+func (c *Client) Probe(ctx context.Context, patience time.Duration, busy func()) (Status, error) {
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	asking, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	watching.Go(func() {
+		defer giveUp()
+		for wait.Sleep(asking, min(aliveEvery, patience/3)) == nil && c.isAlive(asking, patience) {
+			busy()
 		}
+	})
+
+	at, err := c.Status(asking)
+	switch {
+	case errors.Is(err, context.Canceled) && ctx.Err() == nil:
+		return at, c.fail(Silent, "sent nothing for %s", patience)
+	case FaultOf(err) == Busy:
+		busy()
 	}
-	return forbidden, nil
+	return at, err
 }
 
-// ZMQAddresses lists where the node publishes any topic, spelt as in its settings.
-// offered is false if it was built without ZMQ, or will not say.
-func (c *Client) ZMQAddresses(ctx context.Context) (addresses []string, offered bool, err error) {
-	notifiers, err := call[[]struct{ Address string }](ctx, c, "getzmqnotifications")
-	if Declined(err) {
-		return nil, false, nil
+// isAlive asks for a path that the node does not have. Core refuses that with no lock and no worker thread, whereas
+// even uptime waits behind the calls that hold all the workers.
+func (c *Client) isAlive(ctx context.Context, patience time.Duration) bool {
+	x := exchange{c.endpoint.Load(), "a sign of life", patience}
+	req, err := http.NewRequest(http.MethodGet, x.to.URL+"/electrod-probe", http.NoBody)
+	if err != nil {
+		return false
 	}
-	for _, notifier := range notifiers {
-		addresses = append(addresses, notifier.Address)
-	}
-	return addresses, true, err
+	alive := false
+	_ = c.do(ctx, x, req, func(resp *http.Response) error {
+		alive = resp.StatusCode < http.StatusInternalServerError // a proxy that has lost the node gives those
+		return nil
+	})
+	return alive
 }

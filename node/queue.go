@@ -10,8 +10,8 @@ import (
 const (
 	// callsAtOnce is as many threads as Core 28 gives to RPC.
 	callsAtOnce = 4
-	// callsPerClient leaves one for the others.
-	callsPerClient = callsAtOnce - 1
+	// CallsPerClient leaves one for the others.
+	CallsPerClient = callsAtOnce - 1
 	// broadcastsAtOnce keeps a flood of broadcasts, which go first, from starving the rest.
 	broadcastsAtOnce = 2
 )
@@ -38,6 +38,12 @@ type backlog struct {
 	place   *list.Element // in the rotation
 }
 
+// claimant says for whom a call is made.
+type claimant struct {
+	client    string
+	broadcast bool
+}
+
 // ticket is one call's claim to a turn.
 type ticket struct {
 	lane    *lane
@@ -55,7 +61,7 @@ func newQueue() *queue {
 }
 
 // wait returns when it is the caller's turn, which must then be ended.
-func (q *queue) wait(ctx context.Context, who caller) (*ticket, error) {
+func (q *queue) wait(ctx context.Context, who claimant) (*ticket, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -117,7 +123,7 @@ func (q *queue) next() *backlog {
 	}
 	for place := q.others.rotation.Front(); place != nil; place = place.Next() {
 		waiting := place.Value.(*backlog)
-		if q.running[waiting.client] < callsPerClient {
+		if q.running[waiting.client] < CallsPerClient {
 			return waiting
 		}
 	}

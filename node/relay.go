@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
+	"slices"
 	"strings"
 
 	"electrod/internal/chain"
@@ -51,21 +53,17 @@ func (c *Client) RelayFees(ctx context.Context) (RelayFees, error) {
 	return RelayFees{btcd.RelayFee, btcd.RelayFee, btcd.RelayFee}, err
 }
 
-// The node's own defaults for these would be electrod's policy, which no wallet can change.
-const (
-	// MaxFeeRate, 10,000 sat/vB, is Core's default. Only a wallet's mistake pays more.
-	MaxFeeRate FeeRate = 0.1
-	// maxBurn, in BTC, lifts Core's default of 0. Wallets put value on an OP_RETURN on purpose, and nodes relay it.
-	maxBurn = 21_000_000
-)
+// MaxFeeRate is 10,000 sat/vB, Core's default. Only a wallet's mistake pays more.
+const MaxFeeRate FeeRate = 0.1
 
-// Broadcast hands the node a transaction. See Rejection for a refusal.
-func (c *Client) Broadcast(ctx context.Context, raw []byte) error {
+// Broadcast hands the node a transaction. maxBurn is the most that an unspendable output may hold.
+// See Rejection for a refusal.
+func (c *Client) Broadcast(ctx context.Context, raw []byte, maxBurn chain.Amount) error {
 	features, err := c.Features(ctx)
 	if err != nil {
 		return err
 	}
-	params := []any{hex.EncodeToString(raw), MaxFeeRate, maxBurn}
+	params := []any{hex.EncodeToString(raw), MaxFeeRate, inBTC(maxBurn)}
 	if features.Btcd { // which has neither limit
 		params = params[:1]
 	}
@@ -74,8 +72,39 @@ func (c *Client) Broadcast(ctx context.Context, raw []byte) error {
 }
 
 // BroadcastPackage hands the node a child with its parents, and returns its verdict as it was sent.
-func (c *Client) BroadcastPackage(ctx context.Context, raws [][]byte) (json.RawMessage, error) {
-	return call[json.RawMessage](ctx, c, "submitpackage", hexOf(raws), MaxFeeRate, maxBurn)
+func (c *Client) BroadcastPackage(ctx context.Context, raws [][]byte, maxBurn chain.Amount) (json.RawMessage, error) {
+	return call[json.RawMessage](ctx, c, "submitpackage", hexOf(raws), MaxFeeRate, inBTC(maxBurn))
+}
+
+func inBTC(amount chain.Amount) json.Number {
+	return json.Number(fmt.Sprintf("%d.%08d", amount/1e8, amount%1e8))
+}
+
+// MayBroadcastPrivately reports whether the node runs with privatebroadcast, or could without saying so.
+func (c *Client) MayBroadcastPrivately(ctx context.Context) (bool, error) {
+	const (
+		firstWithOption = 31_00_00
+		firstThatTells  = 31_99_00 // Core 31 answers getprivatebroadcastinfo with the option off too
+	)
+	_, refusal := call[struct{}](ctx, c, "getprivatebroadcastinfo")
+	if hasCode(refusal, codeMethodNotFound) {
+		return false, nil
+	}
+	if refusal != nil && !Declined(refusal) {
+		return false, refusal
+	}
+	info, err := call[struct {
+		Version  int
+		Networks []Route
+	}](ctx, c, "getnetworkinfo")
+	switch {
+	case Declined(err):
+		return true, nil
+	case refusal == nil && info.Version >= firstThatTells:
+		return true, nil
+	}
+	isAnonymous := func(r Route) bool { return r.Reachable && (r.Name == "onion" || r.Name == "i2p") }
+	return info.Version >= firstWithOption && slices.ContainsFunc(info.Networks, isAnonymous), err
 }
 
 func hexOf(raws [][]byte) []string {
@@ -120,6 +149,9 @@ func (c *Client) TestAccept(ctx context.Context, raws [][]byte) (verdicts []Verd
 func ExceedsMaxFeeRate(reason string) bool {
 	return strings.HasPrefix(reason, "Fee exceeds maximum") || strings.HasPrefix(reason, "max feerate exceeded")
 }
+
+// ExceedsMaxBurn reports whether a broadcast's maxBurn is the reason for which it was refused.
+func ExceedsMaxBurn(reason string) bool { return strings.Contains(reason, "maxburnamount") }
 
 // CannotRelay reports whether a Rejection is about the node and not the transaction: it has no submitpackage, or its
 // private broadcast has no Tor or a full queue.

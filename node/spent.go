@@ -24,16 +24,6 @@ const VerboseBlockCost = 7
 // Spent reads the outputs that a block spends from the node's undo data, which has a checksum there but which no hash
 // of the block's covers. It gives nil if the node does not have them, as for a block that it never connected.
 func (c *Client) Spent(ctx context.Context, block *chain.Block) (Spent, error) {
-	spent, err := c.ownSpent(ctx, block)
-	for _, spare := range c.spares() {
-		if spent == nil && err == nil {
-			spent, _ = spare.ownSpent(ctx, block) // its faults are the failover's to report
-		}
-	}
-	return spent, err
-}
-
-func (c *Client) ownSpent(ctx context.Context, block *chain.Block) (Spent, error) {
 	var inputs []chain.OutPoint
 	for i := range block.Txs {
 		inputs = append(inputs, block.Txs[i].Inputs...)
@@ -147,12 +137,13 @@ func (c *Client) describedPrevouts(ctx context.Context, block chain.BlockHash) (
 }
 
 // Coins reads outputs that no block has spent, which a pruned node still can. It leaves out the others.
+// Its error is Declined if the node will not say.
 func (c *Client) Coins(ctx context.Context, outs []chain.OutPoint) (Spent, error) {
 	const withMempool = false
 	coins := Spent{}
 	params := func(i int) []any { return []any{outs[i].TxID, outs[i].Index, withMempool} }
 	err := batch(ctx, c, "gettxout", len(outs), params, func(i int, coin describedOutput, err error) error {
-		if errors.Is(err, errNoResult) || Declined(err) {
+		if errors.Is(err, errNoResult) {
 			return nil
 		}
 		if err == nil {
@@ -160,9 +151,6 @@ func (c *Client) Coins(ctx context.Context, outs []chain.OutPoint) (Spent, error
 		}
 		return err
 	})
-	if Declined(err) {
-		return nil, nil
-	}
 	return coins, err
 }
 

@@ -3,51 +3,37 @@ package node
 import (
 	"context"
 	"errors"
-	"fmt"
-	"runtime/debug"
 	"time"
 
+	"electrod/internal/caller"
+	"electrod/internal/panics"
 	"electrod/internal/wait"
 )
 
 // Patience is how long a wallet's call may take, with its wait. Wallets give up on a server after ten seconds.
 const Patience = 8 * time.Second
 
-// caller says for whom a call is made.
-type caller struct {
-	client    string
-	stranger  bool
-	broadcast bool
-}
-
-type callerKey struct{}
-
-func callerOf(ctx context.Context) caller {
-	who, _ := ctx.Value(callerKey{}).(caller)
-	return who
-}
-
-// WithClient names the client whose share of the node InTurn uses. Calls with no name share one, and are trusted.
-func WithClient(ctx context.Context, name string, trusted bool) context.Context {
-	return context.WithValue(ctx, callerKey{}, caller{client: name, stranger: !trusted})
-}
-
-// AsBroadcast has InTurn put a call ahead of all other kinds.
-func AsBroadcast(ctx context.Context) context.Context {
-	who := callerOf(ctx)
-	who.broadcast = true
-	return context.WithValue(ctx, callerKey{}, who)
-}
+// Call is what is done in one turn at the node.
+type Call[T any] = func(context.Context) (T, error)
 
 // InTurn calls the node for a wallet, when its turn comes. electrod's own calls take no turns.
 //
 // The node does not stop working when a caller gives up. So a call that has begun runs on, and keeps its turn, until
 // the node answers or times out. It must therefore use nothing that the caller frees, and must not call InTurn.
-func InTurn[T any](ctx context.Context, c *Client, call func(context.Context) (T, error)) (result T, err error) {
+func InTurn[T any](ctx context.Context, c *Client, who caller.Caller, call Call[T]) (T, error) {
+	return inTurn(ctx, c, claimant{client: who.Name}, call)
+}
+
+// BroadcastInTurn is InTurn for a call that goes ahead of all other kinds.
+func BroadcastInTurn[T any](ctx context.Context, c *Client, who caller.Caller, call Call[T]) (T, error) {
+	return inTurn(ctx, c, claimant{client: who.Name, broadcast: true}, call)
+}
+
+func inTurn[T any](ctx context.Context, c *Client, who claimant, call Call[T]) (result T, err error) {
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
 	for pause := 50 * time.Millisecond; ; pause *= 2 {
-		result, err = takeTurn(ctx, c, call)
+		result, err = takeTurn(ctx, c, who, call)
 		if FaultOf(err) != Busy { // a full work queue refuses a call before running it, so trying again is safe
 			return result, err
 		}
@@ -62,9 +48,9 @@ type outcome[T any] struct {
 	err    error
 }
 
-func takeTurn[T any](ctx context.Context, c *Client, call func(context.Context) (T, error)) (none T, err error) {
+func takeTurn[T any](ctx context.Context, c *Client, who claimant, call Call[T]) (none T, err error) {
 	began := time.Now()
-	turn, err := c.queue.wait(ctx, callerOf(ctx))
+	turn, err := c.queue.wait(ctx, who)
 	if err != nil {
 		return none, c.gaveUp(err, began, true)
 	}
@@ -74,7 +60,7 @@ func takeTurn[T any](ctx context.Context, c *Client, call func(context.Context) 
 		var o outcome[T]
 		defer func() { done <- o }()
 		defer c.queue.end(turn)
-		defer recoverInto(&o.err)
+		defer panics.Recover(&o.err)
 		o.result, o.err = checkedCall(c, call)
 		if o.err == nil {
 			c.lastTurn.Store(new(time.Now()))
@@ -114,11 +100,4 @@ func (c *Client) gaveUp(cause error, began time.Time, queued bool) error {
 		return NewError(Crowded, "too many wallets are waiting for the node at %s (%w)", c.URL(), cause)
 	}
 	return NewError(Silent, "the node at %s did not answer a wallet's call in time (%w)", c.URL(), cause)
-}
-
-// recoverInto, when deferred, keeps a panic in a wallet's call from ending the process.
-func recoverInto(err *error) {
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-	}
 }

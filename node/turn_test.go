@@ -24,8 +24,8 @@ func newSlowNode(t *testing.T) slowNode {
 	return n
 }
 
-func (n slowNode) call(ctx context.Context, name string, takes time.Duration) error {
-	_, err := InTurn(ctx, n.Client, func(ctx context.Context) (any, error) {
+func (n slowNode) call(ctx context.Context, who claimant, name string, takes time.Duration) error {
+	_, err := inTurn(ctx, n.Client, who, func(ctx context.Context) (any, error) {
 		n.started <- name
 		select {
 		case <-time.After(takes):
@@ -37,9 +37,9 @@ func (n slowNode) call(ctx context.Context, name string, takes time.Duration) er
 }
 
 // flood queues calls, one after another.
-func (n slowNode) flood(ctx context.Context, name string, count int, takes time.Duration) {
+func (n slowNode) flood(ctx context.Context, who claimant, name string, count int, takes time.Duration) {
 	for range count {
-		go func() { _ = n.call(ctx, name, takes) }()
+		go func() { _ = n.call(ctx, who, name, takes) }()
 		synctest.Wait()
 	}
 }
@@ -57,9 +57,9 @@ const blockTime = 200 * time.Millisecond
 func TestAGreedyClientLeavesTheOthersATurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newSlowNode(t)
-		n.flood(WithClient(t.Context(), "greedy", true), "", 100, blockTime)
+		n.flood(t.Context(), claimant{client: "greedy"}, "", 100, blockTime)
 		began := time.Now()
-		check(t, n.call(WithClient(t.Context(), "wallet", true), "", 0))
+		check(t, n.call(t.Context(), claimant{client: "wallet"}, "", 0))
 		if waited := time.Since(began); waited != 0 {
 			t.Errorf("waited %s", waited)
 		}
@@ -70,12 +70,12 @@ func TestClientsTakeTurnsAndBroadcastsGoFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newSlowNode(t)
 		for i := range callsAtOnce { // the first to end leaves one turn for all that follow
-			n.flood(WithClient(t.Context(), fmt.Sprint(i), true), "", 1, time.Duration(1+i)*time.Second)
+			n.flood(t.Context(), claimant{client: fmt.Sprint(i)}, "", 1, time.Duration(1+i)*time.Second)
 		}
 		n.order()
-		n.flood(WithClient(t.Context(), "a", true), "a", 4, time.Millisecond)
-		n.flood(WithClient(t.Context(), "b", true), "b", 2, time.Millisecond)
-		n.flood(AsBroadcast(WithClient(t.Context(), "c", true)), "broadcast", 1, time.Millisecond)
+		n.flood(t.Context(), claimant{client: "a"}, "a", 4, time.Millisecond)
+		n.flood(t.Context(), claimant{client: "b"}, "b", 2, time.Millisecond)
+		n.flood(t.Context(), claimant{client: "c", broadcast: true}, "broadcast", 1, time.Millisecond)
 		time.Sleep(1500 * time.Millisecond)
 		want := []string{"broadcast", "a", "b", "a", "b", "a", "a"}
 		if got := n.order(); !slices.Equal(got, want) {
@@ -88,9 +88,9 @@ func TestAFloodOfBroadcastsStarvesNobody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newSlowNode(t)
 		for i := range 50 {
-			n.flood(AsBroadcast(WithClient(t.Context(), fmt.Sprint(i), true)), "", 2, time.Second)
+			n.flood(t.Context(), claimant{client: fmt.Sprint(i), broadcast: true}, "", 2, time.Second)
 		}
-		check(t, n.call(WithClient(t.Context(), "wallet", true), "", blockTime))
+		check(t, n.call(t.Context(), claimant{client: "wallet"}, "", blockTime))
 	})
 }
 
@@ -98,9 +98,9 @@ func TestTheBoundHoldsWhenCallersGiveUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newSlowNode(t)
 		for i := range 100 {
-			ctx, giveUp := context.WithCancel(WithClient(t.Context(), fmt.Sprint(i), true))
+			ctx, giveUp := context.WithCancel(t.Context())
 			time.AfterFunc(time.Millisecond, giveUp)
-			if err := n.call(ctx, "", time.Minute); !errors.Is(err, context.Canceled) {
+			if err := n.call(ctx, claimant{client: fmt.Sprint(i)}, "", time.Minute); !errors.Is(err, context.Canceled) {
 				t.Fatalf("call %d: %v", i, err)
 			}
 		}
@@ -108,7 +108,7 @@ func TestTheBoundHoldsWhenCallersGiveUp(t *testing.T) {
 		if got := len(n.order()); got != callsAtOnce {
 			t.Errorf("%d calls reached the node", got)
 		}
-		check(t, n.call(t.Context(), "", 0))
+		check(t, n.call(t.Context(), claimant{}, "", 0))
 	})
 }
 
@@ -116,8 +116,8 @@ func TestACallThatRunsOutOfTimeSaysWhoKeptItWaiting(t *testing.T) {
 	for takes, want := range map[time.Duration]Fault{time.Second: Crowded, time.Hour: Silent} {
 		synctest.Test(t, func(t *testing.T) {
 			n := newSlowNode(t)
-			n.flood(t.Context(), "", 100, takes)
-			wantFault(t, n.call(t.Context(), "", takes), want, "deadline exceeded")
+			n.flood(t.Context(), claimant{}, "", 100, takes)
+			wantFault(t, n.call(t.Context(), claimant{}, "", takes), want, "deadline exceeded")
 		})
 	}
 }

@@ -2,139 +2,101 @@ package node
 
 import (
 	"context"
+	"encoding/hex"
 	"errors"
-	"maps"
-	"slices"
-	"sync"
-	"sync/atomic"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/btcsuite/btcd/btcjson"
+	"github.com/tidwall/gjson"
 
 	"electrod/internal/chain"
-	"electrod/internal/size"
-	"electrod/node/txcache"
 )
 
-// TxFetcher gets confirmed transactions for wallets, by the cheapest way that the node offers. Its calls to the node
-// are made InTurn. It is safe for concurrent use.
-type TxFetcher struct {
-	client  *Client
-	blocks  *blockCache
-	cache   atomic.Pointer[txcache.Cache]
-	fetches chan struct{} // holds a token for each pruned block on its way from peers
+// What the calls in this file give is unchecked.
+
+// BlockPart reads a transaction as a byte range of its block. It is empty if the node does not send it.
+func (c *Client) BlockPart(ctx context.Context, at chain.TxLocation) ([]byte, error) {
+	query := fmt.Sprintf("?offset=%d&size=%d", at.Offset, at.Size)
+	raw, _, err := c.getBytes(ctx, nil, blockPartRoute, at.Block.String(), query)
+	return raw, err
 }
 
-// NewTxFetcher makes a fetcher that keeps whole blocks in up to cacheSize of memory.
-func NewTxFetcher(c *Client, cacheSize size.Bytes) *TxFetcher {
-	return &TxFetcher{client: c, blocks: newBlockCache(cacheSize), fetches: make(chan struct{}, fetchesAtOnce)}
+// IndexedTx reads one transaction from the node's txindex over REST. If it is not found, IndexedTxs can say why.
+func (c *Client) IndexedTx(ctx context.Context, id chain.TxID) (raw []byte, found bool, err error) {
+	return c.getBytes(ctx, nil, txRoute, id.String(), "")
 }
 
-// ErrMisplaced means that a transaction is not where the index says that it is.
-var ErrMisplaced = errors.New("a transaction's location is wrong")
-
-// Txs are transactions by their txids.
-type Txs = map[chain.TxID]*chain.Tx
-
-// txSource is one way of getting transactions. It checks each with txAt, and leaves those that it cannot get to the
-// next source. An error ends the search, but what comes with it counts.
-type txSource func(context.Context, []chain.TxLocation) (Txs, error)
-
-// sources are in order of cost. The last one gets every transaction, or says why it cannot.
-func (f *TxFetcher) sources() []txSource {
-	onDisk := []txSource{f.client.localTxs, f.fromCache}
-	if f.client.LastFeatures().PruneMode { // the files will not last
-		onDisk = []txSource{f.fromCache, f.kept(f.client.localTxs)}
-	}
-	return append(onDisk, f.kept(f.fromCachedBlocks), f.kept(f.fromPieces), f.fromWholeBlocks)
-}
-
-// Txs fetches transactions, also from stale blocks. It gives what it has got even if it fails.
-func (f *TxFetcher) Txs(ctx context.Context, locations []chain.TxLocation) (Txs, error) {
-	txs := make(Txs, len(locations))
-	missing := slices.Clone(locations)
-	for _, source := range f.sources() {
-		if len(missing) == 0 {
-			break
-		}
-		found, err := source(ctx, missing)
-		maps.Copy(txs, found)
-		if err != nil {
-			return txs, err
-		}
-		missing = slices.DeleteFunc(missing, func(at chain.TxLocation) bool { return txs[at.ID] != nil })
-	}
-	return txs, nil
-}
-
-// IsCheap reports whether a transaction, and so presumably others, can be had without its whole block.
-func (f *TxFetcher) IsCheap(ctx context.Context, at chain.TxLocation) bool {
-	features := f.client.LastFeatures()
-	if features.TxIndexSynced || (features.BlockPart && features.PruneHeight == 0) {
-		return true
-	}
-	found, _ := f.client.localTxs(ctx, []chain.TxLocation{at}) // it fails only when ctx ends
-	return len(found) > 0
-}
-
-// txAt is nil unless raw is the transaction at a location. Another size means the witness of another branch.
-func txAt(at chain.TxLocation, raw []byte) *chain.Tx {
-	if len(raw) != at.Size {
+// IndexedTxs reads transactions from the node's txindex in one request, and passes over those that it lacks.
+// It is the bulk of a wallet's first load, so it does without encoding/json.
+func (c *Client) IndexedTxs(ctx context.Context, locations []chain.TxLocation, use func(i int, raw []byte)) error {
+	const method = "getrawtransaction"
+	var replies gjson.Result
+	err := c.post(ctx, method, rawTxRequests(locations), c.timeout, func(resp *http.Response) (err error) {
+		replies, err = readList(resp, locations)
+		return err
+	})
+	if FaultOf(err) == Forbidden { // whole blocks will do
 		return nil
 	}
-	tx, err := chain.ParseTx(raw)
-	if err != nil || tx.ID != at.ID {
-		return nil
+	if err != nil {
+		return err
 	}
-	return tx
-}
-
-// leastPerPart is how many transactions are worth a call, or a goroutine, of their own.
-const leastPerPart = 16
-
-// split cuts locations into at most n parts.
-func split(locations []chain.TxLocation, n int) [][]chain.TxLocation {
-	return slices.Collect(slices.Chunk(locations, max(leastPerPart, 1+len(locations)/n)))
-}
-
-// sideBySide fetches up to limit parts at once, until one fails.
-func sideBySide(ctx context.Context, parts [][]chain.TxLocation, limit int, fetch txSource) (Txs, error) {
-	if len(parts) == 1 {
-		return fetch(ctx, parts[0])
-	}
-	txs := Txs{}
-	var mu sync.Mutex
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(limit)
-	for _, part := range parts {
-		group.Go(func() (err error) {
-			defer recoverInto(&err)
-			found, err := fetch(ctx, part)
-			mu.Lock()
-			defer mu.Unlock()
-			maps.Copy(txs, found)
-			return err
-		})
-	}
-	err := group.Wait()
-	return txs, err
-}
-
-// diskReaders is as many reads as a slow disk does at once.
-const diskReaders = 8
-
-// fromDisk reads transactions side by side. read gives nil for one that it does not have.
-func fromDisk(ctx context.Context, locations []chain.TxLocation, read func(chain.TxLocation) *chain.Tx) (Txs, error) {
-	readPart := func(ctx context.Context, part []chain.TxLocation) (Txs, error) {
-		txs := make(Txs, len(part))
-		for _, at := range part {
-			if err := ctx.Err(); err != nil {
-				return txs, err
+	for i, reply := range replies.Array() {
+		result := reply.Get("result")
+		if result.Type != gjson.String {
+			refusal := reply.Get("error")
+			code := btcjson.RPCErrorCode(refusal.Get("code").Int())
+			err := c.rpcError(method, btcjson.NewRPCError(code, refusal.Get("message").Str))
+			if FaultOf(err) != Refused {
+				return err
 			}
-			if tx := read(at); tx != nil {
-				txs[at.ID] = tx
-			}
+			c.doubtFeatures()
+			continue
 		}
-		return txs, nil
+		raw, _ := hex.DecodeString(result.Str) // what is cut short fails its txid
+		if i < len(locations) {
+			use(i, raw)
+		}
 	}
-	return sideBySide(ctx, split(locations, diskReaders), diskReaders, readPart)
+	return nil
+}
+
+func rawTxRequests(locations []chain.TxLocation) []byte {
+	body := make([]byte, 0, 140*len(locations))
+	separator := byte('[')
+	for i, at := range locations {
+		body = append(body, separator)
+		body = append(body, `{"jsonrpc":"1.0","method":"getrawtransaction","params":["`...)
+		body = chain.AppendHash(body, at.ID)
+		body = append(body, `",0],"id":`...)
+		body = strconv.AppendInt(body, int64(i), 10)
+		body = append(body, '}')
+		separator = ','
+	}
+	return append(body, ']')
+}
+
+// readList reads the replies to rawTxRequests.
+func readList(resp *http.Response, locations []chain.TxLocation) (gjson.Result, error) {
+	const envelope = 64
+	expected := 0
+	for _, at := range locations {
+		expected += 2*at.Size + envelope
+	}
+	var text strings.Builder
+	text.Grow(expected)
+	// The slack is for errors, and for a transaction that has a longer witness on another branch.
+	limit := int64(expected + 2*chain.MaxBlockSize)
+	if _, err := io.Copy(&text, io.LimitReader(resp.Body, limit)); err != nil {
+		return gjson.Result{}, err
+	}
+	list := gjson.Parse(text.String())
+	if !list.IsArray() {
+		return list, errors.New("not a list")
+	}
+	return list, nil
 }

@@ -3,6 +3,7 @@ package query
 import (
 	"errors"
 
+	"electrod/internal/panics"
 	"electrod/internal/size"
 )
 
@@ -24,11 +25,12 @@ func (v View) Yield() error {
 // ReadAside calls read with each number below count, side by side if the index is Cold. Each call has a View for brief
 // questions about the index alone, which is safe for concurrent use and must not be released.
 func (v View) ReadAside(count int, read func(aside View, i int)) (err error) {
-	defer Recover(&err)
+	defer panics.Recover(&err)
 	if err := v.Yield(); err != nil {
 		return err
 	}
-	aside := View{v.service, v.pinned, briefMeter{}}
+	aside := v
+	aside.meter = briefMeter{}
 	return v.pinned.Chain.ReadEach(count, func(i int) error {
 		read(aside, i)
 		return nil

@@ -71,7 +71,8 @@ func (v View) Block(ctx context.Context, ref BlockRef) (Block, error) {
 }
 
 func (v View) blockSize(ctx context.Context, hash chain.BlockHash) (chain.BlockSize, error) {
-	if known, ok := v.service.blockSizes.Get(hash); ok {
+	key := byTrust[chain.BlockHash]{hash, v.who.Trusted}
+	if known, ok := v.service.blockSizes.Get(key); ok {
 		return known, nil
 	}
 	block, err := v.wholeBlock(ctx, hash)
@@ -79,17 +80,16 @@ func (v View) blockSize(ctx context.Context, hash chain.BlockHash) (chain.BlockS
 		return chain.BlockSize{}, err
 	}
 	measured := block.Size()
-	v.service.blockSizes.Add(hash, measured)
+	v.service.blockSizes.Add(key, measured)
 	return measured, nil
 }
 
 // wholeBlock's bytes are shared, and must not be changed.
 func (v View) wholeBlock(ctx context.Context, hash chain.BlockHash) (*chain.Block, error) {
 	v.meter.BeforeWait()
-	raw, err := v.service.txs.Block(ctx, hash)
+	raw, err := v.service.fetcher.SharedBlock(ctx, v.who, hash)
 	if err != nil {
-		v.service.reportFault(err)
-		return nil, tellJob(ctx, err)
+		return nil, v.service.noteFailure(ctx, err)
 	}
 	parsedCost := size.Bytes(len(raw))
 	if err := v.meter.Reserve(parsedCost); err != nil {

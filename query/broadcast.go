@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"electrod/internal/chain"
 	"electrod/node"
@@ -15,12 +16,15 @@ import (
 // is not waited for.
 func (v View) Broadcast(ctx context.Context, tx *chain.Tx) error {
 	s := v.service
+	if s.relay.burnsTooMuch(tx) {
+		return s.relay.errBurn()
+	}
 	v.meter.BeforeWait()
-	ctx, cancel := context.WithTimeout(node.AsBroadcast(ctx), node.Patience)
+	ctx, cancel := context.WithTimeout(ctx, node.Patience)
 	defer cancel()
-	_, err := askNode(ctx, s, func(ctx context.Context) (any, error) { return nil, s.node.Broadcast(ctx, tx.Raw) })
-	if err != nil {
-		return asRejection(err)
+	send := func(ctx context.Context) (any, error) { return nil, s.node.Broadcast(ctx, tx.Raw, s.relay.MaxBurn) }
+	if _, err := node.BroadcastInTurn(ctx, s.node, v.who, send); err != nil {
+		return s.relay.asRejection(s.noteFailure(ctx, err))
 	}
 	s.live.Load().follower.WaitVisible(ctx, tx.ID)
 	return nil
@@ -43,14 +47,20 @@ type Refusal struct {
 // BroadcastPackage is Broadcast for a child with its parents. The node may take only some of them.
 func (v View) BroadcastPackage(ctx context.Context, txs []*chain.Tx) (PackageResult, error) {
 	s := v.service
+	if slices.ContainsFunc(txs, s.relay.burnsTooMuch) {
+		return PackageResult{}, s.relay.errBurn()
+	}
 	v.meter.BeforeWait()
-	ctx, cancel := context.WithTimeout(node.AsBroadcast(ctx), node.Patience)
+	ctx, cancel := context.WithTimeout(ctx, node.Patience)
 	defer cancel()
-	verdict, err := askNode(ctx, s, func(ctx context.Context) (json.RawMessage, error) {
-		return s.node.BroadcastPackage(ctx, rawsOf(txs))
+	verdict, err := node.BroadcastInTurn(ctx, s.node, v.who, func(ctx context.Context) (json.RawMessage, error) {
+		if err := s.relay.checkPackagesAllowed(ctx, s.node); err != nil {
+			return nil, err
+		}
+		return s.node.BroadcastPackage(ctx, rawsOf(txs), s.relay.MaxBurn)
 	})
 	if err != nil {
-		return PackageResult{}, asRejection(err)
+		return PackageResult{}, s.relay.asRejection(s.noteFailure(ctx, err))
 	}
 	result, err := readVerdict(verdict, txs)
 	// Waiting for a transaction that never comes would cost a listing of the node's whole mempool.
@@ -84,24 +94,6 @@ func readVerdict(verdict json.RawMessage, txs []*chain.Tx) (PackageResult, error
 		}
 	}
 	return result, nil
-}
-
-// errFeeTooHigh starts with the words for which Electrum has advice.
-var errFeeTooHigh = newError(Declined, "max-fee-exceeded: this server relays nothing that pays over %.0f sat/vB",
-	float64(node.MaxFeeRate)*1e5)
-
-// asRejection tells the node's refusal of a broadcast from its failure to answer.
-func asRejection(err error) error {
-	reason, refused := node.Rejection(err)
-	switch {
-	case !refused:
-		return err
-	case node.ExceedsMaxFeeRate(reason):
-		return errFeeTooHigh
-	case node.CannotRelay(err):
-		return newError(Declined, "the server's Bitcoin node cannot relay this: %s", reason)
-	}
-	return &Rejection{node.RejectionCode(err), reason}
 }
 
 // Rejection is an Error of the kind Rejected, with the node's code.

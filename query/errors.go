@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 
+	"electrod/fetch"
 	"electrod/node"
 	"electrod/store"
 )
@@ -57,10 +57,10 @@ func (s *Service) Explain(err error) *Error {
 	}
 	fault, isNodes := errors.AsType[*node.Error](err)
 	switch {
-	case errors.Is(err, node.ErrNotTrusted):
+	case errors.Is(err, fetch.ErrNotTrusted):
 		return errNotTrusted
-	case errors.Is(err, node.ErrTooManyFetches):
-		return errTooManyFetches
+	case errors.Is(err, fetch.ErrTooManyDownloads):
+		return errTooManyDownloads
 	case isNodes:
 		return explainNodeFault(fault)
 	case errors.Is(err, store.ErrNotFound):
@@ -77,11 +77,4 @@ func (s *Service) Explain(err error) *Error {
 	}
 	s.logFailure.Do(func() { s.log.Error("a request failed", "reason", err) })
 	return &Error{Internal, "internal error; the server's log has the cause"}
-}
-
-// Recover turns a panic into an internal error, so that one request cannot end the process. It must be deferred.
-func Recover(err *error) {
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-	}
 }

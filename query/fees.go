@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"electrod/internal/caller"
 	"electrod/internal/chain"
 	"electrod/node"
 	"electrod/sync/mempool"
@@ -46,7 +47,7 @@ func (v View) EstimateFee(ctx context.Context, target int, mode string) (FeeRate
 		return known.value, nil
 	}
 	v.meter.BeforeWait()
-	rate, err := askNode(ctx, s, func(ctx context.Context) (FeeRate, error) {
+	rate, err := askNode(ctx, v, func(ctx context.Context) (FeeRate, error) {
 		return s.node.EstimateFee(ctx, target, mode)
 	})
 	if err != nil {
@@ -63,13 +64,14 @@ func (v View) RelayFees(ctx context.Context) (RelayFees, error) {
 		return known.value, nil
 	}
 	v.meter.BeforeWait()
-	return v.service.LoadRelayFees(ctx)
+	return v.service.LoadRelayFees(ctx, v.who)
 }
 
 // LoadRelayFees asks the node for its minimum rates. While the node is away it repeats the last answer, since
 // wallets leave a server that cannot give one.
-func (s *Service) LoadRelayFees(ctx context.Context) (RelayFees, error) {
-	fees, err := askNode(ctx, s, s.node.RelayFees)
+func (s *Service) LoadRelayFees(ctx context.Context, who caller.Caller) (RelayFees, error) {
+	fees, err := node.InTurn(ctx, s.node, who, s.node.RelayFees)
+	err = s.noteFailure(ctx, err)
 	if err == nil {
 		s.relayFees.Store(&cached[RelayFees]{fees, time.Now()})
 	}

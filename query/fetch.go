@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"electrod/internal/chain"
+	"electrod/internal/panics"
 	"electrod/internal/size"
 )
 
@@ -60,7 +61,7 @@ func (v View) Prefetch(ctx context.Context, ids []chain.TxID) Prefetched {
 func (v View) Discard(prefetched Prefetched) { v.meter.Release(prefetched.reserved) }
 
 func (v View) prefetchInto(ctx context.Context, found *Prefetched, ids []chain.TxID) (err error) {
-	defer Recover(&err)
+	defer panics.Recover(&err)
 	if err := found.reserve(v.meter, locationCost*size.Bytes(len(ids))); err != nil {
 		return err
 	}
@@ -129,7 +130,7 @@ func (v View) fetchInChainOrder(ctx context.Context, wanted []location, into txs
 			locations[i] = at.TxLocation
 		}
 		v.meter.BeforeWait()
-		txs, err := v.service.confirmedTxs(ctx, locations)
+		txs, err := v.confirmedTxs(ctx, locations)
 		maps.Copy(into, txs)
 		if err != nil {
 			return err
@@ -172,7 +173,7 @@ func (v View) recentTx(ctx context.Context, id chain.TxID, prefetched Prefetched
 	}
 	defer v.meter.Release(fetchCost(at.Size))
 	v.meter.BeforeWait()
-	found.Tx, err = v.service.confirmedTx(ctx, at.TxLocation)
+	found.Tx, err = v.confirmedTx(ctx, at.TxLocation)
 	return found, err
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"electrod/internal/chain"
 	"electrod/internal/descriptor"
+	"electrod/internal/panics"
 	"electrod/internal/pasted"
 	"electrod/internal/report"
 	"electrod/internal/shortid"
@@ -171,7 +172,7 @@ func (b *ledger) derive(branch *descriptor.Branch, first, count uint32) ([]owned
 	cores := uint32(runtime.GOMAXPROCS(0))
 	for core := range min(cores, count) {
 		workers.Go(func() (err error) {
-			defer Recover(&err)
+			defer panics.Recover(&err)
 			for i := core; i < count && err == nil; i += cores {
 				var script []byte
 				script, err = branch.Script(first + i)

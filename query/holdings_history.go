@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"slices"
 
 	"electrod/internal/chain"
 	"electrod/internal/report"
@@ -27,26 +28,35 @@ func (b *ledger) addHistory(ctx context.Context, txs []TxPosition) error {
 		b.out.History = append(b.out.History, entry)
 	}
 	b.addUnconfirmedAmounts(b.out.History[len(confirmed):])
-	if len(confirmed) > maxCostlyTxs && !b.view.areTxsCheap(ctx, txs[0]) {
+	if len(confirmed) > maxCostlyTxs && !b.view.areTxsCheap(ctx, txs[len(confirmed)-1]) {
 		b.note("Amounts are left out, as %s.", costlyTxs)
 		return nil
 	}
-	err := b.addAmounts(ctx, confirmed)
-	if isOutOfReach(err) {
-		b.note("Amounts are left out where they depend on blocks that the node has pruned.")
-		return nil
+	entries := b.out.History[:len(confirmed)]
+	if err := b.addAmounts(ctx, confirmed, entries); err != nil {
+		return err
 	}
-	return err
+	if slices.ContainsFunc(entries, func(e report.Entry) bool { return e.Amount == nil }) {
+		b.note("Amounts are left out where they depend on blocks that the node has pruned.")
+	}
+	addBalances(entries, b.out.Balance.Confirmed)
+	return nil
 }
 
 // addAmounts reads each transaction once. What one spends of the wallet's, an earlier one has paid it.
-func (b *ledger) addAmounts(ctx context.Context, confirmed []chain.TxID) error {
+// It leaves out the amount of one that is pruned, and of one that spends an output of such a one.
+func (b *ledger) addAmounts(ctx context.Context, confirmed []chain.TxID, entries []report.Entry) error {
 	coins := map[chain.OutPoint]chain.Amount{}
-	entries := b.out.History
-	var balance chain.Amount
-	return b.view.eachTx(ForSubscriber(ctx), confirmed, func(tx Tx) error {
+	pruned := map[chain.TxID]bool{}
+	missed := func(id chain.TxID, _ error) {
+		pruned[id] = true
+		entries = entries[1:]
+	}
+	visit := func(tx Tx) error {
 		var amount chain.Amount
+		known := true
 		for _, in := range tx.Inputs {
+			known = known && !pruned[in.TxID]
 			amount -= coins[in]
 			delete(coins, in)
 		}
@@ -56,12 +66,28 @@ func (b *ledger) addAmounts(ctx context.Context, confirmed []chain.TxID) error {
 				amount += out.Value
 			}
 		}
-		balance += amount
-		entries[0].Amount = &amount
-		entries[0].Balance = new(balance)
+		if known {
+			entries[0].Amount = &amount
+		}
 		entries = entries[1:]
 		return nil
-	})
+	}
+	return b.view.eachTxInReach(ctx, confirmed, visit, missed)
+}
+
+// addBalances works forwards from nothing, and backwards from the last balance, as far as the amounts are known.
+func addBalances(entries []report.Entry, last chain.Amount) {
+	var balance chain.Amount
+	first := 0
+	for ; first < len(entries) && entries[first].Amount != nil; first++ {
+		balance += *entries[first].Amount
+		entries[first].Balance = new(balance)
+	}
+	balance = last
+	for i := len(entries) - 1; i >= first && entries[i].Amount != nil; i-- {
+		entries[i].Balance = new(balance)
+		balance -= *entries[i].Amount
+	}
 }
 
 // addUnconfirmedAmounts needs no raw transaction.

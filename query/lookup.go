@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 
+	"electrod/fetch"
+	"electrod/internal/caller"
 	"electrod/internal/chain"
 	"electrod/internal/pasted"
 	"electrod/internal/report"
 	"electrod/internal/size"
-	"electrod/node"
 )
 
 // The gap limit is how many unused addresses in a row end the scan of a branch.
@@ -28,6 +29,7 @@ type Lookup struct {
 
 // Look gives a report, whose memory stays reserved.
 func (v View) Look(ctx context.Context, l Lookup) (*report.Report, error) {
+	v = v.For(caller.LookingUp)
 	subject, err := pasted.Parse(l.Text, l.Network)
 	if err != nil {
 		return nil, &Error{Invalid, err.Error()}
@@ -102,7 +104,7 @@ func (v View) reportTx(ctx context.Context, r *report.Report, id chain.TxID, net
 	}
 	detailed := []DetailedTx{{Tx: found}}
 	err = v.fillPrevouts(ctx, detailed)
-	if err != nil && !isOutOfReach(err) {
+	if err != nil && !fetch.IsOutOfReach(err) {
 		return err
 	}
 	spendsKnown := err == nil
@@ -134,9 +136,4 @@ func (v View) reportTx(ctx context.Context, r *report.Report, id chain.TxID, net
 	described.Height = tx.Position.Height
 	described.Time = header.UnixTime()
 	return err
-}
-
-// isOutOfReach reports whether raw transactions could not be had for their being pruned.
-func isOutOfReach(err error) bool {
-	return node.FaultOf(err) == node.Pruned || errors.Is(err, node.ErrTooManyFetches)
 }

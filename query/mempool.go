@@ -47,10 +47,17 @@ type Verdict = node.Verdict
 // TestBroadcast asks whether the node would take transactions, and relays none of them.
 func (v View) TestBroadcast(ctx context.Context, txs []*chain.Tx) ([]Verdict, error) {
 	v.meter.BeforeWait()
-	verdicts, err := askNode(ctx, v.service, func(ctx context.Context) ([]Verdict, error) {
+	verdicts, err := askNode(ctx, v, func(ctx context.Context) ([]Verdict, error) {
 		return v.service.node.TestAccept(ctx, rawsOf(txs))
 	})
-	return verdicts, asRejection(err)
+	policy := v.service.relay
+	for i := range min(len(verdicts), len(txs)) {
+		if policy.burnsTooMuch(txs[i]) { // which the node does not test
+			verdicts[i].Allowed = new(false)
+			verdicts[i].Reason = policy.errBurn().Error()
+		}
+	}
+	return verdicts, policy.asRejection(err)
 }
 
 func rawsOf(txs []*chain.Tx) [][]byte {

@@ -5,38 +5,34 @@ import (
 	"errors"
 	"fmt"
 
+	"electrod/fetch"
 	"electrod/internal/chain"
+	"electrod/internal/size"
 	"electrod/node"
 	"electrod/store"
 )
 
-// WithClient says whose request ctx belongs to. Calls to the node are shared evenly between names, so the connections
-// of one client should have the same one.
-func WithClient(ctx context.Context, name string, trusted bool) context.Context {
-	return node.WithClient(ctx, name, trusted)
+// askNode makes a call in its turn. The call may outlast the request, so it must not read from the view.
+func askNode[T any](ctx context.Context, v View, call node.Call[T]) (T, error) {
+	result, err := node.InTurn(ctx, v.service.node, v.who, call)
+	return result, v.service.noteFailure(ctx, err)
 }
 
-// LimitFetches bounds the pruned blocks that a request may have fetched from peers.
-func LimitFetches(ctx context.Context, limit int) context.Context {
-	return node.LimitFetches(ctx, limit)
-}
-
-// ForSubscriber marks a request of a wallet that has subscribed to its scripts. Its transactions are kept on disk.
-func ForSubscriber(ctx context.Context) context.Context { return node.ForSubscriber(ctx) }
-
-// askNode makes a call in its turn. The call may outlast the request, so it must not use the view.
-func askNode[T any](ctx context.Context, s *Service, call func(context.Context) (T, error)) (T, error) {
-	result, err := node.InTurn(ctx, s.node, call)
-	s.reportFault(err)
-	return result, tellJob(ctx, err)
-}
-
-// reportFault passes a lasting fault of the node on to whoever can mend it.
-func (s *Service) reportFault(err error) {
+// noteFailure takes the error of a call to the node, or nil, and gives the one to report.
+func (s *Service) noteFailure(ctx context.Context, err error) error {
 	fault, ok := errors.AsType[*node.Error](err)
-	if ok && fault.Fault.Lasting() && s.onNodeFault != nil {
+	if ok && fault.Fault.Lasting() && s.onNodeFault != nil { // so that whoever can mend it hears of it
 		s.onNodeFault(fault)
 	}
+	return tellJob(ctx, err)
+}
+
+// IsPassing reports whether the same question may well be answered a little later.
+func IsPassing(err error) bool {
+	if fault := node.FaultOf(err); fault != 0 {
+		return !fault.Lasting()
+	}
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, size.ErrShort)
 }
 
 // explainNodeFault words a fault for a wallet, which should try again only if that can help.
@@ -71,24 +67,23 @@ const tellOperator = "tell the server's operator, or use another server"
 var errNotTrusted = &Error{NodeUnavailable, "the server's Bitcoin node has pruned the block that this needs, " +
 	"which is fetched only for trusted clients; its operator can add you to limits.trusted"}
 
-var errTooManyFetches = &Error{TooCostly,
-	"this needs many blocks that the server's Bitcoin node has pruned; some have been fetched, so ask again"}
+var errTooManyDownloads = &Error{TooCostly,
+	"this needs too many blocks that the server's Bitcoin node has pruned; ask for less, or ask again"}
 
 var errNodeAway = &Error{NodeUnavailable, "the server's Bitcoin node is not available; try again later"}
 
 type txsByID = map[chain.TxID]*chain.Tx
 
-func (s *Service) confirmedTx(ctx context.Context, location chain.TxLocation) (*chain.Tx, error) {
-	txs, err := s.confirmedTxs(ctx, []chain.TxLocation{location})
+func (v View) confirmedTx(ctx context.Context, location chain.TxLocation) (*chain.Tx, error) {
+	txs, err := v.confirmedTxs(ctx, []chain.TxLocation{location})
 	return txs[location.ID], err
 }
 
 // confirmedTxs costs less than asking one by one. It gives what it has got even if it fails.
-func (s *Service) confirmedTxs(ctx context.Context, locations []chain.TxLocation) (txsByID, error) {
-	txs, err := s.txs.Txs(ctx, locations)
-	if errors.Is(err, node.ErrMisplaced) {
+func (v View) confirmedTxs(ctx context.Context, locations []chain.TxLocation) (txsByID, error) {
+	txs, err := v.service.fetcher.Txs(ctx, v.who, locations)
+	if errors.Is(err, fetch.ErrMisplaced) {
 		return txs, fmt.Errorf("%w: %w", store.ErrDamaged, err)
 	}
-	s.reportFault(err)
-	return txs, tellJob(ctx, err)
+	return txs, v.service.noteFailure(ctx, err)
 }

@@ -4,9 +4,10 @@ import (
 	"context"
 	"errors"
 
+	"electrod/fetch"
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
-	"electrod/store"
+	"electrod/node"
 )
 
 // OutputState is what has become of an output. A height in the mempool is -1 with an unconfirmed parent, or else 0.
@@ -23,18 +24,45 @@ type OutputQuestion struct {
 	chain.OutPoint
 	// Script is the output's, as far as the asker knows. OutputState corrects it if it learns better.
 	Script shortid.ScriptID
-	// Earlier is an earlier answer, if there is one. Its spender is tried first.
+	// Earlier is the last answer, if there is one.
 	Earlier OutputState
+
+	kind     outputKind
+	answered bool // in an earlier view, so a spend that is not in Earlier is recent
 }
 
+// outputKind is what the funding transaction has at an index. Its txid fixes that, so no reorg changes it.
+type outputKind int
+
+const (
+	unknownOutput outputKind = iota // and Script is only a hint
+	coinOutput
+	unspendableOutput
+	noOutput
+)
+
 // OutputState needs the node only for an output that a block has spent, or that is no coin.
+// Ask with the same question again to follow the output, which then costs only what is new.
 func (v View) OutputState(ctx context.Context, q *OutputQuestion) (OutputState, error) {
+	state, err := v.outputState(ctx, q)
+	if err == nil {
+		q.Earlier = state
+		q.answered = true
+	}
+	return state, err
+}
+
+func (v View) outputState(ctx context.Context, q *OutputQuestion) (OutputState, error) {
 	if funder := v.pinned.Pool.Tx(q.TxID); funder != nil {
 		script, exists := funder.OutputScript(q.Index)
 		if !exists {
 			return OutputState{}, nil
 		}
 		q.Script = script
+		q.kind = coinOutput
+		if script == (shortid.ScriptID{}) {
+			q.kind = unspendableOutput
+		}
 		return v.withUnconfirmedSpender(OutputState{Exists: true, FunderHeight: funder.Height()}, q), nil
 	}
 	positions, err := v.pinned.Chain.FindTx(q.TxID)
@@ -49,16 +77,17 @@ func (v View) OutputState(ctx context.Context, q *OutputQuestion) (OutputState, 
 	}
 	if coin != nil {
 		q.Script = coin.Script
+		q.kind = coinOutput
 		return v.withUnconfirmedSpender(state, q), nil
 	}
-	spender, err := v.evidentSpender(q, funder)
-	if err != nil {
+	spender, err := v.confirmedSpender(ctx, q, funder)
+	switch {
+	case err != nil || q.kind == noOutput:
 		return OutputState{}, err
-	}
-	if spender != nil {
+	case spender != nil:
 		return state.spentBy(spender.ID, spender.Height), nil
 	}
-	return v.searchedState(ctx, q, funder)
+	return state, nil
 }
 
 func (s OutputState) spentBy(spender chain.TxID, height chain.Height) OutputState {
@@ -76,60 +105,74 @@ func (v View) withUnconfirmedSpender(state OutputState, q *OutputQuestion) Outpu
 	return state.spentBy(spender.ID, spender.Height())
 }
 
-// evidentSpender finds a confirmed spender without the node, or gives nil.
-func (v View) evidentSpender(q *OutputQuestion, funder TxPosition) (*TxPosition, error) {
+// confirmedSpender takes an output of a confirmed funder that is not among the coins. It gives nil if it never was.
+func (v View) confirmedSpender(ctx context.Context, q *OutputQuestion, funder TxPosition) (*TxPosition, error) {
 	if q.Earlier.Spent {
 		positions, err := v.pinned.Chain.FindTx(q.Earlier.Spender)
-		if err != nil || len(positions) > 0 {
-			return firstOf(positions), err
+		if err != nil {
+			return nil, err
+		}
+		if len(positions) > 0 {
+			return &positions[0], nil
 		}
 	}
-	// Only the funder itself shows that the asker has the right script and index. It is believed if that is pruned.
-	if funder.Height >= v.service.node.LastFeatures().PruneHeight {
+	if q.kind == unknownOutput {
+		if spender, err := v.learnOutput(ctx, q, funder); spender != nil || err != nil {
+			return spender, err
+		}
+	}
+	if q.kind != coinOutput || funder.Height == 0 { // genesis has no coin
 		return nil, nil
 	}
-	var funded bool
-	var spends []TxPosition
-	rows := scan{view: v}
-	err := v.pinned.Chain.History(q.Script, funder.Height, v.Tip().Height+1, func(e store.HistoryEntry) error {
-		funded = funded || (e.Num == funder.Num && e.Role&store.Funds != 0)
-		if e.Num > funder.Num && e.Role&store.Spends != 0 {
-			spends = append(spends, e.TxPosition)
-		}
-		if len(spends) > 1 {
-			return errEnough
-		}
-		return rows.step()
-	})
-	if errors.Is(err, errEnough) || (err == nil && !funded) {
-		return nil, nil
+	search := v.newSpenderSearch(q.TxID, &funder)
+	find := search.findFromBothEnds
+	if q.answered {
+		find = search.findRecent
 	}
-	return firstOf(spends), err
+	spender, err := find(ctx, q.Index, q.Script)
+	if err != nil {
+		return nil, err
+	}
+	return spender.Position, nil
 }
 
-func firstOf(positions []TxPosition) *TxPosition {
-	if len(positions) == 0 {
+// learnOutput reads the output from its transaction. If that is pruned, the hint may still lead to a transaction that
+// has the output as an input, which proves the hint. It then gives that spender.
+func (v View) learnOutput(ctx context.Context, q *OutputQuestion, funder TxPosition) (*TxPosition, error) {
+	atHand := v.withoutDownloads()
+	err := atHand.readOutput(ctx, q)
+	if !fetch.IsOutOfReach(err) {
+		return nil, err
+	}
+	spender, err := atHand.newSpenderSearch(q.TxID, &funder).findOldestFirst(ctx, q.Index, q.Script)
+	switch {
+	case err == nil:
+		q.kind = coinOutput
+		return spender.Position, nil
+	case fetch.IsOutOfReach(err), errors.Is(err, ErrTooBusy):
+		return nil, v.readOutput(ctx, q)
+	}
+	return nil, err
+}
+
+func (v View) withoutDownloads() View {
+	v.who = v.who.WithDownloadLimit(0)
+	return v
+}
+
+func (v View) readOutput(ctx context.Context, q *OutputQuestion) error {
+	return v.WithRecentTx(ctx, q.TxID, Prefetched{}, func(funder Tx) error {
+		switch {
+		case int(q.Index) >= len(funder.Outputs):
+			q.kind = noOutput
+		case funder.Outputs[q.Index].Unspendable():
+			q.kind = unspendableOutput
+		default:
+			q.kind = coinOutput
+			q.Script = v.ScriptID(chain.HashScript(funder.Outputs[q.Index].Script))
+		}
 		return nil
-	}
-	return &positions[0]
-}
-
-// searchedState reads the funder, and the transactions that may spend its output.
-func (v View) searchedState(ctx context.Context, q *OutputQuestion, at TxPosition) (state OutputState, err error) {
-	err = v.WithRecentTx(ctx, q.TxID, Prefetched{}, func(funder Tx) error {
-		if int(q.Index) >= len(funder.Outputs) {
-			return nil
-		}
-		q.Script = v.ScriptID(chain.HashScript(funder.Outputs[q.Index].Script))
-		state = OutputState{Exists: true, FunderHeight: at.Height}
-		funder.Position = &at
-		spender, err := v.Spender(ctx, funder, q.Index)
-		if spender != nil {
-			state = state.spentBy(spender.TxID, spender.Position.Height)
-		}
-		return err
 	})
-	return state, err
 }
 
 // UnspentOutput is an output that neither a block nor the mempool spends.
@@ -139,14 +182,31 @@ type UnspentOutput struct {
 	Position *TxPosition // of its transaction; nil while that is unconfirmed
 }
 
-// UnspentOutput gives nil for any other output.
-func (v View) UnspentOutput(ctx context.Context, out chain.OutPoint) (found *UnspentOutput, err error) {
+// UnspentOutput gives nil for any other output. It needs no block that the node has pruned.
+func (v View) UnspentOutput(ctx context.Context, out chain.OutPoint) (*UnspentOutput, error) {
 	id := v.pinned.Chain.Key().Coin(out)
 	coin, err := v.pinned.Chain.Coin(id)
 	unconfirmed := v.pinned.Pool.Tx(out.TxID) != nil
 	if err != nil || (coin == nil && !unconfirmed) || v.pinned.Pool.Spender(id) != nil {
 		return nil, err
 	}
+	found, err := v.withoutDownloads().unspentInTx(ctx, out)
+	if !fetch.IsOutOfReach(err) {
+		return found, err
+	}
+	coins, err := v.nodesCoins(ctx, []chain.OutPoint{out})
+	if err != nil && !node.Declined(err) {
+		return nil, err
+	}
+	output, known := coins[out]
+	if !known { // a block that the view lacks has spent it
+		return v.unspentInTx(ctx, out)
+	}
+	position, err := v.Position(out.TxID)
+	return &UnspentOutput{output.Value, chain.HashScript(output.Script), position}, err
+}
+
+func (v View) unspentInTx(ctx context.Context, out chain.OutPoint) (found *UnspentOutput, err error) {
 	err = v.WithRecentTx(ctx, out.TxID, Prefetched{}, func(tx Tx) error {
 		if int(out.Index) < len(tx.Outputs) && !tx.Outputs[out.Index].Unspendable() {
 			output := tx.Outputs[out.Index]

@@ -111,7 +111,7 @@ func (v View) fillPrevouts(ctx context.Context, txs []DetailedTx) error {
 	}
 	parents = slices.DeleteFunc(parents, func(id chain.TxID) bool { return open[id] == nil })
 	for group := range slices.Chunk(parents, MostPrefetched) { // which are in no order, unlike a history
-		if err := v.eachOfGroup(ctx, group, fillFrom); err != nil {
+		if err := v.eachOfGroup(ctx, group, fillFrom, nil); err != nil {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"electrod/internal/chain"
+	"electrod/internal/panics"
 	"electrod/internal/silent"
 	"electrod/store"
 	"electrod/sync/mempool"
@@ -39,20 +40,49 @@ type Scan struct {
 	first, last chain.Height
 
 	trail   []BlockID // where recent steps ended
+	below   []BlockID // ever further below first, lowest first, to go back to if a reorg takes the whole trail
 	arrival mempool.Arrival
 	told    map[chain.TxID]bool // of the mempool, and so not again when they are mined
 	worked  atomic.Int64
+}
+
+// TweaksProblem is what holds the index for silent payments up.
+type TweaksProblem struct {
+	Reason    string // in words that a client may see
+	Permanent bool   // with the nodes that there are
+}
+
+// TweaksProblem is nil while that index goes on.
+func (s *Service) TweaksProblem() *TweaksProblem {
+	if s.tweaksProblem == nil {
+		return nil
+	}
+	return s.tweaksProblem()
+}
+
+// checkTweaksGoOn is for a scan that needs tweaks which the view lacks.
+func (v View) checkTweaksGoOn() error {
+	problem := v.service.TweaksProblem()
+	if problem == nil {
+		return nil
+	}
+	covered, _ := v.pinned.Chain.TweaksHeight()
+	const text = "the scan for silent payments is held up at block %d of %d, since %s; %s"
+	return newError(NodeUnavailable, text, max(covered, 0), v.Tip().Height, problem.Reason, tellOperator)
 }
 
 // NeedTweaks fails unless silent payments can be scanned for.
 func (v View) NeedTweaks() error {
 	const tolerance = 6 // blocks, which a scan waits for
 	covered, exists := v.pinned.Chain.TweaksHeight()
-	if exists && covered >= v.Tip().Height-tolerance {
+	if exists && covered == v.Tip().Height {
 		return nil
 	}
+	if err := v.checkTweaksGoOn(); err != nil || (exists && covered >= v.Tip().Height-tolerance) {
+		return err
+	}
 	const text = "the index for silent payments is still being built: it is at block %d of %d; try again later"
-	return newError(NotReady, text, max(covered, 0), v.Tip().Height)
+	return newError(NodeUnavailable, text, max(covered, 0), v.Tip().Height)
 }
 
 // HeightAt gives a block before which none was mined after a time.
@@ -68,9 +98,23 @@ func (v View) HeightAt(at time.Time) (height chain.Height, err error) {
 	return chain.Height(max(0, found-disorder)), err
 }
 
-// NewScan covers the blocks from first through last. With ThroughMempool it goes on to whatever comes.
-func NewScan(wallet *silent.Wallet, first, last chain.Height) *Scan {
-	return &Scan{wallet: wallet, first: first, last: last, told: map[chain.TxID]bool{}}
+// NewScan covers the blocks from first through last. With ThroughMempool it goes on to whatever comes, which after a
+// reorg may be below first.
+func (v View) NewScan(wallet *silent.Wallet, first, last chain.Height) (*Scan, error) {
+	s := &Scan{wallet: wallet, first: first, last: last, told: map[chain.TxID]bool{}}
+	if last != ThroughMempool {
+		return s, nil
+	}
+	for height, step := first, chain.Height(1); height > 0; step *= 2 {
+		height = max(0, first-step)
+		hash, err := v.BlockHash(height)
+		if err != nil {
+			return nil, err
+		}
+		s.below = append(s.below, BlockID{height, hash})
+	}
+	slices.Reverse(s.below)
+	return s, nil
 }
 
 // ScanState is where a scan stands in a view.
@@ -79,7 +123,7 @@ type ScanState int
 // The states.
 const (
 	Scanning ScanState = iota // another step can be taken at once
-	Waiting                   // for tweaks that a later view will have
+	Waiting                   // for what a later view will have
 	CaughtUp
 )
 
@@ -94,7 +138,7 @@ func (s *Scan) Step(ctx context.Context, v View) ([]Payment, ScanState, error) {
 		found, err := s.stepBlocks(ctx, v, next, min(covered, s.last))
 		return found, Scanning, err
 	case next <= min(v.Tip().Height, s.last):
-		return nil, Waiting, nil
+		return nil, Waiting, v.checkTweaksGoOn()
 	case s.last != ThroughMempool:
 		return nil, CaughtUp, nil
 	}
@@ -117,15 +161,28 @@ func (s *Scan) Progress(v View) float64 {
 func (s *Scan) TakeWork() time.Duration { return time.Duration(s.worked.Swap(0)) }
 
 // rewind goes back to the last block that is still in the chain.
-func (s *Scan) rewind(v View) error {
-	for len(s.trail) > 0 {
-		has, err := v.HasBlock(s.trail[len(s.trail)-1])
-		if has || err != nil {
-			return err
-		}
-		s.trail = s.trail[:len(s.trail)-1]
+func (s *Scan) rewind(v View) (err error) {
+	s.trail, err = v.trimToChain(s.trail)
+	if err != nil || len(s.trail) > 0 || len(s.below) == 0 {
+		return err
 	}
-	return nil
+	s.below, err = v.trimToChain(s.below)
+	if len(s.below) > 0 {
+		s.first = min(s.first, s.below[len(s.below)-1].Height+1)
+	}
+	return err
+}
+
+// trimToChain takes blocks of one branch, lowest first, and cuts off those that are not in the view's chain.
+func (v View) trimToChain(blocks []BlockID) ([]BlockID, error) {
+	for len(blocks) > 0 {
+		has, err := v.HasBlock(blocks[len(blocks)-1])
+		if has || err != nil {
+			return blocks, err
+		}
+		blocks = blocks[:len(blocks)-1]
+	}
+	return nil, nil
 }
 
 func (s *Scan) stepBlocks(ctx context.Context, v View, first, last chain.Height) (found []Payment, err error) {
@@ -195,7 +252,7 @@ func (s *Scan) match(ctx context.Context, service *Service, rows []silent.Row) (
 	var group errgroup.Group
 	for i := range turns {
 		group.Go(func() (err error) {
-			defer Recover(&err)
+			defer panics.Recover(&err)
 			if err := service.scanTurns.Acquire(ctx, 1); err != nil {
 				return err
 			}

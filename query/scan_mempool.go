@@ -2,16 +2,16 @@ package query
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"slices"
 
+	"electrod/internal/caller"
 	"electrod/internal/chain"
 	"electrod/internal/silent"
 	"electrod/node"
 	"electrod/sync/mempool"
 )
-
-// mempoolRows bounds the tweaks of unconfirmed transactions that are kept for other scans. Each takes 200 bytes.
-const mempoolRows = 20_000
 
 // stepMempool looks at the next transactions, in order of arrival.
 func (s *Scan) stepMempool(ctx context.Context, v View) (found []Payment, _ ScanState, err error) {
@@ -31,7 +31,7 @@ func (s *Scan) stepMempool(ctx context.Context, v View) (found []Payment, _ Scan
 	}
 	txs, rows, err := v.unconfirmedRows(ctx, txs)
 	if err != nil {
-		return nil, Waiting, err
+		return nil, Waiting, ignoring(err, errNodeIsAhead)
 	}
 	matches, err := s.match(ctx, v.service, rows)
 	if err != nil {
@@ -53,16 +53,22 @@ func (v View) pays(tx *mempool.Tx, key silent.OutputKey) (pays bool) {
 	return pays
 }
 
-// unconfirmedRows gives those of the transactions that have a row, and their rows.
+// errNodeIsAhead means that the node has mined a transaction of the view's mempool, or a rival of it.
+var errNodeIsAhead = errors.New("the node no longer has a coin that the mempool spends")
+
+// unconfirmedRows gives those of the transactions that have a row, and their rows. It passes over none.
 func (v View) unconfirmedRows(
 	ctx context.Context, txs []*mempool.Tx,
 ) (with []*mempool.Tx, rows []silent.Row, err error) {
 	known := map[chain.TxID]*silent.Row{}
 	var unknown []*chain.Tx
 	for _, tx := range txs {
-		row, cached := v.service.mempoolRows.Get(tx.ID)
+		row, saved, err := v.service.live.Load().mempoolDB.Tweak(tx.ID)
+		if err != nil {
+			return nil, nil, err
+		}
 		known[tx.ID] = row
-		if cached {
+		if saved {
 			continue
 		}
 		whole, err := v.unconfirmedTx(tx.ID)
@@ -71,16 +77,8 @@ func (v View) unconfirmedRows(
 		}
 		unknown = append(unknown, whole.Tx)
 	}
-	spent, err := v.spentByUnconfirmed(ctx, unknown)
-	if err != nil {
+	if err := v.workOutRows(ctx, unknown, known); err != nil {
 		return nil, nil, err
-	}
-	for _, tx := range unknown {
-		row, err := silent.RowOf(tx, spent)
-		if err == nil { // or else the node has mined it or a rival, as a later view will show
-			known[tx.ID] = row
-			v.service.mempoolRows.Add(tx.ID, row)
-		}
 	}
 	for _, tx := range txs {
 		if row := known[tx.ID]; row != nil {
@@ -91,33 +89,67 @@ func (v View) unconfirmedRows(
 	return with, rows, nil
 }
 
-// spentByUnconfirmed finds what transactions of the mempool spend, as far as the node still has those coins.
+// workOutRows also saves each row beside its transaction, so that no later scan asks the node for it.
+func (v View) workOutRows(ctx context.Context, txs []*chain.Tx, into map[chain.TxID]*silent.Row) error {
+	spent, err := v.spentByUnconfirmed(ctx, txs)
+	if err != nil {
+		return err
+	}
+	isUnknown := func(in chain.OutPoint) bool {
+		_, known := spent[in]
+		return !known
+	}
+	var incomplete error
+	for _, tx := range txs {
+		if slices.ContainsFunc(tx.Inputs, isUnknown) {
+			incomplete = errNodeIsAhead
+			continue
+		}
+		row, err := silent.RowOf(tx, spent)
+		if err != nil {
+			return err
+		}
+		into[tx.ID] = row
+		if err := v.service.live.Load().mempoolDB.PutTweak(tx.ID, row); err != nil {
+			return err
+		}
+	}
+	return incomplete
+}
+
+// spentByUnconfirmed finds what transactions of the mempool spend. It leaves out the coins that the node no longer has.
 func (v View) spentByUnconfirmed(ctx context.Context, txs []*chain.Tx) (node.Spent, error) {
-	var confirmed []chain.OutPoint
-	byParent := map[chain.TxID][]chain.OutPoint{}
+	var confirmed, fromParents []chain.OutPoint
 	for _, tx := range txs {
 		for _, in := range tx.Inputs {
-			if v.pinned.Pool.Tx(in.TxID) == nil {
-				confirmed = append(confirmed, in)
+			if v.IsUnconfirmed(in.TxID) {
+				fromParents = append(fromParents, in)
 			} else {
-				byParent[in.TxID] = append(byParent[in.TxID], in)
+				confirmed = append(confirmed, in)
 			}
 		}
 	}
 	spent, err := v.nodesCoins(ctx, confirmed)
+	if node.Declined(err) { // as by a node that forbids gettxout
+		spent, err = node.Spent{}, nil
+		fromParents = append(fromParents, confirmed...)
+	}
 	if err != nil {
 		return nil, err
 	}
-	for id, outs := range byParent {
-		parent, err := v.unconfirmedTx(id)
-		if err != nil {
-			return nil, err
-		}
-		for _, out := range outs {
+
+	byParent := map[chain.TxID][]chain.OutPoint{}
+	for _, out := range fromParents {
+		byParent[out.TxID] = append(byParent[out.TxID], out)
+	}
+	// These are strangers' transactions, and not the wallet's own.
+	parents := v.For(caller.LookingUp).withoutDownloads()
+	return spent, parents.eachTx(ctx, slices.Collect(maps.Keys(byParent)), func(parent Tx) error {
+		for _, out := range byParent[parent.ID] {
 			output := parent.Outputs[out.Index]
 			output.Script = slices.Clone(output.Script) // or it would keep the whole parent in memory
 			spent[out] = output
 		}
-	}
-	return spent, nil
+		return nil
+	})
 }

@@ -13,10 +13,10 @@ import (
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
+	"electrod/fetch"
 	"electrod/internal/chain"
 	"electrod/internal/progress"
 	"electrod/internal/shortid"
-	"electrod/internal/silent"
 	"electrod/internal/size"
 	"electrod/node"
 	"electrod/store"
@@ -27,10 +27,18 @@ import (
 type Config struct {
 	Feed     *view.Feed
 	Node     *node.Client
-	Txs      *node.TxFetcher
+	Fetcher  *fetch.Fetcher
 	Progress *progress.Tracker
 	Cache    size.Bytes // for merkle trees
+	Relay    RelayPolicy
 	Log      *slog.Logger
+
+	// Staleness, if set, says why answers would not be current, or gives nil. It is called for each view.
+	Staleness func() *Stale
+	// TweaksProblem, if set, says what holds the index for silent payments up, or gives nil.
+	TweaksProblem func() *TweaksProblem
+	// OnSubscribe, if set, hears of each script that a trusted client subscribes to. It must be quick.
+	OnSubscribe func(shortid.ScriptID)
 	// OnNodeFault, if set, hears of each Lasting fault that a request meets. It must be quick and safe for concurrent use.
 	OnNodeFault func(*node.Error)
 	// OnDamage, if set, likewise hears of damage to the index or to the mempool's database.
@@ -45,27 +53,36 @@ type Follower interface {
 
 // Service is what all requests share. It is safe for concurrent use.
 type Service struct {
-	feed        *view.Feed
-	node        *node.Client
-	txs         *node.TxFetcher
-	progress    *progress.Tracker
-	live        atomic.Pointer[liveParts]
-	onNodeFault func(*node.Error)
-	onDamage    func(error)
-	keeper      keeper
+	feed          *view.Feed
+	node          *node.Client
+	fetcher       *fetch.Fetcher
+	relay         RelayPolicy
+	progress      *progress.Tracker
+	live          atomic.Pointer[liveParts]
+	onNodeFault   func(*node.Error)
+	onDamage      func(error)
+	onSubscribe   func(shortid.ScriptID)
+	staleness     func() *Stale
+	tweaksProblem func() *TweaksProblem
 
 	trees        *lru.Cache[chain.BlockHash, chain.MerkleTree]
 	growingTrees singleflight.Group
 	chunkRoots   chunkRoots
-	blockSizes   *lru.Cache[chain.BlockHash, chain.BlockSize]
+	blockSizes   *lru.Cache[byTrust[chain.BlockHash], chain.BlockSize]
 	estimates    *lru.Cache[estimateKey, cached[FeeRate]]
-	mempoolRows  *lru.Cache[chain.TxID, *silent.Row] // nil for a transaction that has none
-	fundings     *lru.Cache[shortid.ScriptID, savedFunding]
+	fundings     *lru.Cache[byTrust[shortid.ScriptID], savedFunding]
 	scanTurns    *semaphore.Weighted
 	relayFees    atomic.Pointer[cached[RelayFees]]
 
 	log        *slog.Logger
 	logFailure rate.Sometimes
+}
+
+// byTrust is the key of an answer that was worked out from raw transactions. Were it shared, a stranger could tell
+// beside a pruned node what trusted clients have asked about.
+type byTrust[K comparable] struct {
+	key     K
+	trusted bool
 }
 
 // liveParts exist only once the first sync is over.
@@ -78,22 +95,24 @@ type liveParts struct {
 func New(c Config) *Service {
 	const fullTreeSize = 256 * size.KiB
 	s := &Service{
-		feed:        c.Feed,
-		node:        c.Node,
-		txs:         c.Txs,
-		progress:    c.Progress,
-		onNodeFault: c.OnNodeFault,
-		onDamage:    c.OnDamage,
-		keeper:      keeper{scripts: map[shortid.ScriptID]struct{}{}, wake: make(chan struct{}, 1)},
-		log:         c.Log,
-		logFailure:  rate.Sometimes{Interval: time.Minute},
+		feed:          c.Feed,
+		node:          c.Node,
+		fetcher:       c.Fetcher,
+		relay:         c.Relay,
+		progress:      c.Progress,
+		onNodeFault:   c.OnNodeFault,
+		onDamage:      c.OnDamage,
+		onSubscribe:   c.OnSubscribe,
+		staleness:     c.Staleness,
+		tweaksProblem: c.TweaksProblem,
+		log:           c.Log,
+		logFailure:    rate.Sometimes{Interval: time.Minute},
 	}
 	// New fails only for a size of 0.
 	s.trees, _ = lru.New[chain.BlockHash, chain.MerkleTree](max(1, int(c.Cache/fullTreeSize)))
-	s.blockSizes, _ = lru.New[chain.BlockHash, chain.BlockSize](1024)
+	s.blockSizes, _ = lru.New[byTrust[chain.BlockHash], chain.BlockSize](1024)
 	s.estimates, _ = lru.New[estimateKey, cached[FeeRate]](256)
-	s.mempoolRows, _ = lru.New[chain.TxID, *silent.Row](mempoolRows)
-	s.fundings, _ = lru.New[shortid.ScriptID, savedFunding](4096)
+	s.fundings, _ = lru.New[byTrust[shortid.ScriptID], savedFunding](4096)
 	s.scanTurns = semaphore.NewWeighted(int64(scanCores))
 	return s
 }

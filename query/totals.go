@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"errors"
 
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
@@ -27,7 +28,7 @@ func (v View) IsBuried(height chain.Height) bool { return height <= v.Tip().Heig
 
 func (v View) areTxsCheap(ctx context.Context, sample TxPosition) bool {
 	at, err := v.pinned.Chain.Locate(sample)
-	return err == nil && v.service.txs.IsCheap(ctx, at)
+	return err == nil && v.service.fetcher.IsCheap(ctx, v.who, at)
 }
 
 // Totals are all that a script has received and spent, in the chain or in the mempool.
@@ -46,11 +47,34 @@ type funding struct {
 // savedFunding has one that is buried, and the latest.
 type savedFunding [2]funding
 
-// ConfirmedTotals must fetch every transaction that pays the script, as the index keeps no values of spent coins.
-// It saves what it has worked out as it goes, so that the next call, even after a failure, reads only the rest.
+// ConfirmedTotals needs no transaction of a script that has never spent, since its coins are all that it has received.
 func (v View) ConfirmedTotals(ctx context.Context, hash chain.ScriptHash) (Totals, error) {
 	script := v.ScriptID(hash)
-	saved, _ := v.service.fundings.Get(script)
+	var totals Totals
+	rows := scan{view: v}
+	err := v.pinned.Chain.History(script, 0, v.Tip().Height+1, func(e store.HistoryEntry) error {
+		if e.Role&store.Spends != 0 || totals.Txs == maxEntries { // for more, saved progress is cheaper
+			return errEnough
+		}
+		totals.Txs++
+		return rows.step()
+	})
+	if errors.Is(err, errEnough) {
+		return v.totalsFromTxs(ctx, hash)
+	}
+	if err != nil {
+		return Totals{}, err
+	}
+	totals.Funded, err = v.confirmedCoins(script)
+	return totals, err
+}
+
+// totalsFromTxs fetches every transaction that pays the script, as the index keeps no values of spent coins.
+// It saves what it has worked out as it goes, so that the next call, even after a failure, reads only the rest.
+func (v View) totalsFromTxs(ctx context.Context, hash chain.ScriptHash) (Totals, error) {
+	script := v.ScriptID(hash)
+	key := byTrust[shortid.ScriptID]{script, v.who.Trusted}
+	saved, _ := v.service.fundings.Get(key)
 	sum := funding{through: BlockID{Height: -1}}
 	for _, earlier := range saved {
 		usable, err := v.HasBlock(earlier.through)
@@ -67,7 +91,8 @@ func (v View) ConfirmedTotals(ctx context.Context, hash chain.ScriptHash) (Total
 		if err != nil {
 			return Totals{}, err
 		}
-		if sum.txs+len(entries)-before > maxCostlyTxs && !v.areTxsCheap(ctx, entries[0].TxPosition) {
+		isMany := len(entries) > 0 && sum.txs+len(entries)-before > maxCostlyTxs
+		if isMany && !v.areTxsCheap(ctx, entries[0].TxPosition) {
 			return Totals{}, ErrTooManyToTotal
 		}
 		if err := v.addFunding(ctx, &sum, hash, entries, end); err != nil {
@@ -78,7 +103,7 @@ func (v View) ConfirmedTotals(ctx context.Context, hash chain.ScriptHash) (Total
 		}
 		saved[1] = sum
 		if sum.txs > 0 {
-			v.service.fundings.Add(script, saved)
+			v.service.fundings.Add(key, saved)
 		}
 	}
 	unspent, err := v.confirmedCoins(script)

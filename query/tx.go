@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"electrod/fetch"
 	"electrod/internal/chain"
 	"electrod/internal/size"
 	"electrod/store"
@@ -73,15 +74,22 @@ func (v View) Tx(ctx context.Context, id chain.TxID) (found Tx, err error) {
 
 // eachTx fetches transactions of the view, some at a time, and visits them in order.
 func (v View) eachTx(ctx context.Context, ids []chain.TxID, visit func(Tx) error) error {
+	return v.eachTxInReach(ctx, ids, visit, nil)
+}
+
+// eachTxInReach is eachTx, but passes a transaction that is pruned to missed, if that is set, and goes on.
+func (v View) eachTxInReach(ctx context.Context, ids []chain.TxID, visit func(Tx) error, missed missedTx) error {
 	for group := range slices.Chunk(ids, PrefetchCount) {
-		if err := v.eachOfGroup(ctx, group, visit); err != nil {
+		if err := v.eachOfGroup(ctx, group, visit, missed); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (v View) eachOfGroup(ctx context.Context, ids []chain.TxID, visit func(Tx) error) error {
+type missedTx func(id chain.TxID, cause error)
+
+func (v View) eachOfGroup(ctx context.Context, ids []chain.TxID, visit func(Tx) error, missed missedTx) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
@@ -97,7 +105,10 @@ func (v View) eachOfGroup(ctx context.Context, ids []chain.TxID, visit func(Tx) 
 		if err := v.Yield(); err != nil {
 			return err
 		}
-		if err := v.WithRecentTx(ctx, id, prefetched, visitIfInView); err != nil {
+		err := v.WithRecentTx(ctx, id, prefetched, visitIfInView)
+		if missed != nil && fetch.IsOutOfReach(err) {
+			missed(id, err)
+		} else if err != nil {
 			return err
 		}
 	}
@@ -114,7 +125,7 @@ func (v View) WithDecoded(ctx context.Context, tx *chain.Tx, use func(Decoded) e
 		return err
 	}
 	v.meter.BeforeWait()
-	decoded, err := askNode(ctx, v.service, func(ctx context.Context) (Decoded, error) {
+	decoded, err := askNode(ctx, v, func(ctx context.Context) (Decoded, error) {
 		return v.service.node.Describe(ctx, tx.Raw)
 	})
 	v.meter.Release(decodeCost(tx))

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"electrod/internal/caller"
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
 	"electrod/internal/size"
@@ -28,18 +29,23 @@ type View struct {
 	service *Service
 	pinned  *view.View // nil until the index is open
 	meter   Meter
+	who     caller.Caller
+	stale   *Stale // as it was acquired
 }
 
-// Acquire pins the current view.
-func (s *Service) Acquire(meter Meter) View { return View{s, s.feed.Acquire(), meter} }
+// Acquire pins the current view for a caller.
+func (s *Service) Acquire(who caller.Caller, meter Meter) View {
+	return s.AcquireWith(who, meter, func() {})
+}
 
 // AcquireWith also runs do at a moment when OnChange's listeners have heard of exactly the changes up to the view.
-func (s *Service) AcquireWith(meter Meter, do func()) View {
-	return View{s, s.feed.AcquireWith(do), meter}
+func (s *Service) AcquireWith(who caller.Caller, meter Meter, do func()) View {
+	stale := s.stale() // first, so that the view is at least as new as the verdict
+	return View{service: s, pinned: s.feed.AcquireWith(do), meter: meter, who: who, stale: stale}
 }
 
 // AcquireUnmetered is for work that bounds itself.
-func (s *Service) AcquireUnmetered() View { return s.Acquire(noMeter{}) }
+func (s *Service) AcquireUnmetered(who caller.Caller) View { return s.Acquire(who, noMeter{}) }
 
 type noMeter struct{}
 
@@ -57,36 +63,30 @@ func (v View) Release() { v.pinned.Release() }
 
 // Advance gives up the view for the current one, and lists the scripts whose answers may differ between the two.
 func (v View) Advance() (current View, changed []shortid.ScriptID) {
-	pinned, changed := v.service.feed.AcquireAfter(v.pinned)
+	current = v
+	if v.stale != nil { // a request that has begun with a current view is finished
+		current.stale = v.service.stale()
+	}
+	current.pinned, changed = v.service.feed.AcquireAfter(v.pinned)
 	v.Release()
-	return View{v.service, pinned, v.meter}, changed
+	return current, changed
 }
 
-// IsCurrent reports whether nothing has changed since the view was acquired.
-func (v View) IsCurrent() bool { return v.service.feed.IsCurrent(v.pinned) }
+// For gives the same view for another purpose of its caller's. Only one of the two is to be released.
+func (v View) For(purpose caller.Purpose) View {
+	v.who.Purpose = purpose
+	return v
+}
 
-// HasHeaders reports whether the index is open. Headers and fees can then be asked for, however far behind it is.
-func (v View) HasHeaders() bool { return v.pinned != nil }
-
-// NeedHeaders fails unless the view HasHeaders.
-func (v View) NeedHeaders() error {
-	if !v.HasHeaders() {
-		return v.notReady()
+// NoteSubscription has a script's transactions saved from pruning, if the caller is trusted.
+func (v View) NoteSubscription(script shortid.ScriptID) {
+	if v.who.Trusted && v.service.onSubscribe != nil {
+		v.service.onSubscribe(script)
 	}
-	return nil
 }
 
-// NeedIndex fails unless the index has caught up. Anything can then be asked for.
-func (v View) NeedIndex() error {
-	if v.pinned == nil || !v.pinned.Ready {
-		return v.notReady()
-	}
-	return nil
-}
-
-func (v View) notReady() error {
-	return newError(NotReady, "electrod is not ready: %s", v.service.progress.Report())
-}
+// IsLatest reports whether nothing has changed since the view was acquired.
+func (v View) IsLatest() bool { return v.service.feed.IsCurrent(v.pinned) }
 
 // Tip is a view's last block.
 type Tip = store.Tip

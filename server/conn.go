@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"electrod/electrum"
+	"electrod/internal/caller"
 	"electrod/internal/shortid"
 	"electrod/internal/size"
 	"electrod/server/limits"
@@ -34,6 +35,7 @@ type conn struct {
 	socket    timedSocket
 	stream    io.ReadWriteCloser // lines, inside any TLS and WebSocket
 	encrypted bool
+	anySite   bool // it is a web page whose site is not listed by name
 
 	// For the roster.
 	transport     string
@@ -158,12 +160,18 @@ func (c *conn) handshake(l Listener) error {
 		c.encrypted = true
 	}
 	if l.WebSocket {
-		ws, err := upgrade(c.stream)
+		allowed := c.server.config.Load().Origins
+		ws, origin, err := upgrade(c.stream, allowed)
+		if errors.Is(err, errOtherSite) {
+			c.Warn("refusing a web page on a WebSocket port, since its site is not in http.allowed_origins")
+			return err
+		}
 		if err != nil {
 			c.wrongPort("a client of a WebSocket port did not ask for a WebSocket; wallets use listen.tcp or listen.tls")
 			return err
 		}
 		c.stream = ws
+		c.anySite = origin != "" && !allowed.Names(origin)
 	}
 	return nil
 }
@@ -172,3 +180,10 @@ func (c *conn) wrongPort(message string) { c.Warn(message, "port", c.socket.Loca
 
 // Private implements electrum.Conn.
 func (c *conn) Private() bool { return c.encrypted || c.IP().IsLoopback() }
+
+// Caller implements electrum.Conn.
+func (c *conn) Caller() caller.Caller {
+	who := c.Client.Caller()
+	who.Trusted = who.Trusted && !c.anySite
+	return who
+}

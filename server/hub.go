@@ -20,14 +20,22 @@ type hub struct {
 	scripts map[shortid.ScriptID][]*conn
 	tip     map[*conn]struct{}
 	views   map[*conn]struct{}
-	// onBlock hears of each watched script that changes together with the tip. It must be quick.
-	onBlock func(shortid.ScriptID)
 }
 
-func newHub(onBlock func(shortid.ScriptID)) *hub {
-	return &hub{
-		onBlock: onBlock, scripts: map[shortid.ScriptID][]*conn{}, tip: map[*conn]struct{}{}, views: map[*conn]struct{}{},
+func newHub() *hub {
+	return &hub{scripts: map[shortid.ScriptID][]*conn{}, tip: map[*conn]struct{}{}, views: map[*conn]struct{}{}}
+}
+
+// TrustedScripts lists the scripts that trusted clients are subscribed to.
+func (s *Server) TrustedScripts() (scripts []shortid.ScriptID) {
+	s.hub.mu.Lock()
+	defer s.hub.mu.Unlock()
+	for id, watchers := range s.hub.scripts {
+		if slices.ContainsFunc(watchers, func(c *conn) bool { return c.Trusted() && !c.anySite }) {
+			scripts = append(scripts, id)
+		}
 	}
+	return scripts
 }
 
 func (h *hub) changed(change query.Change) {
@@ -44,9 +52,6 @@ func (h *hub) changed(change query.Change) {
 	for _, id := range change.Scripts {
 		for _, c := range h.scripts[id] {
 			c.Recheck(id)
-		}
-		if change.NewTip && len(h.scripts[id]) > 0 {
-			h.onBlock(id)
 		}
 	}
 }

@@ -56,6 +56,11 @@ func (r lineReader) gather(part []byte, err error) (line, error) {
 	defer r.client.EndRead()
 	var long line
 	var parts [][]byte
+	defer func() { // they may hold a scan key
+		for _, copied := range parts {
+			clear(copied)
+		}
+	}()
 	for {
 		long.refusal = r.charge(&long, part)
 		if long.refusal != nil {
@@ -63,6 +68,7 @@ func (r lineReader) gather(part []byte, err error) (line, error) {
 			return r.skip(long.refusal, err)
 		}
 		parts = append(parts, bytes.Clone(part))
+		clear(part)
 		if !errors.Is(err, bufio.ErrBufferFull) {
 			long.text = bytes.Join(parts, nil)
 			return long, err

@@ -54,6 +54,7 @@ func (c *conn) readRequest() error {
 		return errWrongProtocol
 	}
 	r := c.decode(l)
+	clear(l.text) // it may hold a scan key
 	if r == nil {
 		return err
 	}

@@ -48,7 +48,7 @@ func (s *Server) Clients() []status.Client {
 	clients := make([]status.Client, 0, len(greetings))
 	for c, greeting := range greetings {
 		clients = append(clients, status.Client{
-			ID: c.ID(), Address: c.IP(), Transport: c.transport, Trusted: c.Trusted(),
+			ID: c.ID(), Address: c.IP(), Transport: c.transport, Trusted: c.Caller().Trusted,
 			Wallet: greeting.Client, Protocol: greeting.Protocol,
 			Seconds:       int64(time.Since(c.since).Seconds()),
 			Subscriptions: int(c.subscriptions.Load()),
@@ -88,5 +88,14 @@ func (c *conn) publish() {
 		c.server.roster.set(c, greeting)
 		c.server.log.Debug("a client has said who it is", "id", c.ID(), "wallet", greeting.Client,
 			"protocol", greeting.Protocol)
+	}
+}
+
+// DropAll closes every Electrum connection.
+func (s *Server) DropAll() {
+	s.roster.mu.Lock()
+	defer s.roster.mu.Unlock()
+	for c := range s.roster.greetings {
+		c.Drop()
 	}
 }

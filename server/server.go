@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"electrod/electrum"
+	"electrod/internal/origins"
 	"electrod/internal/size"
 	"electrod/server/limits"
 )
@@ -24,6 +25,7 @@ const acceptRetry = 100 * time.Millisecond
 type Config struct {
 	MaxLine size.Bytes
 	Proxies []netip.Prefix // whose connections start with a PROXY header
+	Origins origins.List   // whose pages may use a WebSocket port
 
 	HandshakeTimeout, IdleTimeout, WriteTimeout time.Duration
 }
@@ -33,6 +35,8 @@ type Listener struct {
 	net.Listener
 	TLS       *tls.Config // nil for plain text
 	WebSocket bool
+	// MayTrust says whether the address of a new client counts. If it is nil, all are strangers.
+	MayTrust func() bool
 }
 
 func (l Listener) transport() string {
@@ -63,7 +67,7 @@ type Server struct {
 func New(service *electrum.Service, limiter *limits.Limiter, config Config, log *slog.Logger) *Server {
 	s := &Server{service: service, limiter: limiter, log: log, workers: make(workerPool)}
 	s.Apply(config)
-	s.hub = newHub(service.Query.KeepNew)
+	s.hub = newHub()
 	service.OnChange(s.hub.changed)
 	return s
 }
@@ -85,7 +89,7 @@ func (s *Server) Serve(ctx context.Context, l Listener) {
 		case err != nil:
 			s.limiter.Warn("cannot accept clients for now", "reason", err)
 			time.Sleep(acceptRetry)
-		case limits.Within(s.config.Load().Proxies, socket.RemoteAddr()):
+		case limits.Within(s.config.Load().Proxies, limits.AddrPortOf(socket.RemoteAddr()).Addr()):
 			clients.Go(func() { s.startProxied(ctx, socket, l, &clients) })
 		default:
 			// A direct client is counted before the next is accepted, so a flood holds no descriptors.
@@ -96,7 +100,7 @@ func (s *Server) Serve(ctx context.Context, l Listener) {
 
 // start serves a socket, if the quotas allow it.
 func (s *Server) start(ctx context.Context, socket net.Conn, l Listener, clients *sync.WaitGroup) {
-	client := s.limiter.Admit(ctx, socket)
+	client := s.limiter.Admit(ctx, socket, l.MayTrust != nil && l.MayTrust())
 	if client == nil {
 		return
 	}

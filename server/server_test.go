@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"electrod/internal/shortid"
 	"electrod/internal/size"
 	"electrod/internal/status"
 	"electrod/server/limits"
@@ -36,14 +35,14 @@ func newTestServer(memory size.Bytes) *testServer {
 	config := Config{MaxLine: size.MiB, HandshakeTimeout: time.Minute, IdleTimeout: time.Hour, WriteTimeout: time.Second}
 	s.Server = &Server{limiter: limiter, log: log}
 	s.Apply(config)
-	s.hub = newHub(func(shortid.ScriptID) {})
+	s.hub = newHub()
 	return s
 }
 
 // connect returns both ends of a connection that has no buffer: a write waits for its reader.
 func (s *testServer) connect(t *testing.T) (*conn, net.Conn) {
 	ours, theirs := net.Pipe()
-	client := s.limiter.Admit(t.Context(), ours)
+	client := s.limiter.Admit(t.Context(), ours, true)
 	t.Cleanup(client.Leave)
 	return s.newConn(ours, client), theirs
 }

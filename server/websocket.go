@@ -4,10 +4,15 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"net"
+	"net/http"
+	"net/url"
 	"sync"
 
 	"github.com/gobwas/ws"
 	"github.com/gobwas/ws/wsutil"
+
+	"electrod/internal/origins"
 )
 
 // webSocket presents messages as lines, so that the rest of the server need not know of it.
@@ -22,15 +27,51 @@ type webSocket struct {
 	continued bool       // a message has been begun by the server
 }
 
-func upgrade(stream io.ReadWriteCloser) (*webSocket, error) {
+var errOtherSite = ws.RejectConnectionError(ws.RejectionStatus(http.StatusForbidden),
+	ws.RejectionReason("this page's site is not in electrod's http.allowed_origins"))
+
+// upgrade gives the origin of the web page that has connected, or "" for any other program.
+func upgrade(stream io.ReadWriteCloser, allowed origins.List) (_ *webSocket, origin string, err error) {
+	var host string
+	upgrader := ws.Upgrader{
+		OnHost: func(value []byte) error {
+			host = string(value)
+			return nil
+		},
+		OnHeader: func(key, value []byte) error {
+			if bytes.EqualFold(key, []byte("Origin")) {
+				origin = string(value)
+			}
+			return nil
+		},
+		OnBeforeUpgrade: func() (ws.HandshakeHeader, error) {
+			if isThisPort(origin, host) {
+				origin = ""
+			}
+			if origin != "" && !allowed.Allows(origin) {
+				return nil, errOtherSite
+			}
+			return nil, nil
+		},
+	}
 	bounded := struct {
 		io.Reader
 		io.Writer
 	}{io.LimitReader(stream, maxHandshake), stream}
-	if _, err := ws.Upgrade(bounded); err != nil {
-		return nil, err
+	if _, err := upgrader.Upgrade(bounded); err != nil {
+		return nil, "", err
 	}
-	return newWebSocket(stream), nil
+	return newWebSocket(stream), origin, nil
+}
+
+// isThisPort reports whether an origin is the address that was dialled, as some libraries have it. No page is served
+// from there. A name would not show that, since a site can point its own name at this machine.
+func isThisPort(origin, host string) bool {
+	site, err := url.Parse(origin)
+	if err != nil || site.Host != host {
+		return false
+	}
+	return site.Hostname() == "localhost" || net.ParseIP(site.Hostname()) != nil
 }
 
 func newWebSocket(stream io.ReadWriteCloser) *webSocket {

@@ -133,9 +133,6 @@ func (c *conn) respond(out *electrum.Output, space *workspace) {
 		r.message = electrum.Message{} // the client may be slow to take its output
 	}
 	c.Return(charged)
-	if err != nil {
-		c.Drop()
-	}
 	c.Settle(out.Len())
 	c.deliver(out.Take())
 	c.Settle(0)

@@ -35,7 +35,7 @@ type keyRange struct {
 	start, limit []byte
 }
 
-const blockParts = 32
+const blockParts = Shards
 
 var convertBlocksStep = migrationStep{
 	name:       "converting its blocks",
@@ -43,7 +43,7 @@ var convertBlocksStep = migrationStep{
 	run:        convertBlocks,
 	durability: durable,
 	consumes: func(s *Snapshot, part int) []keyRange {
-		from, to := s.blocks.part(part, blockParts)
+		from, to := s.blocks.part(part)
 		return []keyRange{{chainFamily, format1BodyKey(s.blocks[from]), format1BodyKey(s.blocks[to])}}
 	},
 	retires: []family{chainFamily},
@@ -51,7 +51,7 @@ var convertBlocksStep = migrationStep{
 
 func convertBlocks(ctx context.Context, p *migrationPart) error {
 	s := p.from
-	from, to := s.blocks.part(p.number, blockParts)
+	from, to := s.blocks.part(p.number)
 	rows := s.newRowCursor(chainFamily, format1BodyKey(s.blocks[from]))
 	defer rows.stop()
 	headers := tableWriter{store: s.store, family: headersFamily}

@@ -46,10 +46,10 @@ func (t blockTable) startsBlock(num chain.TxNum) bool {
 	return found
 }
 
-// part cuts the chain into parts of about as many transactions each, and gives one's heights, without to.
-func (t blockTable) part(number, parts int) (from, to chain.Height) {
+// part cuts the chain into Shards parts of about as many transactions each, and gives one's heights, without to.
+func (t blockTable) part(number int) (from, to chain.Height) {
 	start := func(number int) chain.Height {
-		i, _ := slices.BinarySearch(t, t[len(t)-1]*chain.TxNum(number)/chain.TxNum(parts))
+		i, _ := slices.BinarySearch(t, t[len(t)-1]*chain.TxNum(number)/Shards)
 		return chain.Height(i)
 	}
 	return start(number), start(number + 1)

@@ -14,6 +14,7 @@ import (
 	"electrod/internal/chain"
 	"electrod/internal/disk"
 	"electrod/internal/shortid"
+	"electrod/internal/silent"
 	"electrod/internal/size"
 )
 
@@ -160,8 +161,35 @@ func readMempoolRow(row []byte, spent []Prevout) (raw []byte, _ []Prevout, err e
 
 // Delete forgets a transaction.
 func (m *MempoolDB) Delete(id chain.TxID) error {
-	err := outlastStall(m.dir, func() error { return m.db.Delete(m.write, id[:]) })
-	return m.explain(err)
+	rows := grocksdb.NewWriteBatch()
+	defer rows.Destroy()
+	rows.Delete(id[:])
+	rows.Delete(mempoolTweakKey(id))
+	return m.explain(outlastStall(m.dir, func() error { return m.db.Write(m.write, rows) }))
+}
+
+func mempoolTweakKey(id chain.TxID) []byte { return append(id[:], 't') }
+
+// PutTweak keeps what a scan for silent payments needs of a transaction, for other scans. row is nil if it can be none.
+func (m *MempoolDB) PutTweak(id chain.TxID, row *silent.Row) error {
+	value := []byte{1} // so that it is never empty
+	if row != nil {
+		value = append(value, encodeTweaks([]TweakRow{{Row: *row}})...)
+	}
+	return m.put(mempoolTweakKey(id), value)
+}
+
+// Tweak gives what PutTweak has kept.
+func (m *MempoolDB) Tweak(id chain.TxID) (row *silent.Row, found bool, err error) {
+	value, err := m.db.GetBytes(m.read, mempoolTweakKey(id))
+	if err != nil || len(value) == 0 {
+		return nil, false, m.explain(classify(err))
+	}
+	rows, ok := decodeTweaks(value[1:])
+	if len(rows) == 0 {
+		return nil, ok, nil
+	}
+	return &rows[0].Row, true, nil
 }
 
 // Get returns a transaction's bytes, or nil.

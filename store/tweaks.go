@@ -1,12 +1,15 @@
 package store
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 
 	"electrod/internal/chain"
+	"electrod/internal/shortid"
 	"electrod/internal/silent"
+	"electrod/store/internal/page"
 )
 
 // Tweaks is the optional index that silent payments are scanned for in.
@@ -115,4 +118,37 @@ func (s *Snapshot) TweaksOf(first, last chain.Height, visit func(chain.Height, [
 		height := chain.Height(binary.BigEndian.Uint32(key))
 		return height <= last && visit(height, rows), nil
 	})
+}
+
+// checkTweaks reads one part of the tweaks, if there are any.
+func (c *checker) checkTweaks(part int) error {
+	covered, exists := c.TweaksHeight()
+	from, to := c.blocks.part(part)
+	if !exists || from > covered || from >= to {
+		return nil
+	}
+	var wrong error
+	err := c.TweaksOf(from, min(to-1, covered), func(height chain.Height, rows []TweakRow) bool {
+		count := int(c.blocks[height+1] - c.blocks[height])
+		previous := 0 // a coinbase has no tweak
+		for _, row := range rows {
+			if row.Pos <= previous || row.Pos >= count || len(row.Hints) == 0 {
+				wrong = damaged("the tweaks of block %d do not fit its transactions", height)
+			}
+			previous = row.Pos
+		}
+		return wrong == nil && c.ctx.Err() == nil
+	})
+	return cmp.Or(err, wrong, c.ctx.Err())
+}
+
+// SpendsFrom reports whether the transaction at a position in a block spends a coin of a script.
+func (s *Snapshot) SpendsFrom(height chain.Height, pos int, script shortid.ScriptID) (spends bool, err error) {
+	num := s.blocks[height] + chain.TxNum(pos)
+	block := numRange{s.blocks[height], s.blocks[height+1]}
+	err = scriptPostings.each(s, shortid.ToWords(script), block, func(e page.Entry) error {
+		spends = spends || (e.Num() == num && Role(e.Flags())&Spends != 0)
+		return nil
+	})
+	return spends, err
 }

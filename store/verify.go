@@ -69,6 +69,7 @@ func (s *Snapshot) Check(ctx context.Context, begin func(part string)) (Totals, 
 		{"histories", (*checker).checkHistories, ctx.Err},
 		{"coins", (*checker).checkCoins, whole.compareCoins},
 		{"undo records", (*checker).checkUndo, ctx.Err},
+		{"tweaks", (*checker).checkTweaks, ctx.Err},
 	}
 	for _, part := range parts {
 		begin(part.name)
@@ -104,7 +105,7 @@ func (c *checker) runTasks(task func(*checker, int) error) error {
 }
 
 func (c *checker) checkBlocks(part int) error {
-	from, to := c.blocks.part(part, Shards)
+	from, to := c.blocks.part(part)
 	rows := c.newRowCursor(txsFamily, runKey(c.blocks[from]))
 	defer rows.stop()
 	var previous chain.BlockHash

@@ -31,7 +31,7 @@ func serveCommand() *cobra.Command {
 	return configured(cmd, func(cmd *cobra.Command, c *config.Config, _ []string) error {
 		hangUps := make(chan os.Signal, 1)
 		signal.Notify(hangUps, syscall.SIGHUP)
-		load := func() (*config.Config, error) { return config.Load(cmd.Flags(), config.ThisMachine()) }
+		load := func() (*config.Config, error) { return c.Reread(cmd.Flags(), config.ThisMachine()) }
 		return newDaemon(cmd, c).Serve(cmd.Context(), daemon.Reloads{Signals: hangUps, Load: load})
 	})
 }
@@ -98,5 +98,19 @@ func verifyCommand() *cobra.Command {
 	blocks := cmd.Flags().Uint("blocks", 10, "how many blocks, picked at random, to work out again")
 	return configured(cmd, func(cmd *cobra.Command, c *config.Config, _ []string) error {
 		return newDaemon(cmd, c).Verify(cmd.Context(), int(*blocks), cmd.OutOrStdout())
+	})
+}
+
+func dropIndexCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "drop-index NAME",
+		Short: "Delete an optional index, while the server is stopped",
+		Args:  cobra.ExactArgs(1),
+		Long: "Delete an optional index, to free its disk or to have it built again. Setting it to false only turns it\n" +
+			"off. Beside a pruned node, the index for silent_payments cannot be built again.",
+		Example: "  electrod drop-index silent_payments",
+	}
+	return configured(cmd, func(cmd *cobra.Command, c *config.Config, args []string) error {
+		return newDaemon(cmd, c).DropIndex(cmd.Context(), args[0])
 	})
 }

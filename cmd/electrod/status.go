@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"electrod/cmd/electrod/internal/admin"
 	"electrod/cmd/electrod/internal/config"
 	"electrod/internal/progress"
 	"electrod/internal/size"
@@ -83,6 +84,11 @@ func fetchStatus(ctx context.Context, c *config.Config) (s status.Status, err er
 		return s, notRunning(errors.Unwrap(err))
 	}
 	defer resp.Body.Close()
+	// A listener that is untrusted, or behind a proxy on this machine, takes this command for a stranger.
+	if resp.StatusCode == http.StatusForbidden && admin.Call(ctx, c.DataDir, admin.Status, admin.Request{}, &s) == nil {
+		s.Listen.FillIn(status.Asker{Host: "localhost", SameMachine: true})
+		return s, nil
+	}
 	if resp.StatusCode != http.StatusOK {
 		reason, _ := io.ReadAll(io.LimitReader(resp.Body, 200))
 		return s, fmt.Errorf("%s answered %s: %q", c.Listen.HTTP[0].Address, resp.Status, reason)

@@ -15,13 +15,13 @@ services:
       ELECTROD_NODE_USER: ${APP_BITCOIN_RPC_USER}
       ELECTROD_NODE_PASSWORD: ${APP_BITCOIN_RPC_PASS}
       ELECTROD_NODE_BLOCKS_DIR: /bitcoin # under which each network has its own
-      ELECTROD_LISTEN_TCP: 0.0.0.0:${APP_ELECTROD_PORT}
+      ELECTROD_LISTEN_TCP: 0.0.0.0:${APP_ELECTROD_PORT},untrusted:0.0.0.0:50011 # the second is Tor's
       ELECTROD_LISTEN_TLS: ""
       ELECTROD_LISTEN_PUBLIC: ${APP_ELECTROD_ONION_SERVER}
       # The HTTP port is not published. A browser reaches it only through Umbrel's proxy, which asks for the login.
       ELECTROD_HTTP_ALLOWED_HOSTS: "*"
       # Other apps, the home network and Tailscale.
-      ELECTROD_LIMITS_TRUSTED: 127.0.0.1,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,100.64.0.0/10
+      ELECTROD_LIMITS_TRUSTED: 127.0.0.1,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,100.64.0.0/10,fc00::/7,fe80::/10
     volumes:
       - ${APP_DATA_DIR}/data/electrod:/data
       - ${APP_BITCOIN_DATA_DIR}:/bitcoin:ro
@@ -45,6 +45,6 @@ services:
       - --HiddenServiceDir
       - /data/app-${APP_ID}-rpc
       - --HiddenServicePort
-      - ${APP_ELECTROD_PORT} ${APP_ELECTROD_IP}:${APP_ELECTROD_PORT}
+      - ${APP_ELECTROD_PORT} ${APP_ELECTROD_IP}:50011
     volumes:
       - ${TOR_DATA_DIR}:/data

@@ -20,6 +20,7 @@ const (
 	Collecting Phase = "collecting"
 	Indexing   Phase = "indexing"
 	CatchingUp Phase = "catching up"
+	Tweaks     Phase = "indexing silent payments" // only for `electrod index`; a server does it in the background
 	Mempool    Phase = "loading the mempool"
 	Serving    Phase = "serving"
 )

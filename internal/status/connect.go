@@ -13,6 +13,12 @@ type Asker struct {
 	SameMachine bool   // it came from loopback
 }
 
+// FillIn sets Connect and Ways for an asker.
+func (l *Listen) FillIn(asker Asker) {
+	l.Connect = l.ConnectFor(asker, OwnAddress)
+	l.Ways = l.WaysFor(asker, OwnAddress)
+}
+
 // ConnectFor chooses the connection string that is of most use to asker, or "" if no port is open.
 // ownAddress gives this machine's address on its network, or "".
 func (l Listen) ConnectFor(asker Asker, ownAddress func() string) string {

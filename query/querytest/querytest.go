@@ -14,6 +14,8 @@ import (
 
 	"github.com/btcsuite/btcd/wire/v2"
 
+	"electrod/fetch"
+	"electrod/internal/caller"
 	"electrod/internal/chain"
 	"electrod/internal/progress"
 	"electrod/internal/size"
@@ -74,14 +76,17 @@ func Start(t testing.TB, rpc *rig.RPC) *Index {
 	})
 	t.Cleanup(client.Close)
 
-	txs := node.NewTxFetcher(client, 8*size.MiB)
+	fetcher := fetch.New(fetch.Config{Node: client, Memory: 8 * size.MiB})
 	log := slog.New(slog.NewTextHandler(&x.Log, nil))
 	tracker := new(progress.Tracker)
 	x.Follower = live.New(live.Config{
-		Store: index, MempoolDB: x.MempoolDB, Node: client, Txs: txs, Monitor: node.NewMonitor(log), Feed: &x.feed,
+		Store: index, MempoolDB: x.MempoolDB, Node: client, Fetcher: fetcher, Monitor: node.NewMonitor(log), Feed: &x.feed,
 		UndoBlocks: 100, Progress: tracker, Log: log,
 	})
-	x.Query = query.New(query.Config{Feed: &x.feed, Node: client, Txs: txs, Progress: tracker, Cache: size.MiB, Log: log})
+	x.Query = query.New(query.Config{
+		Feed: &x.feed, Node: client, Fetcher: fetcher, Progress: tracker, Cache: size.MiB, Log: log,
+		Relay: query.RelayPolicy{MaxBurn: 10_000},
+	})
 	x.Query.Attach(x.Follower, x.MempoolDB)
 
 	var running sync.WaitGroup
@@ -160,7 +165,7 @@ func (x *Index) Send(txs ...*wire.MsgTx) {
 
 // View pins the current view until the test ends.
 func (x *Index) View() query.View {
-	current := x.Query.Acquire(new(Meter))
+	current := x.Query.Acquire(caller.Caller{Trusted: true}, new(Meter))
 	x.t.Cleanup(current.Release)
 	return current
 }

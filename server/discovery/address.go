@@ -34,9 +34,9 @@ func isPublic(ip netip.Addr, own []netip.Addr) bool {
 	return (ip.Is4() || globalIPv6.Contains(ip)) && !isSpecial && !slices.Contains(own, ip)
 }
 
-// allowedPort gives 0 for a port of the well-known services, which a stranger could otherwise have us knock at.
+// allowedPort gives 0 for a port that may not be dialled.
 func allowedPort(port uint16) uint16 {
-	if port == 443 || port >= 1024 {
+	if hosts.MayDialPort(port) {
 		return port
 	}
 	return 0

@@ -1,33 +1,33 @@
 package limits
 
 import (
-	"context"
 	"net"
 	"net/netip"
 	"slices"
 )
 
-// Within reports whether a socket's address lies in any of the networks.
-func Within(networks []netip.Prefix, remote net.Addr) bool { return contains(networks, ipOf(remote)) }
+// Remote is where a client comes from. Its zero value is a stranger.
+type Remote struct {
+	Addr netip.AddrPort
+	// MayTrust has the address count. Without it the client is a stranger, whatever its address.
+	MayTrust bool
+}
 
-func contains(networks []netip.Prefix, ip netip.Addr) bool {
+// RemoteOf describes the other end of a socket.
+func RemoteOf(socket net.Conn, mayTrust bool) Remote {
+	return Remote{AddrPortOf(socket.RemoteAddr()), mayTrust}
+}
+
+// Within reports whether an address lies in any of the networks.
+func Within(networks []netip.Prefix, ip netip.Addr) bool {
 	return slices.ContainsFunc(networks, func(network netip.Prefix) bool { return network.Contains(ip) })
 }
 
-// ipOf takes the other end of a Unix socket for loopback.
-func ipOf(remote net.Addr) netip.Addr {
-	if _, local := remote.(*net.UnixAddr); local {
-		return netip.AddrFrom4([4]byte{127, 0, 0, 1})
+// AddrPortOf takes a Unix socket for loopback.
+func AddrPortOf(addr net.Addr) netip.AddrPort {
+	if _, local := addr.(*net.UnixAddr); local {
+		return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), 0)
 	}
-	addrPort, _ := netip.ParseAddrPort(remote.String()) // the zero address is in no network
-	return addrPort.Addr().Unmap().WithZone("")
+	parsed, _ := netip.ParseAddrPort(addr.String()) // the zero address is in no network
+	return netip.AddrPortFrom(parsed.Addr().Unmap().WithZone(""), parsed.Port())
 }
-
-type distrustKey struct{}
-
-// Distrust marks a listener's context. Its clients are then strangers, whatever their address.
-func Distrust(ctx context.Context) context.Context {
-	return context.WithValue(ctx, distrustKey{}, true)
-}
-
-func mayTrust(ctx context.Context) bool { return ctx.Value(distrustKey{}) == nil }

@@ -2,11 +2,12 @@ package limits
 
 import (
 	"context"
-	"net"
 	"net/netip"
 	"sync/atomic"
 	"time"
 
+	"electrod/internal/caller"
+	"electrod/internal/hosts"
 	"electrod/internal/size"
 	"electrod/internal/status"
 )
@@ -14,14 +15,15 @@ import (
 // Client is one admitted connection, and the query.Meter of its work. The methods of that interface, the clock,
 // BeginWork, EndWork and Settle belong to the one goroutine that is working for it. Any goroutine may call the rest.
 type Client struct {
-	id      status.ClientID
-	worked  atomic.Int64 // a time.Duration
-	limiter *Limiter
-	addr    *clientAddr
-	account *account
-	remote  net.Addr
-	ctx     context.Context
-	drop    context.CancelFunc
+	id          status.ClientID
+	worked      atomic.Int64 // a time.Duration
+	limiter     *Limiter
+	addr        *clientAddr
+	account     *account
+	remote      Remote
+	ctx         context.Context
+	drop        context.CancelFunc
+	spareSocket func() bool // keeps it open when the client is dropped
 
 	// The working goroutine's own.
 	beforePause func()
@@ -33,19 +35,23 @@ type Client struct {
 // Context ends when the client is dropped.
 func (c *Client) Context() context.Context { return c.ctx }
 
-// Name is the same for all connections of a stranger's address. Each trusted one has its own, as it may be a proxy's.
-func (c *Client) Name() string {
+// Caller has the same name for all connections of a stranger's address. Each trusted one has its own, as it may be
+// a proxy's.
+func (c *Client) Caller() caller.Caller {
 	if c.addr.trusted {
-		return c.remote.String()
+		return caller.Caller{Name: c.remote.Addr.String(), Trusted: true}
 	}
-	return c.addr.network.String()
+	return caller.Caller{Name: c.addr.network.String()}
 }
+
+// MayBeTor reports whether the client is on an untrusted listener, and comes from this machine or its network.
+func (c *Client) MayBeTor() bool { return !c.remote.MayTrust && hosts.IsLocal(c.IP()) }
 
 // ID is what the operator knows the client by. None is used twice in one run.
 func (c *Client) ID() status.ClientID { return c.id }
 
 // IP is the client's address.
-func (c *Client) IP() netip.Addr { return ipOf(c.remote) }
+func (c *Client) IP() netip.Addr { return c.remote.Addr.Addr() }
 
 // Worked is all the time that has been spent on the client.
 func (c *Client) Worked() time.Duration { return time.Duration(c.worked.Load()) }
@@ -69,7 +75,7 @@ func (c *Client) Leave() {
 
 // Warn is Limiter.Warn with the client's address.
 func (c *Client) Warn(message string, args ...any) {
-	c.limiter.Warn(message, append(args, "client", c.remote)...)
+	c.limiter.Warn(message, append(args, "client", c.remote.Addr)...)
 }
 
 func (c *Client) evict() {

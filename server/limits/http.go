@@ -26,15 +26,18 @@ var (
 
 // Guard gives an HTTP listener places of its own for so many connections. Measured requests can hold three
 // quarters of them, and the rest go to the newest, so a health check always gets one.
-func (l *Limiter) Guard(ctx context.Context, listener net.Listener, places int) net.Listener {
-	return &guardedListener{Listener: listener, limiter: l, ctx: ctx, places: places, conns: map[*guardedConn]struct{}{}}
+func (l *Limiter) Guard(ctx context.Context, listener net.Listener, places int, mayTrust bool) net.Listener {
+	return &guardedListener{
+		Listener: listener, limiter: l, ctx: ctx, places: places, mayTrust: mayTrust, conns: map[*guardedConn]struct{}{},
+	}
 }
 
 type guardedListener struct {
 	net.Listener
-	limiter *Limiter
-	ctx     context.Context
-	places  int
+	limiter  *Limiter
+	ctx      context.Context
+	places   int
+	mayTrust bool
 
 	mu       sync.Mutex
 	conns    map[*guardedConn]struct{}
@@ -106,8 +109,8 @@ func (g *guardedConn) closeLocked() error {
 	return g.Conn.Close()
 }
 
-// begin admits the connection as a Client, unless it is one already.
-func (g *guardedConn) begin() (*Client, error) {
+// begin admits the connection as a Client, unless it is that one already. A proxy's may carry several.
+func (g *guardedConn) begin(remote Remote) (*Client, error) {
 	l := g.listener
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -117,8 +120,13 @@ func (g *guardedConn) begin() (*Client, error) {
 	if l.measured >= l.places*3/4 {
 		return nil, ErrBusy
 	}
+	if g.client != nil && g.client.remote != remote {
+		g.client.spareSocket()
+		g.client.Leave()
+		g.client = nil
+	}
 	if g.client == nil {
-		g.client = l.limiter.admit(l.ctx, g.Conn)
+		g.client = l.limiter.admit(l.ctx, g.Conn, remote)
 	}
 	if g.client == nil {
 		return nil, ErrOverQuota
@@ -144,11 +152,17 @@ func WithConn(ctx context.Context, conn net.Conn) context.Context {
 	return context.WithValue(ctx, connKey{}, conn)
 }
 
+// RemoteOfRequest describes the other end of a request's connection, given the request's context.
+func RemoteOfRequest(ctx context.Context) Remote {
+	g := ctx.Value(connKey{}).(*guardedConn)
+	return RemoteOf(g, g.listener.mayTrust)
+}
+
 // Measure runs one request under the quotas, given the request's context. The work should use the Client's
 // context instead. The work's result is what send then writes, which does not count as work.
-func Measure(ctx context.Context, work func(*Client) (send func())) error {
+func Measure(ctx context.Context, remote Remote, work func(*Client) (send func())) error {
 	g := ctx.Value(connKey{}).(*guardedConn)
-	client, err := g.begin()
+	client, err := g.begin(remote)
 	if err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ func (p *port) Accept() (net.Conn, error) { return p.next, nil }
 
 func newPort(t *testing.T, l *Limiter, places int) *port {
 	p := new(port)
-	p.guarded = l.Guard(t.Context(), p, places)
+	p.guarded = l.Guard(t.Context(), p, places, true)
 	return p
 }
 
@@ -46,19 +46,19 @@ func TestMeasuredRequestsShareTheQuotasOfOtherProtocols(t *testing.T) {
 	admit(t, l, stranger)
 	p := newPort(t, l, 8)
 	over, ctx := p.connect(t, stranger)
-	if err := Measure(ctx, noWork); !errors.Is(err, ErrOverQuota) || over.closed.Load() {
+	if err := measure(ctx, noWork); !errors.Is(err, ErrOverQuota) || over.closed.Load() {
 		t.Errorf("over the quota: %v; closed before it could be told: %v", err, over.closed.Load())
 	}
 
 	_, ctx = p.connect(t, neighbour)
-	if err := errors.Join(Measure(ctx, noWork), Measure(ctx, noWork)); err != nil {
+	if err := errors.Join(measure(ctx, noWork), measure(ctx, noWork)); err != nil {
 		t.Fatal(err)
 	}
 	conn := ctx.Value(connKey{}).(net.Conn)
 	_ = conn.Close()
 	_ = conn.Close()
 	admit(t, l, neighbour)
-	if l.Admit(t.Context(), &socket{ip: neighbour}) != nil {
+	if l.Admit(t.Context(), &socket{ip: neighbour}, true) != nil {
 		t.Error("closing twice freed two places")
 	}
 }
@@ -72,11 +72,11 @@ func TestANewConnectionAlwaysGetsAPlace(t *testing.T) {
 		for range 3 {
 			s, ctx := p.connect(t, trusted)
 			working = append(working, s)
-			go func() { _ = Measure(ctx, func(*Client) func() { return func() { <-finish } }) }()
+			go func() { _ = measure(ctx, func(*Client) func() { return func() { <-finish } }) }()
 		}
 		synctest.Wait()
 		idle, ctx := p.connect(t, trusted)
-		if err := Measure(ctx, noWork); !errors.Is(err, ErrBusy) {
+		if err := measure(ctx, noWork); !errors.Is(err, ErrBusy) {
 			t.Errorf("a fourth request at once: %v", err)
 		}
 
@@ -98,7 +98,7 @@ func TestWorkOutlastsTheEndOfARequestsInputByASecond(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			s, ctx := newPort(t, newLimiter(roomy()), 4).connect(t, trusted)
 			ctx, hangUp := context.WithCancel(ctx)
-			_ = Measure(ctx, func(*Client) func() {
+			_ = measure(ctx, func(*Client) func() {
 				hangUp()
 				time.Sleep(takes)
 				return func() { time.Sleep(time.Minute) }
@@ -114,7 +114,7 @@ func TestMeasureChargesTheWorkAndNotTheSending(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := newLimiter(quarterShare())
 		_, ctx := newPort(t, l, 4).connect(t, stranger)
-		_ = Measure(ctx, func(client *Client) func() {
+		_ = measure(ctx, func(client *Client) func() {
 			client.Settle(size.MiB + freeReserve)
 			time.Sleep(3 * time.Second) // one over the burst, which takes four to earn
 			return func() {
@@ -128,4 +128,8 @@ func TestMeasureChargesTheWorkAndNotTheSending(t *testing.T) {
 			t.Errorf("the address's next request waited %s", waited)
 		}
 	})
+}
+
+func measure(ctx context.Context, work func(*Client) (send func())) error {
+	return Measure(ctx, RemoteOfRequest(ctx), work)
 }

@@ -60,27 +60,26 @@ func (l *Limiter) Apply(config Config) { l.quotas.apply(config) }
 
 // Admit counts a new connection until its Client leaves. The socket is closed when
 // the client is dropped or ctx ends. Over a quota, Admit closes it at once and returns nil.
-func (l *Limiter) Admit(ctx context.Context, socket net.Conn) *Client {
-	client := l.admit(ctx, socket)
+func (l *Limiter) Admit(ctx context.Context, socket net.Conn, mayTrust bool) *Client {
+	client := l.admit(ctx, socket, RemoteOf(socket, mayTrust))
 	if client == nil {
 		_ = socket.Close()
 	}
 	return client
 }
 
-func (l *Limiter) admit(ctx context.Context, socket net.Conn) *Client {
-	remote := socket.RemoteAddr()
-	addr, err := l.quotas.admit(ipOf(remote), mayTrust(ctx), time.Now())
+func (l *Limiter) admit(ctx context.Context, socket net.Conn, remote Remote) *Client {
+	addr, err := l.quotas.admit(remote.Addr.Addr(), remote.MayTrust, time.Now())
 	if err != nil {
-		l.Warn(err.Error(), "client", remote)
+		l.Warn(err.Error(), "client", remote.Addr)
 		return nil
 	}
 	c := &Client{limiter: l, addr: addr, remote: remote, beforePause: func() {}}
 	c.ctx, c.drop = context.WithCancel(ctx)
-	context.AfterFunc(c.ctx, func() { _ = socket.Close() })
+	c.spareSocket = context.AfterFunc(c.ctx, func() { _ = socket.Close() })
 	c.account = l.memory.open(addr.trusted, c.evict)
 	if !l.door.enter(c) {
-		l.Warn("refusing a client that is banned", "client", remote)
+		l.Warn("refusing a client that is banned", "client", remote.Addr)
 		c.Leave()
 		return nil
 	}

@@ -49,7 +49,7 @@ func (s *socket) Close() error {
 
 func admit(t *testing.T, l *Limiter, ip string) *Client {
 	t.Helper()
-	client := l.Admit(t.Context(), &socket{ip: ip})
+	client := l.Admit(t.Context(), &socket{ip: ip}, true)
 	if client == nil {
 		t.Fatalf("%s was refused", ip)
 	}
@@ -59,7 +59,7 @@ func admit(t *testing.T, l *Limiter, ip string) *Client {
 func TestDroppingAClientClosesItsSocket(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &socket{ip: stranger}
-		client := newLimiter(roomy()).Admit(t.Context(), s)
+		client := newLimiter(roomy()).Admit(t.Context(), s, true)
 		synctest.Wait()
 		if s.closed.Load() {
 			t.Fatal("closed at once")

@@ -62,7 +62,7 @@ func (q *quotas) apply(config Config) {
 func (q *quotas) admit(ip netip.Addr, mayTrust bool, now time.Time) (*clientAddr, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	from := origin{netip.PrefixFrom(ip, ip.BitLen()), mayTrust && contains(q.config.Trusted, ip)}
+	from := origin{netip.PrefixFrom(ip, ip.BitLen()), mayTrust && Within(q.config.Trusted, ip)}
 	if ip.Is6() && !from.trusted {
 		from.network = netip.PrefixFrom(ip, 64).Masked()
 	}

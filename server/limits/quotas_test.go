@@ -48,7 +48,7 @@ func TestConnectionQuotas(t *testing.T) {
 			for round := range 2 { // those who leave give their places back
 				var admitted []*clientAddr
 				for i, a := range c.arrivals {
-					addr, err := q.admit(ipOf((&socket{ip: a.ip}).RemoteAddr()), true, noon)
+					addr, err := q.admit(AddrPortOf((&socket{ip: a.ip}).RemoteAddr()).Addr(), true, noon)
 					if !errors.Is(err, a.want) {
 						t.Fatalf("round %d, arrival %d: %v, want %v", round, i, err, a.want)
 					}

@@ -5,20 +5,25 @@ import (
 	"crypto/subtle"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/rs/cors"
+
+	"electrod/internal/origins"
 )
 
 // Access says who may use the HTTP listener.
 type Access struct {
-	Hosts    []string // names it may be reached by, besides localhost and IP addresses; "*" for any
-	Password string   // "" for none
-	OpenAPI  bool     // /api needs no password
-	Origins  []string // whose pages may use /api; "*" for any
+	Hosts    []string     // names it may be reached by, besides localhost and IP addresses; "*" for any
+	Password string       // "" for none
+	OpenAPI  bool         // /api needs no password
+	Origins  origins.List // whose pages may use /api
+
+	Trusted, Proxies []netip.Prefix
 }
 
 func hostName(hostPort string) string {
@@ -43,7 +48,7 @@ func (a Access) refuseOtherSites(next http.Handler) http.Handler {
 		switch {
 		case !a.knowsHost(hostName(r.Host)):
 			http.Error(w, "electrod does not know itself by this name; add it to http.allowed_hosts", http.StatusForbidden)
-		case isAPI(r) && a.listsOrigin(r.Header.Get("Origin")):
+		case isAPI(r) && a.Origins.Allows(r.Header.Get("Origin")):
 			h.Set("Cross-Origin-Resource-Policy", "cross-origin")
 			crossOrigin.ServeHTTP(w, r, next.ServeHTTP)
 		case (site == "cross-site" || site == "same-site") && !followedALink:
@@ -61,10 +66,6 @@ func (a Access) refuseOtherSites(next http.Handler) http.Handler {
 const otherSite = "requests from other web sites are refused, unless they are for /api and in http.allowed_origins"
 
 func isAPI(r *http.Request) bool { return strings.HasPrefix(path.Clean(r.URL.Path), "/api/") }
-
-func (a Access) listsOrigin(origin string) bool {
-	return origin != "" && (slices.Contains(a.Origins, strings.ToLower(origin)) || slices.Contains(a.Origins, "*"))
-}
 
 // crossOrigin answers for an origin that is listed. It lets the page send a password of its own, and not the browser's.
 var crossOrigin = cors.New(cors.Options{

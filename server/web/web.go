@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -49,23 +50,11 @@ func (c Config) handler() http.Handler {
 	files, _ := fs.Sub(dashboard, "dashboard") // the name is valid
 	private.Handle("GET /", http.FileServerFS(files))
 	private.Handle("GET /metrics", promhttp.HandlerFor(c.Metrics, promhttp.HandlerOpts{}))
-	private.HandleFunc("GET /status", func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(c.statusFor(r))
-	})
-	private.HandleFunc("GET /connect.png", func(w http.ResponseWriter, r *http.Request) {
-		listen := c.statusFor(r).Listen
-		wanted := cmp.Or(r.URL.Query().Get("for"), listen.Connect)
-		image, err := qrcode.Encode(wanted, qrcode.Medium, -6)
-		if err != nil || !slices.ContainsFunc(listen.Ways, func(way status.Way) bool { return way.Connect == wanted }) {
-			http.Error(w, "no such Electrum port is open", http.StatusNotFound)
-			return
-		}
-		_, _ = w.Write(image)
-	})
-	c.API.Register(private)
+	private.HandleFunc("GET /status", c.Access.refuseStrangers(c.serveStatus))
+	private.HandleFunc("GET /connect.png", c.Access.refuseStrangers(c.serveQRCode))
+	c.API.Register(private, c.Access.remoteOf)
 
-	// Health checks seldom carry a password, so without one they get the verdict and not the reason.
+	// Health checks seldom carry a password, so a stranger gets the verdict and not the reason.
 	mux := http.NewServeMux()
 	mux.Handle("/", c.Access.requirePassword(private))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
@@ -73,7 +62,7 @@ func (c Config) handler() http.Handler {
 		switch err := c.Ready(); {
 		case err == nil:
 			_, _ = fmt.Fprintln(w, "ready")
-		case c.Access.knowsPassword(r):
+		case c.Access.roleOf(r) != stranger:
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		default:
 			http.Error(w, "not ready", http.StatusServiceUnavailable)
@@ -85,12 +74,31 @@ func (c Config) handler() http.Handler {
 // compress keeps no state between writes, so a client that reads slowly holds no more memory than it is charged for.
 var compress, _ = gzhttp.NewWrapper(gzhttp.CompressionLevel(gzip.StatelessCompression), gzhttp.EnableZstd(false))
 
-// statusFor adds the connection string, which depends on who asks.
+func (c Config) serveStatus(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(c.statusFor(r))
+}
+
+func (c Config) serveQRCode(w http.ResponseWriter, r *http.Request) {
+	listen := c.statusFor(r).Listen
+	wanted := cmp.Or(r.URL.Query().Get("for"), listen.Connect)
+	image, err := qrcode.Encode(wanted, qrcode.Medium, -6)
+	if err != nil || !slices.ContainsFunc(listen.Ways, func(way status.Way) bool { return way.Connect == wanted }) {
+		http.Error(w, "no such Electrum port is open", http.StatusNotFound)
+		return
+	}
+	_, _ = w.Write(image)
+}
+
+// statusFor adds the connection strings, and leaves out the clients' addresses, as fits whoever asks.
 func (c Config) statusFor(r *http.Request) status.Status {
 	s := c.Status()
-	asker := status.Asker{Host: hostName(r.Host), SameMachine: net.ParseIP(hostName(r.RemoteAddr)).IsLoopback()}
-	s.Listen.Connect = s.Listen.ConnectFor(asker, status.OwnAddress)
-	s.Listen.Ways = s.Listen.WaysFor(asker, status.OwnAddress)
+	s.Listen.FillIn(status.Asker{Host: hostName(r.Host), SameMachine: net.ParseIP(hostName(r.RemoteAddr)).IsLoopback()})
+	if c.Access.roleOf(r) != operator {
+		for i := range s.Clients.List {
+			s.Clients.List[i].Address = netip.Addr{}
+		}
+	}
 	return s
 }
 

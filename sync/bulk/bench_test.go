@@ -50,8 +50,14 @@ func (n *memoryNode) Block(_ context.Context, hash chain.BlockHash, into *chain.
 	return into.Parse(append(into.Raw[:0], n.blocks[hash]...))
 }
 
+// wholeNode is a node that serves its own blocks.
+type wholeNode interface {
+	Node
+	Blocks
+}
+
 // newSync prepares the first sync of a new index, whose Store the caller must close.
-func newSync(t testing.TB, source Node, budget Budget) *Sync {
+func newSync(t testing.TB, source wholeNode, budget Budget) *Sync {
 	genesis, err := chain.Regtest.Genesis()
 	check(t, err)
 	dir := t.TempDir()
@@ -60,7 +66,7 @@ func newSync(t testing.TB, source Node, budget Budget) *Sync {
 	check(t, err)
 	log := slog.New(slog.DiscardHandler)
 	return &Sync{
-		Store: index, Node: source, Monitor: node.NewMonitor(log), DataDir: dir,
+		Store: index, Node: source, Blocks: source, Monitor: node.NewMonitor(log), DataDir: dir,
 		Budget: budget, Progress: new(progress.Tracker), Log: log, Committed: func() {},
 	}
 }
@@ -70,7 +76,7 @@ func BenchmarkFirstSync(b *testing.B) {
 	benchmarkFirstSync(b, newMemoryNode(chaingen.Shape{Txs: txs, TxsPerBlock: 2500}), txs)
 }
 
-func benchmarkFirstSync(b *testing.B, source Node, txs int) {
+func benchmarkFirstSync(b *testing.B, source wholeNode, txs int) {
 	heap := size.Bytes(rigtest.Scale(b, "SYNC_HEAP_MIB", 200)) * size.MiB
 	var cpu time.Duration
 	for b.Loop() {

@@ -27,6 +27,10 @@ type Node interface {
 	Status(context.Context) (node.Status, error)
 	TxCount(context.Context) (chain.TxNum, error)
 	BlockHashes(ctx context.Context, from chain.Height, count int) ([]chain.BlockHash, error)
+}
+
+// Blocks is where the first sync reads blocks.
+type Blocks interface {
 	Block(ctx context.Context, hash chain.BlockHash, into *chain.Block) error
 }
 
@@ -86,6 +90,7 @@ func DiskUse(dataDir string) (total size.Bytes) {
 type Sync struct {
 	Store      *store.Store
 	Node       Node
+	Blocks     Blocks
 	Monitor    *node.Monitor
 	DataDir    string
 	UndoBlocks int // how far behind the node's tip to stop

@@ -161,7 +161,7 @@ func (c *collector) fetch(ctx context.Context, jobs <-chan job, loader *store.Ch
 	var block chain.Block
 	var d digest
 	for j := range jobs {
-		if err := c.Monitor.Retry(ctx, func() error { return c.Node.Block(ctx, j.hash, &block) }); err != nil {
+		if err := c.Monitor.Retry(ctx, func() error { return c.Blocks.Block(ctx, j.hash, &block) }); err != nil {
 			return err
 		}
 		d.read(&block, c.Store.Key())

@@ -29,11 +29,13 @@ const (
 	batchTime   = time.Second
 )
 
+// askStatusEvery is how soon it is noticed that the node's headers have run ahead of its blocks.
+const askStatusEvery = 2 * time.Second
+
 // followChain moves one step toward the node's tip.
 func (f *Follower) followChain(ctx context.Context) (position, error) {
 	tip := f.Store.Tip()
-	f.blocksToGo = 0
-	if f.ready && !f.behind {
+	if f.ready && !f.nodeBehind && time.Since(f.askedAt) < askStatusEvery {
 		best, err := f.Node.BestHash(ctx)
 		if err != nil || best == tip.Hash {
 			return atTip, err
@@ -43,6 +45,7 @@ func (f *Follower) followChain(ctx context.Context) (position, error) {
 	if err != nil {
 		return moved, err
 	}
+	f.askedAt = time.Now()
 	if !f.ready && (status.Best != tip.Hash || status.Syncing) {
 		f.reportCatchingUp(tip.Height, max(status.Height, status.Headers, tip.Height))
 	}
@@ -52,8 +55,8 @@ func (f *Follower) followChain(ctx context.Context) (position, error) {
 			return waiting, err
 		}
 	}
-	if f.behind {
-		f.behind = false
+	if f.nodeBehind {
+		f.nodeBehind = false
 		f.lister.needed = true
 		f.Log.Info("the node is no longer behind the index", "height", status.Height)
 	}
@@ -73,9 +76,7 @@ func (f *Follower) followChain(ctx context.Context) (position, error) {
 	if len(hashes) == 0 || hashes[0] != tip.Hash {
 		return moved, f.reorganise(ctx, min(tip.Height, status.Height))
 	}
-	err = f.connect(ctx, hashes[1:])
-	f.blocksToGo = status.Height - f.Store.Tip().Height
-	return moved, err
+	return moved, f.connect(ctx, hashes[1:])
 }
 
 func (f *Follower) reportCatchingUp(height, target chain.Height) {
@@ -100,8 +101,8 @@ func (f *Follower) rejectedByNode(ctx context.Context, tip store.Tip) (bool, err
 	if known && !status.Syncing && status.Headers <= status.Height {
 		return true, nil
 	}
-	if !f.behind {
-		f.behind = true
+	if !f.nodeBehind {
+		f.nodeBehind = true
 		f.Log.Warn("the node is behind the index; waiting for it to catch up",
 			"node_height", status.Height, "index_height", tip.Height)
 	}
@@ -115,7 +116,7 @@ func (f *Follower) fetchBlocks(ctx context.Context, hashes []chain.BlockHash) ([
 	start := time.Now()
 	for _, hash := range hashes {
 		block := new(chain.Block)
-		if err := f.Node.Block(ctx, hash, block); err != nil {
+		if err := f.Fetcher.Block(ctx, hash, block); err != nil {
 			return blocks, err
 		}
 		blocks = append(blocks, block)
@@ -165,11 +166,12 @@ func (f *Follower) reorganise(ctx context.Context, from chain.Height) error {
 	if !found || err != nil {
 		return err
 	}
+	f.shared = min(f.shared, fork)
 	depth := f.Store.Tip().Height - fork
 	if depth > 0 && !f.holding {
 		f.Log.Info("the chain has reorganised", "fork_height", fork, "blocks_to_undo", depth)
 	}
-	source := &reorgSource{BlockSource: BlockSource{ctx, f.Node, f.Txs}, index: f.Store.Snapshot(), fork: fork}
+	source := &reorgSource{BlockSource: BlockSource{ctx, f.Fetcher}, node: f.Node, index: f.Store.Snapshot(), fork: fork}
 	defer source.index.Release()
 	for f.Store.Tip().Height > fork && ctx.Err() == nil {
 		f.holding = true

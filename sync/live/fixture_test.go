@@ -10,6 +10,7 @@ import (
 
 	"github.com/btcsuite/btcd/wire/v2"
 
+	"electrod/fetch"
 	"electrod/internal/chain"
 	"electrod/internal/progress"
 	"electrod/internal/shortid"
@@ -101,10 +102,14 @@ func (f *fixture) start() {
 	check(f.t, err)
 	log := slog.New(slog.DiscardHandler)
 	f.Follower = live.New(live.Config{
-		Store: index, MempoolDB: mempoolDB, Node: f.node, Txs: node.NewTxFetcher(f.node.Client, size.MiB),
+		Store: index, MempoolDB: mempoolDB, Node: f.node, Fetcher: f.fetcher(),
 		Monitor: node.NewMonitor(log), Feed: new(view.Feed), UndoBlocks: 2, Progress: new(progress.Tracker), Log: log,
 	})
 	f.Feed.Listen(func(c view.Change) { f.touched = append(f.touched, c.Scripts...) })
+}
+
+func (f *fixture) fetcher() *fetch.Fetcher {
+	return fetch.New(fetch.Config{Node: f.node.Client, Memory: size.MiB})
 }
 
 func (f *fixture) stop() {

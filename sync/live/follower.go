@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"electrod/fetch"
+	"electrod/internal/caller"
 	"electrod/internal/chain"
 	"electrod/internal/progress"
 	"electrod/internal/shortid"
@@ -25,15 +27,15 @@ type Node interface {
 	BestHash(context.Context) (chain.BlockHash, error)
 	BlockHashes(ctx context.Context, from chain.Height, count int) ([]chain.BlockHash, error)
 	Knows(context.Context, chain.BlockHash) (bool, error)
-	Block(ctx context.Context, hash chain.BlockHash, into *chain.Block) error
-	Spent(context.Context, *chain.Block) (node.Spent, error)
 	Features(context.Context) (node.Features, error)
 	Mempool(context.Context) (node.Listing, error)
 }
 
-// Txs fetches confirmed transactions.
-type Txs interface {
-	Txs(context.Context, []chain.TxLocation) (node.Txs, error)
+// Fetcher is where blocks and confirmed transactions come from.
+type Fetcher interface {
+	Block(ctx context.Context, hash chain.BlockHash, into *chain.Block) error
+	Spent(context.Context, *chain.Block) (node.Spent, error)
+	Txs(context.Context, caller.Caller, []chain.TxLocation) (fetch.Txs, error)
 }
 
 // Config is what a Follower works with.
@@ -41,7 +43,7 @@ type Config struct {
 	Store      *store.Store
 	MempoolDB  *store.MempoolDB
 	Node       Node
-	Txs        Txs
+	Fetcher    Fetcher
 	Monitor    *node.Monitor
 	Feed       *view.Feed
 	UndoBlocks int
@@ -70,8 +72,11 @@ type Follower struct {
 	// the transactions that it returned to the mempool can be shown together.
 	holding    bool
 	health     atomic.Pointer[Health]
-	blocksToGo chain.Height
-	behind     bool // the node is; logged once
+	nodeBehind bool         // the node's tip is below ours, and we have logged that
+	shared     chain.Height // the last block of the last view that the node's chain has too
+	askedAt    time.Time    // when the node last said where it stands; zero if it must be asked again
+	matchedAt  time.Time    // see Health
+	peerless   bool
 }
 
 // New makes a Follower.
@@ -142,6 +147,14 @@ func (f *Follower) CatchUp(ctx context.Context) error {
 // After an error nothing is lost, and the next Step carries on.
 func (f *Follower) Step(ctx context.Context) (more bool, err error) {
 	defer f.noteHealth()
+	more, err = f.step(ctx)
+	if err != nil {
+		f.askedAt = time.Time{} // the node may come back far behind
+	}
+	return more, err
+}
+
+func (f *Follower) step(ctx context.Context) (more bool, err error) {
 	// Events are taken before the tip is checked, so a block is always applied
 	// before the removals that it caused.
 	f.takePending()
@@ -160,7 +173,9 @@ func (f *Follower) Step(ctx context.Context) (more bool, err error) {
 	}
 	loaded := f.mirror.Wanted() == 0 && !f.lister.partial
 	if loaded {
-		f.settle()
+		if err := f.settle(ctx); err != nil {
+			return false, err
+		}
 	} else if !f.ready {
 		f.reportLoading(f.mirror.Len(), f.mirror.Len()+f.mirror.Wanted())
 	}
@@ -192,19 +207,29 @@ func (f *Follower) takePending() {
 }
 
 // settle notes that the chain and the mempool both match the node.
-func (f *Follower) settle() {
+func (f *Follower) settle(ctx context.Context) error {
+	features, err := f.Node.Features(ctx)
+	if err != nil {
+		return err
+	}
+	f.peerless = features.Peerless
+	if !f.peerless { // such a node hears of nothing, so matching it shows nothing
+		f.matchedAt = time.Now()
+	}
 	if !f.ready {
 		f.Progress.Set(progress.Work{Phase: progress.Serving})
 		f.Log.Info("ready for wallets", "height", f.Store.Tip().Height, "mempool", f.mirror.Len())
 	}
 	f.ready = true
 	f.holding = false
+	return nil
 }
 
 func (f *Follower) publish() {
 	if f.holding && f.ready {
 		return
 	}
+	f.shared = f.Store.Tip().Height
 	pool, touched := f.mirror.Snapshot()
 	next := view.View{Chain: f.Store.Snapshot(), Pool: pool, Ready: f.ready}
 	if next == f.shown {

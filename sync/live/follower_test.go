@@ -3,7 +3,6 @@ package live_test
 import (
 	"errors"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/btcsuite/btcd/wire/v2"
@@ -141,11 +140,11 @@ func TestABlockNamesTheScriptsThatItTouches(t *testing.T) {
 	}
 }
 
-func (f *fixture) expectLag(words string) {
+// expectShared checks how much of the node's chain the follower says that its view has.
+func (f *fixture) expectShared(want int) {
 	f.t.Helper()
-	lag := f.Health().Lag
-	if (lag == nil) != (words == "") || (lag != nil && !strings.Contains(lag.Error(), words)) {
-		f.t.Fatalf("the lag is %v, want %q", lag, words)
+	if got := f.Health().Shared; int(got) != want {
+		f.t.Fatalf("the view shares %d blocks with the node, want %d", got, want)
 	}
 }
 
@@ -159,13 +158,13 @@ func TestAReorgIsShownAllAtOnce(t *testing.T) {
 
 	f.reorg(1)
 	for f.step() {
-		f.expectLag("reorganisation")
+		f.expectShared(firstBlocks)
 		if !f.Feed.IsCurrent(before) {
 			t.Fatal("a view was published part-way")
 		}
 	}
 	f.expect(tx)
-	f.expectLag("")
+	f.expectShared(firstBlocks + 2)
 }
 
 func TestANodeThatIsBehindIsWaitedFor(t *testing.T) {
@@ -178,14 +177,20 @@ func TestANodeThatIsBehindIsWaitedFor(t *testing.T) {
 	const has = firstBlocks - 3
 	f.sim = rigtest.Simnode(t, chain.Regtest, f.blocks[:has+1])
 	f.node.Client = connect(t, f.sim)
+	f.Fetcher = f.fetcher()
+	matchedAt := f.Health().MatchedAt
 	f.settle()
 	f.expect(tx)
-	f.expectLag("behind")
+	if h := f.Health(); !h.NodeBehind || h.MatchedAt != matchedAt {
+		t.Errorf("beside a node that is behind: %+v", h)
+	}
 
 	rigtest.Submit(t, &f.sim.RPC, f.blocks[has+1:]...)
 	f.settle()
 	f.expect()
-	f.expectLag("")
+	if h := f.Health(); h.NodeBehind || h.MatchedAt.Equal(matchedAt) {
+		t.Errorf("once it has caught up: %+v", h)
+	}
 }
 
 func TestALongCatchUpIsALag(t *testing.T) {
@@ -194,10 +199,12 @@ func TestALongCatchUpIsALag(t *testing.T) {
 		f.mine()
 	}
 	f.step()
-	f.expectLag("applying blocks")
+	if shared := f.Health().Shared; shared <= firstBlocks || shared >= firstBlocks+210 {
+		t.Errorf("after one step the view shares %d blocks", shared)
+	}
 	f.settle()
 	f.expect()
-	f.expectLag("")
+	f.expectShared(firstBlocks + 210)
 }
 
 func TestACatchUpHoldsNoOldView(t *testing.T) {

@@ -1,6 +1,10 @@
 package live
 
-import "errors"
+import (
+	"time"
+
+	"electrod/internal/chain"
+)
 
 // ZMQState says how changes reach the follower.
 type ZMQState string
@@ -24,14 +28,15 @@ const SilentZMQWarning = "the node's ZMQ is silent, so the node is polled; " +
 type Health struct {
 	Steps int64
 	ZMQ   ZMQState
-	Lag   error // why views that are marked ready are not current, or nil
-}
 
-var (
-	errNodeBehind  = errors.New("the node is behind the index; wait for it to catch up, or correct node.url")
-	errReorganised = errors.New("following a reorganisation of the chain")
-	errCatchingUp  = errors.New("applying blocks that the node has")
-)
+	Ready bool // it has caught up once
+	// Shared is the last block of the current view that the node's chain has too, as far as is known.
+	Shared chain.Height
+	// MatchedAt is when the view last had the chain and the mempool of a node with peers. It is zero if it never had.
+	MatchedAt  time.Time
+	Peerless   bool // the node was, when the view last matched it
+	NodeBehind bool // the node's tip is below the index's
+}
 
 // Health is safe for concurrent use.
 func (f *Follower) Health() Health {
@@ -43,7 +48,10 @@ func (f *Follower) Health() Health {
 }
 
 func (f *Follower) noteHealth() {
-	h := Health{Steps: f.Health().Steps + 1, ZMQ: ZMQOff}
+	h := Health{
+		Steps: f.Health().Steps + 1, ZMQ: ZMQOff,
+		Ready: f.ready, Shared: f.shared, MatchedAt: f.matchedAt, Peerless: f.peerless, NodeBehind: f.nodeBehind,
+	}
 	switch {
 	case !f.pending.known:
 		h.ZMQ = ZMQUnknown
@@ -57,14 +65,6 @@ func (f *Follower) noteHealth() {
 		h.ZMQ = ZMQNoRemovals
 	case f.pending.announcesBlocks:
 		h.ZMQ = ZMQBlocksOnly
-	}
-	switch {
-	case f.behind:
-		h.Lag = errNodeBehind
-	case f.holding:
-		h.Lag = errReorganised
-	case f.ready && f.blocksToGo > 1:
-		h.Lag = errCatchingUp
 	}
 	f.health.Store(&h)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"electrod/internal/caller"
 	"electrod/internal/chain"
 	"electrod/internal/size"
 	"electrod/node"
@@ -13,25 +14,26 @@ import (
 
 // BlockSource lets the store ask the node for old blocks and transactions during one call.
 type BlockSource struct {
-	Ctx  context.Context
-	Node Node
-	Txs  Txs
+	Ctx     context.Context
+	Fetcher Fetcher
 }
 
 // Block implements store.BlockSource.
 func (s BlockSource) Block(hash chain.BlockHash) (*chain.Block, error) {
 	block := new(chain.Block)
-	return block, s.Node.Block(s.Ctx, hash, block)
+	return block, s.Fetcher.Block(s.Ctx, hash, block)
 }
 
 // Tx implements store.BlockSource.
 func (s BlockSource) Tx(at chain.TxLocation) (*chain.Tx, error) {
-	txs, err := s.Txs.Txs(s.Ctx, []chain.TxLocation{at})
+	txs, err := s.Fetcher.Txs(s.Ctx, caller.Indexer, []chain.TxLocation{at})
 	return txs[at.ID], err
 }
 
 // Spent implements store.SpentSource.
-func (s BlockSource) Spent(block *chain.Block) (node.Spent, error) { return s.Node.Spent(s.Ctx, block) }
+func (s BlockSource) Spent(block *chain.Block) (node.Spent, error) {
+	return s.Fetcher.Spent(s.Ctx, block)
+}
 
 // runSize bounds the blocks that a reorgSource holds.
 const runSize = 32 * size.MiB
@@ -41,6 +43,7 @@ const runSize = 32 * size.MiB
 // ahead, and what they spend is found in them and in their parents' blocks, each read once, unless that costs more.
 type reorgSource struct {
 	BlockSource
+	node   Node
 	index  *store.Snapshot // from before the reorg
 	fork   chain.Height
 	height chain.Height // of the block that is being undone
@@ -52,7 +55,7 @@ type reorgSource struct {
 func (s *reorgSource) Block(hash chain.BlockHash) (*chain.Block, error) {
 	if s.run[hash] == nil {
 		s.run, s.spent = nil, nil
-		features, err := s.Node.Features(s.Ctx)
+		features, err := s.node.Features(s.Ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -150,7 +153,7 @@ func (s *reorgSource) fetchParents(p parents, maxBlocks int) (complete bool, err
 		}
 	}
 	for _, locations := range byBlock {
-		txs, err := s.Txs.Txs(s.Ctx, locations)
+		txs, err := s.Fetcher.Txs(s.Ctx, caller.Indexer, locations)
 		if err != nil {
 			return false, err
 		}

@@ -189,12 +189,13 @@ func TestListenersTakeListsSocketsAndDistrust(t *testing.T) {
 	check(t, err)
 	local := rig.NewClient(conn)
 	defer local.Close()
-	if !answers(local) || !answers(s.dial()) || !answers(rigtest.Dial(t, forTor)) || answers(rigtest.Dial(t, forTor)) {
+	visitor := rigtest.Dial(t, forTor)
+	if !answers(local) || !answers(s.dial()) || !answers(visitor) || answers(rigtest.Dial(t, forTor)) {
 		t.Error("the quota for strangers does not hold on the untrusted listener alone")
 	}
 	var features struct{ Hosts json.RawMessage }
-	check(t, local.Call(&features, "server.features"))
-	const want = `{"example.onion":{"tcp_port":50001},"example.org":{"tcp_port":50001,"ssl_port":50002}}`
+	check(t, visitor.Call(&features, "server.features"))
+	const want = `{"example.onion":{"tcp_port":50001}}`
 	if string(features.Hosts) != want {
 		t.Errorf("hosts is %s", features.Hosts)
 	}

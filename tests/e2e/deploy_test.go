@@ -2,7 +2,6 @@ package e2e_test
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -105,18 +104,15 @@ func TestComposesPrunedVariantDiffersOnlyInPruning(t *testing.T) {
 	if pruned != strings.Replace(full, "-txindex=1", "-prune=1", 1) {
 		t.Errorf("the nodes differ:\n%s\n%s", full, pruned)
 	}
-	node := rigtest.Bitcoind(t, rig.NodeOptions{Args: featuresOf(services["bitcoind"])}, smallChain())
+	args := append(featuresOf(services["bitcoind"]), "-fastprune", "-checkblockindex=0")
+	node := rigtest.Bitcoind(t, rig.NodeOptions{Args: args}, bury(smallChain()[:1]))
 	s := newServer(t, &node.RPC)
 	s.Wrapper = []string{"env"}
 	for name, value := range services["electrod"].Environment {
 		s.Wrapper = append(s.Wrapper, name+"="+value)
 	}
 	s.serve()
-	s.await(func() error {
-		var locks any
-		check(t, node.Call(t.Context(), &locks, "listprunelocks"))
-		return lacks("the node's locks", fmt.Sprint(locks), []string{"electrod"})
-	})
+	s.awaitPruning(&node.RPC, 1)
 }
 
 func TestKubernetesReplicasKnowTheirNames(t *testing.T) {
@@ -159,6 +155,14 @@ func TestKubernetesReplicasKnowTheirNames(t *testing.T) {
 	}
 }
 
+// installTorStarter plays the script of umbrelOS that makes an onion.
+func installTorStarter(t *testing.T, root string) {
+	const startTor = "#!/bin/sh\nmkdir $TOR_DATA_DIR/app-$2-rpc && echo wallets.onion >$TOR_DATA_DIR/app-$2-rpc/hostname\n"
+	check(t, os.Mkdir(filepath.Join(root, "scripts"), 0o700))
+	// Written by another process: a file that this one has open may be inherited by a child, and then cannot be run.
+	run(t, "bash", "-c", `printf %s "$1" >"$0" && chmod +x "$0"`, filepath.Join(root, "scripts", "app"), startTor)
+}
+
 // startOnUmbrel does what umbrelOS does before it starts the containers, and gives their settings.
 func startOnUmbrel(t *testing.T, root, network string) map[string]composeService {
 	t.Helper()
@@ -181,10 +185,7 @@ func TestTheUmbrelAppKeepsAFolderForEachNetworkAndShowsItsOnion(t *testing.T) {
 	skipIfShort(t, nothingToRace)
 	t.Parallel()
 	root := t.TempDir()
-	const startTor = "#!/bin/sh\nmkdir $TOR_DATA_DIR/app-$2-rpc && echo wallets.onion >$TOR_DATA_DIR/app-$2-rpc/hostname\n"
-	check(t, os.Mkdir(filepath.Join(root, "scripts"), 0o700))
-	// Written by another process: a file that this one has open may be inherited by a child, and then cannot be run.
-	run(t, "bash", "-c", `printf %s "$1" >"$0" && chmod +x "$0"`, filepath.Join(root, "scripts", "app"), startTor)
+	installTorStarter(t, root)
 	volume := filepath.Join(root, "data", "electrod")
 	sim := rigtest.Simnode(t, chain.Regtest, smallChain())
 	newServer(t, &sim.RPC).says(true, "index --data-dir "+volume, "at the node's tip") // where 0.1.0 kept it
@@ -215,5 +216,42 @@ func TestTheUmbrelAppKeepsAFolderForEachNetworkAndShowsItsOnion(t *testing.T) {
 	_, err := os.Stat(strings.Replace(switched, "/data", volume, 1))
 	if !os.IsNotExist(err) {
 		t.Errorf("signet is given %s, which is in use (%v)", switched, err)
+	}
+}
+
+// The test's client stands where Tor does: at a trusted address, and on the port that Tor is told to use.
+func TestTorsVisitorsAreStrangersInEveryRecipe(t *testing.T) {
+	skipIfShort(t, nothingToRace)
+	t.Parallel()
+	root := t.TempDir()
+	installTorStarter(t, root)
+	compose := readCompose(t, "compose.yaml", nil)
+	umbrel := startOnUmbrel(t, root, "regtest")
+	manual, err := os.ReadFile("../../docs/setup.md")
+	check(t, err)
+	documented := regexp.MustCompile(`(?m)^tcp = \[(.*)\]$`).FindStringSubmatch(string(manual))[1]
+	sim := rigtest.Simnode(t, chain.Regtest, smallChain()[:1])
+
+	for name, recipe := range map[string]struct{ tor, listeners string }{
+		"Compose": {strings.Join(compose["tor"].Command, " "), compose["electrod"].Environment["ELECTROD_LISTEN_TCP"]},
+		"Umbrel":  {strings.Join(umbrel["tor"].Command, " "), umbrel["server"].Environment["ELECTROD_LISTEN_TCP"]},
+		"torrc":   {string(manual), strings.NewReplacer(`"`, "", " ", "").Replace(documented)},
+	} {
+		torPort := regexp.MustCompile(`HiddenServicePort '?\d+ [\d.]+:(\d+)`).FindStringSubmatch(recipe.tor)[1]
+		s := newServer(t, &sim.RPC)
+		forTor := rig.FreeAddr()
+		listeners := regexp.MustCompile(`[\d.]+:\d+`).ReplaceAllStringFunc(recipe.listeners, func(addr string) string {
+			if strings.HasSuffix(addr, ":"+torPort) {
+				return forTor
+			}
+			return s.TCP
+		})
+		s.Args = append(s.Args, "--listen.tcp", listeners, "--listen.public", "wallets.onion:50001:t")
+		s.serve()
+		check(t, s.dial().Call(nil, "server.version", "own", "1.4"))
+		check(t, rigtest.Dial(t, forTor).Call(nil, "server.version", "Tor", "1.4"))
+		if trust := s.trustByName(); !trust["own"] || trust["Tor"] {
+			t.Errorf("%s trusts %v", name, trust)
+		}
 	}
 }

@@ -83,10 +83,12 @@ func TestEveryKindOfDescriptorEqualsTheNodesWallet(t *testing.T) {
 	node := &rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true, Args: []string{"-disablewallet=0", "-keypool=60"}}, blocks).RPC
 	s := serve(t, node, "--log.level", "debug")
 	stranger := addressOf(t, node, 7000)
-	for i, kind := range []string{
-		"pkh(A)", "wpkh([01020304/84h/1h/0h]A)", "sh(wpkh(A))", "tr(A)",
-		"wsh(sortedmulti(2,A,B))", "sh(multi(1,B,A))", "sh(wsh(sortedmulti(2,B,A)))",
+	for i, c := range []struct{ kind, addressType string }{
+		{"pkh(A)", "legacy"}, {"wpkh([01020304/84h/1h/0h]A)", "bech32"}, {"sh(wpkh(A))", "p2sh-segwit"},
+		{"tr(A)", "bech32m"}, {"wsh(sortedmulti(2,A,B))", "bech32"}, {"sh(multi(1,B,A))", "legacy"},
+		{"sh(wsh(sortedmulti(2,B,A)))", "p2sh-segwit"},
 	} {
+		kind := c.kind
 		privateA, publicA := extendedKeys(t, byte(2*i+1))
 		privateB, publicB := extendedKeys(t, byte(2*i+2))
 		spell := func(a, b, path string) string { return strings.NewReplacer("A", a+path, "B", b+path).Replace(kind) }
@@ -101,7 +103,7 @@ func TestEveryKindOfDescriptorEqualsTheNodesWallet(t *testing.T) {
 			outputTo(t, node, addresses[0], 1e8), outputTo(t, node, addresses[20], 2e8), outputTo(t, node, addresses[40], 4e8)))
 		spend := func(btc float64) {
 			askNode(t, node, "syncwithvalidationinterfacequeue")
-			askNode(t, node, "send", map[string]any{stranger: btc}, nil, nil, 2)
+			askNode(t, node, "send", map[string]any{stranger: btc}, nil, nil, 2, map[string]any{"change_type": c.addressType})
 		}
 		spend(0.5)
 		mempool, err := node.Mempool(t.Context())

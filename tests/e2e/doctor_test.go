@@ -118,3 +118,38 @@ func TestVerifyWaitsOutAFullWorkQueue(t *testing.T) {
 		t.Error("the queue was never full")
 	}
 }
+
+// Such a node gives the snapshot's height as what it has pruned, though it has deleted nothing.
+func TestANodeOnAnAssumeutxoSnapshotIsNotTakenForPruned(t *testing.T) {
+	skipIfShort(t, nothingToRace)
+	t.Parallel()
+	blocks := smallChain()
+	proxy := startProxy(t, rigtest.Bitcoind(t, prunable(), blocks))
+	asksForStatus := func(text string) bool { return strings.Contains(text, "getblockchaininfo") }
+	claimPruning := swapInReplies(asksForStatus, []byte(`"pruneheight":0`), []byte(`"pruneheight":111`))
+	proxy.Set(func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
+		if asksForStatus(text) {
+			claimPruning(w, r, text, node)
+			return
+		}
+		onAssumeUTXO(w, r, text, node)
+	})
+	s := newServer(t, &proxy.RPC)
+	withoutTheTip := filepath.Dir(rigtest.Bitcoind(t, rig.NodeOptions{}, nil).CookieFile)
+	s.says(false, "doctor --node.blocks-dir "+filepath.Join(withoutTheTip, "blocks"),
+		"ok pruning", "warn old blocks", "room for the whole chain", "ok block files")
+	check(t, s.Start("serve"))
+	s.awaitLog("runs on an assumeutxo snapshot")
+	proxy.Set(nil)
+	s.reach(rigtest.Model(t, blocks))
+}
+
+func TestDoctorSaysWhatMakesTweaksSlowToBuild(t *testing.T) {
+	skipIfShort(t, nothingToRace)
+	t.Parallel()
+	s := newServer(t, &rigtest.Bitcoind(t, rig.NodeOptions{ZMQ: true}, nil).RPC, silentOn)
+	lines, out := s.linesToPaste()
+	if !slices.Contains(lines, "rest=1") || !strings.Contains(strings.Join(strings.Fields(out), " "), "Core 30 or later") {
+		t.Error(out)
+	}
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 	"github.com/tidwall/gjson"
 
+	"electrod/internal/chain"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/model"
 	"electrod/internal/testkit/rig"
@@ -185,6 +186,39 @@ func TestEsploraRoutesAgreeWithTheNode(t *testing.T) {
 		status, body := s.get("/api" + path)
 		if !strings.HasPrefix(fmt.Sprint(status, " ", body), want) {
 			t.Errorf("%s: %d %s, want %s", path, status, body, want)
+		}
+	}
+}
+
+func TestEsploraTotalsAnOldBusyAddressAndKeepsCachesShort(t *testing.T) {
+	skipIfShort(t, nothingToRace)
+	t.Parallel()
+	const owner chaingen.Owner = 5000
+	blocks := smallChain()
+	txs := manyPayments(coinbaseCoin(t, blocks, 20), owner, 2001)
+	spend := pay([]chaingen.Coin{chaingen.CoinOf(txs[1], 0, owner)}, 1, 1000)
+	paidAt := len(blocks)
+	blocks = buryBy(extend(blocks, 0, append(txs, spend)...), 12)
+	s := serve(t, &rigtest.Bitcoind(t, rig.NodeOptions{}, blocks).RPC)
+	s.await(func() error {
+		_, body := s.get("/api/address/" + chain.Regtest.Address(owner.Script()))
+		return lacks("the totals", body, []string{`"tx_count":2002`, `"funded_txo_sum":18009000`, `"spent_txo_sum":9000`})
+	})
+	s.expectLogged("panic", 0)
+
+	for path, want := range map[string]string{
+		"/block/" + blocks[paidAt].BlockHash().String() + "/txids": "immutable",
+		"/tx/" + spend.TxID() + "/status":                          "max-age=300",
+		"/tx/" + spend.TxID() + "/merkle-proof":                    "max-age=300",
+		"/tx/" + txs[1].TxID() + "/outspend/0":                     "max-age=300",
+		fmt.Sprint("/block-height/", paidAt):                       "max-age=300",
+		fmt.Sprint("/block-height/", len(blocks)-1):                "no-store",
+	} {
+		resp, err := http.Get("http://" + s.HTTP + "/api" + path)
+		check(t, err)
+		check(t, resp.Body.Close())
+		if got := resp.Header.Get("Cache-Control"); !strings.HasSuffix(got, want) {
+			t.Errorf("%s may be cached as %q, want %s", path, got, want)
 		}
 	}
 }

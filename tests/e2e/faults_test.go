@@ -203,7 +203,6 @@ func TestANodeThatIsBehindIsNotFollowed(t *testing.T) {
 	proxy := startProxy(t, node)
 	toBehind := startProxy(t, behind)
 	s := serve(t, &proxy.RPC)
-	l := s.subscribe(scriptOf(1))
 	m := rigtest.Model(t, blocks)
 
 	var looks atomic.Int32
@@ -220,9 +219,14 @@ func TestANodeThatIsBehindIsNotFollowed(t *testing.T) {
 			}
 			return nil
 		})
-		check(t, s.dial().Compare(m))
+		var tip rig.Tip
+		check(t, s.dial().Call(&tip, "blockchain.headers.subscribe"))
+		if tip != rig.TipOf(m) {
+			t.Fatalf("the tip has moved to %v", tip)
+		}
 	}
 	holdsStill()
+	s.awaitUnready("the node is behind the index")
 	// As in a reindex, it now has every header and few blocks.
 	for _, block := range blocks[50:] {
 		check(t, behind.Call(t.Context(), nil, "submitheader", hexOfWire(&block.Header)))
@@ -231,6 +235,8 @@ func TestANodeThatIsBehindIsNotFollowed(t *testing.T) {
 	rigtest.Submit(t, &behind.RPC, blocks[50:len(blocks)-2]...)
 	holdsStill()
 	rigtest.Submit(t, &behind.RPC, blocks[len(blocks)-2:]...)
+	s.reach(m)
+	l := s.subscribe(scriptOf(1))
 	m = rigtest.Model(t, mine(t, &behind.RPC, blocks))
 	l.expect(tipNotice(m), statusNotice(m, scriptOf(1)))
 	s.expectLogged("the node is behind the index", 1)
@@ -246,11 +252,10 @@ func TestASyncingNodeIsFollowedInTheCollectPhase(t *testing.T) {
 	s := newServer(t, &node.RPC, "--index.undo-blocks", "10")
 	check(t, s.Start("serve"))
 	s.awaitLog("the node is still syncing")
-	c := s.dial()
 	for _, height := range []int{59, 150} {
 		rigtest.Submit(t, &node.RPC, blocks[60:height+1]...)
 		s.await(func() error {
-			err := c.Call(nil, "blockchain.scripthash.get_history", scriptOf(1))
+			err := s.dial().Call(nil, "blockchain.scripthash.get_history", scriptOf(1))
 			if err == nil {
 				t.Fatal("answered from a chain that is not whole")
 			}
@@ -263,7 +268,7 @@ func TestASyncingNodeIsFollowedInTheCollectPhase(t *testing.T) {
 	}
 	var version []string
 	var genesis string
-	check(t, c.Batch([]rig.Request{
+	check(t, s.dial().Batch([]rig.Request{
 		{Method: "server.version", Result: &version},
 		{Method: "server.ping"},
 		{Method: "blockchain.headers.subscribe"},
@@ -286,7 +291,7 @@ func TestPublicTestNetworks(t *testing.T) {
 				o.Args = []string{"-signetchallenge=51"} // anyone may mine
 			}
 			node := rigtest.Bitcoind(t, o, nil)
-			s := newServer(t, &node.RPC, "--index.undo-blocks", "0")
+			s := newServer(t, rigtest.HidingForks(t, node), "--index.undo-blocks", "0")
 			check(t, s.Start("serve"))
 			s.awaitLog("running the first sync")
 			var want string

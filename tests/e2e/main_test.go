@@ -144,9 +144,25 @@ func (s server) awaitLog(text string) {
 // reach waits until every answer is m's.
 func (s server) reach(m *model.Model, otherScripts ...string) {
 	s.t.Helper()
-	c := s.dial()
-	defer c.Close()
-	s.await(func() error { return c.Compare(m, otherScripts...) })
+	s.await(func() error {
+		c := s.dial() // anew, since a server that is not ready hangs up
+		defer c.Close()
+		return c.Compare(m, otherScripts...)
+	})
+}
+
+// awaitHeight subscribes to nothing, unlike reach.
+func (s server) awaitHeight(height int) {
+	s.t.Helper()
+	s.await(func() error {
+		c := s.dial()
+		defer c.Close()
+		var tip rig.Tip
+		if err := c.Call(&tip, "blockchain.headers.get_tip"); err != nil || tip.Height == height {
+			return err
+		}
+		return fmt.Errorf("the index is at block %d, and not at %d", tip.Height, height)
+	})
 }
 
 // truth models what the node holds now.

@@ -5,11 +5,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/btcsuite/btcd/wire/v2"
 
+	"electrod/internal/chain"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/model"
 	"electrod/internal/testkit/rig"
@@ -187,8 +191,47 @@ func TestOutpointsAtTheirEdges(t *testing.T) {
 	prune(t, &node.RPC, paid)
 	s.serve()
 	c = s.dial()
-	s.expectResult(c, want[wire.OutPoint{Hash: funder.TxHash(), Index: 3}], getStatus, funder.TxID(), 3, hintOf(5001))
-	s.expectResult(c, "pruned", getStatus, funder.TxID(), 1, hintOf(owner)) // which has two candidates
+	for _, index := range []int{0, 1, 2, 3, 99} { // of which the hint's one later spend fits only 3
+		s.expectResult(c, "pruned", getStatus, funder.TxID(), index, hintOf(5001))
+	}
+}
+
+// The spend skips the mempool, so the index has to be searched for it.
+func TestAnOutpointsSubscriberHearsOfItsSpend(t *testing.T) {
+	t.Parallel()
+	const owner chaingen.Owner = 5000
+	for name, otherSpends := range map[string]int{"of a busy script": 2001, "whose funder is pruned": 1} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			blocks := smallChain()
+			outputs := slices.Repeat([]*wire.TxOut{owner.Pay(10_000)}, otherSpends+1)
+			funder := chaingen.Spend(coinbaseCoin(t, blocks, 20), outputs...)
+			var spends []*wire.MsgTx
+			for i := range outputs {
+				spends = append(spends, pay([]chaingen.Coin{chaingen.CoinOf(funder, chain.OutIndex(i), owner)}, 1, 1000))
+			}
+			fundedAt := len(blocks)
+			blocks = extend(extend(blocks, 0, funder), 0, spends[1:]...)
+			if otherSpends == 1 {
+				blocks = bury(blocks)
+			}
+			node := rigtest.Bitcoind(t, prunable(), blocks)
+			s := serve(t, &node.RPC)
+			if otherSpends == 1 {
+				prune(t, &node.RPC, fundedAt+1)
+			}
+
+			w := s.watchOutpoints()
+			script := hex.EncodeToString(owner.Script())
+			unspent := fmt.Sprintf(`{"funder_height":%d}`, fundedAt)
+			s.expectResult(w.Client, unspent, "blockchain.outpoint.subscribe", funder.TxID(), 0, script)
+			w.told[wire.OutPoint{Hash: funder.TxHash()}] = unspent
+			m := rigtest.Model(t, mine(t, &node.RPC, blocks, spends[0]))
+			s.await(func() error { return w.matches(m) })
+			spent := outpointStatuses(m)[wire.OutPoint{Hash: funder.TxHash()}]
+			s.expectResult(s.dial(), spent, "blockchain.outpoint.get_status", funder.TxID(), 0, script)
+		})
+	}
 }
 
 func TestAReorgToTheSameHeightIsToldFrom17On(t *testing.T) {
@@ -213,4 +256,32 @@ func TestAReorgToTheSameHeightIsToldFrom17On(t *testing.T) {
 	outpoint := fmt.Sprintf(`[%q,0,{"funder_height":%d}]`, payment.TxID(), m.Height())
 	modern.expect(tipNotice(m), statusNotice(m, scriptOf(owner)), outpoint)
 	old.expect(tipNotice(m))
+}
+
+func TestAnOutpointsNoticeWaitsForTheNode(t *testing.T) {
+	t.Parallel()
+	const owner chaingen.Owner = 5000
+	blocks := smallChain()
+	funder := chaingen.Spend(coinbaseCoin(t, blocks, 20), owner.Pay(10_000), owner.Pay(10_000))
+	blocks = extend(blocks, 0, funder)
+	node := rigtest.Bitcoind(t, rig.NodeOptions{Args: []string{"-txindex"}}, blocks)
+	proxy := startProxy(t, node)
+	s := serve(t, &proxy.RPC)
+	w := s.watchOutpoints()
+	w.subscribe(funder)
+
+	var refused atomic.Bool
+	proxy.Set(func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
+		if strings.Contains(text, "getrawtransaction") && !refused.Swap(true) {
+			http.Error(w, "Request rejected due to shutdown", http.StatusServiceUnavailable)
+			return
+		}
+		node.ServeHTTP(w, r)
+	})
+	spend := pay([]chaingen.Coin{chaingen.CoinOf(funder, 1, owner)}, 1, 1000)
+	m := rigtest.Model(t, mine(t, &node.RPC, blocks, spend))
+	s.await(func() error { return w.matches(m) })
+	if !refused.Load() {
+		t.Error("the node was never away")
+	}
 }

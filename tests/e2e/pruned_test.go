@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -58,8 +59,8 @@ func prune(t *testing.T, node *rig.RPC, height int) {
 	}
 }
 
-func prunable(args ...string) rig.NodeOptions {
-	return rig.NodeOptions{REST: true, ZMQ: true, Args: append(args, "-prune=1", "-fastprune", "-checkblockindex=0")}
+func prunable() rig.NodeOptions {
+	return rig.NodeOptions{REST: true, ZMQ: true, Args: []string{"-prune=1", "-fastprune", "-checkblockindex=0"}}
 }
 
 // startFull runs a node that keeps every block, and that peers can reach at the address that it returns.
@@ -94,12 +95,36 @@ func getTx(c *rig.Client, tx *wire.MsgTx) error {
 	return err
 }
 
-func (s server) cacheHolds(tx *wire.MsgTx) error {
-	cache, err := os.ReadFile(filepath.Join(s.DataDir, "transactions.cache"))
-	if err == nil && !bytes.Contains(cache, chaingen.Bytes(tx)) {
-		return fmt.Errorf("transaction %s is not in the cache", tx.TxID())
-	}
-	return err
+// awaitPruning waits until a node has deleted the block at a height.
+func (s server) awaitPruning(node *rig.RPC, height int) {
+	s.t.Helper()
+	s.await(func() error {
+		if pruneHeight(s.t, node) <= height {
+			return fmt.Errorf("block %d is not pruned", height)
+		}
+		return nil
+	})
+}
+
+// awaitSaved waits until a transaction is in the log of the wallets' database.
+func (s server) awaitSaved(tx *wire.MsgTx) {
+	s.t.Helper()
+	s.await(func() error {
+		if !holds(s.t, filepath.Join(s.DataDir, "wallets"), chaingen.Bytes(tx)) {
+			return fmt.Errorf("transaction %s is not saved", tx.TxID())
+		}
+		return nil
+	})
+}
+
+// holds reports whether any file of a directory has the bytes.
+func holds(t *testing.T, dir string, wanted []byte) bool {
+	paths, err := filepath.Glob(filepath.Join(dir, "*"))
+	check(t, err)
+	return slices.ContainsFunc(paths, func(path string) bool {
+		content, _ := os.ReadFile(path) // none, if it is a directory or has just been deleted
+		return bytes.Contains(content, wanted)
+	})
 }
 
 func allTxs(blocks []*wire.MsgBlock) (txs []*wire.MsgTx) {
@@ -143,11 +168,11 @@ func TestAnIndexGoesOnWhenItsNodeIsPruned(t *testing.T) {
 	watched := pay(coinbaseCoin(t, blocks, 20), subscribed, 1000)
 	unwatched := pay(coinbaseCoin(t, blocks, 21), 5001, 1000)
 	blocks = mine(t, &node.RPC, blocks, watched, unwatched)
-	s.await(func() error { return s.cacheHolds(watched) })
+	s.awaitSaved(watched)
 	paidAt := len(blocks) - 1
 	blocks = bury(blocks)
 	rigtest.Submit(t, &node.RPC, blocks[paidAt+1:]...)
-	s.reach(rigtest.Model(t, blocks))
+	s.awaitHeight(len(blocks) - 1)
 	s.stop()
 	prune(t, &node.RPC, paidAt)
 	s.serve()
@@ -159,6 +184,8 @@ func TestAnIndexGoesOnWhenItsNodeIsPruned(t *testing.T) {
 	if code != http.StatusServiceUnavailable || !strings.Contains(body, "pruned") {
 		t.Errorf("Esplora answered %d: %s", code, body)
 	}
+	s.awaitLog("the node has pruned the blocks below")
+	s.awaitLog("a wallet could not load a transaction")
 	s.awaitHealth()
 	s.says(true, "status", fmt.Sprint("pruned below block ", pruneHeight(t, &node.RPC)))
 
@@ -180,7 +207,7 @@ func TestAnIndexGoesOnWhenItsNodeIsPruned(t *testing.T) {
 	newServer(t, &node.RPC).refuses([]string{"has pruned blocks 1 to", "pruning.fetch"}, "serve")
 }
 
-func TestElectrumRestoresAnOldWalletBesideAPrunedNode(t *testing.T) {
+func TestElectrumRestoresSpendsAndReceivesBesideAPrunedNode(t *testing.T) {
 	skipIfShort(t, slow)
 	t.Parallel()
 	// The seed's first address, as Electrum's own test suite has it for mainnet.
@@ -208,6 +235,33 @@ func TestElectrumRestoresAnOldWalletBesideAPrunedNode(t *testing.T) {
 	w.awaitBalance(map[string]string{"confirmed": "1.0999"})
 	w.awaitVerified(spendID, 1)
 	s.reach(rigtest.Model(t, blocks))
+
+	coins = coinbaseCoin(t, blocks, 21)
+	change := chaingen.Owner(1).Pay(coins[0].Value - 50_001_000)
+	payment = chaingen.Spend(coins, wire.NewTxOut(50_000_000, w.script()), change)
+	check(t, node.Send(t.Context(), payment))
+	w.awaitBalance(map[string]string{"confirmed": "1.0999", "unconfirmed": "0.5"})
+	mine(t, &node.RPC, blocks, payment)
+	w.awaitBalance(map[string]string{"confirmed": "1.5999"})
+	w.awaitVerified(payment.TxID(), 1)
+}
+
+func TestAFirstSyncThroughTheNodePrunesAsItGoes(t *testing.T) {
+	skipIfShort(t, nothingToRace)
+	t.Parallel()
+	old := rigtest.Chain(chaingen.Shape{Seed: 2, Txs: 2000, TxsPerBlock: 4})
+	blocks := bury(old)
+	node, _, _ := startPruned(t, blocks, len(old))
+	serve(t, &node.RPC, "--pruning.fetch", "node").reach(rigtest.Model(t, blocks))
+	stored := 0
+	for _, block := range old {
+		if node.Call(t.Context(), nil, "getblock", block.BlockHash().String(), 0) == nil {
+			stored++
+		}
+	}
+	if stored > len(old)/2 {
+		t.Errorf("the node is left with %d of the %d blocks that it had pruned", stored, len(old))
+	}
 }
 
 func TestPrunedBlocksComeFromWhereTheSettingsSay(t *testing.T) {
@@ -219,7 +273,7 @@ func TestPrunedBlocksComeFromWhereTheSettingsSay(t *testing.T) {
 	loadsAll := func(t *testing.T, args ...string) server {
 		s := serve(t, &node.RPC, args...)
 		s.reach(m)
-		check(t, loadTxs(s.dial(), allTxs(old[1:])))
+		check(t, loadTxs(s.subscribe(scriptOf(1)).Client, allTxs(old[1:])))
 		s.says(true, "doctor", "ok pruning", "ok transactions")
 		return s
 	}
@@ -232,7 +286,7 @@ func TestPrunedBlocksComeFromWhereTheSettingsSay(t *testing.T) {
 		s.stop()
 		s.Args = append(s.Args, "--pruning.fetch", "off", "--pruning.peers=")
 		s.serve()
-		check(t, loadTxs(s.dial(), allTxs(old[1:]))) // from the cache
+		check(t, loadTxs(s.dial(), allTxs(old[1:]))) // which were saved
 	})
 	t.Run("strangers", func(t *testing.T) {
 		s := serve(t, &node.RPC, "--pruning.fetch", "peers", "--pruning.peers", p2p, "--limits.trusted=")
@@ -245,7 +299,13 @@ func TestPrunedBlocksComeFromWhereTheSettingsSay(t *testing.T) {
 		_, body := s.get("/api/block/" + old[6].BlockHash().String())
 		check(t, lacks("the block", body, []string{fmt.Sprint(`"size":`, old[6].SerializeSize())}))
 	})
-	t.Run("through the node", func(t *testing.T) { loadsAll(t, "--pruning.fetch", "node") }) // last: it keeps them
+	t.Run("through the node", func(t *testing.T) { // last, since the node keeps some
+		s := loadsAll(t, "--pruning.fetch", "node", "--limits.trusted=127.0.0.1")
+		stranger := s.dialFrom(strangersIP)
+		for _, block := range old[1:] {
+			expectPruned(t, stranger, block.Transactions[0])
+		}
+	})
 }
 
 // startDishonestPeers gives the addresses of peers that strip witnesses, pad one, send another block, or hang up.
@@ -299,6 +359,9 @@ func TestTheNodesProxyIsUsedForPeers(t *testing.T) {
 		t.Error("the proxy was not used")
 	}
 	s.stop()
-	s.Args = append(s.Args, "--pruning.peers", p2p)
+	s.Args = append(s.Args, "--pruning.peers", "peer.example")
 	s.says(true, "doctor", "warn transactions", "onlynet")
+
+	// The node would dial a peer at a private address itself, and the proxy knows only the onion.
+	serve(t, &node.RPC, "--pruning.fetch", "peers", "--pruning.peers", p2p).reach(rigtest.Model(t, blocks))
 }

@@ -231,31 +231,3 @@ func (s server) expectNoTraceOf(wallet sender.Receiver, address string) {
 		}
 	}
 }
-
-func TestTweaksAreBuiltBeforeTheNodePrunes(t *testing.T) {
-	t.Parallel()
-	us := sender.NewReceiver("us")
-	blocks := smallChain()
-	coins, filling := fillPurse(t, coinbaseCoin(t, blocks, 20))
-	tx, payment := coins.pay(us, sender.NoLabel, len(blocks), sender.P2WPKH)
-	blocks = bury(extend(blocks, 0, filling, tx))
-	node := rigtest.Bitcoind(t, prunable(), blocks)
-	s := serve(t, &node.RPC, "--index.silent-payments=true", "--pruning.manage=true")
-	s.await(func() error {
-		if pruneHeight(t, &node.RPC) <= payment.Height {
-			return fmt.Errorf("block %d is not pruned", payment.Height)
-		}
-		return nil
-	})
-	s.scan(us, nil).expect(payment)
-
-	s.stop()
-	s.Args = append(s.Args, "--index.silent-payments=false")
-	s.serve()
-	s.stop()
-	s.Args = append(s.Args, "--index.silent-payments=true")
-	s.serve()
-	s.awaitWarning("silent payments is held up", "pruned")
-	err := s.dial().Call(nil, subscribeSilent, us.Params()...)
-	check(t, lacks("the refusal", fmt.Sprint(err), []string{"-32603", "still being built"}))
-}

@@ -11,7 +11,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"electrod/internal/chain"
 	"electrod/internal/testkit/chaingen"
@@ -28,9 +31,10 @@ func fingerprintTree(t *testing.T, dir string) map[string]string {
 			return err
 		}
 		info, err := entry.Info()
+		check(t, err)
 		content, _ := os.ReadFile(path) // none for a directory
 		tree[path] = fmt.Sprint(info.ModTime(), sha256.Sum256(content))
-		return err
+		return nil
 	})
 	if !os.IsNotExist(err) {
 		check(t, err)
@@ -154,9 +158,12 @@ func TestBadInputChangesNothing(t *testing.T) {
 
 	t.Run("second process", func(t *testing.T) {
 		s := serve(t, &node.RPC)
+		check(t, syscall.Kill(s.PID(), syscall.SIGSTOP)) // or its own writes would pass for the second one's
+		check(t, unix.Waitid(unix.P_PID, s.PID(), new(unix.Siginfo), unix.WSTOPPED, nil))
 		for _, command := range []string{"serve", "index"} {
 			s.refuses([]string{s.DataDir, "in use by another electrod"}, command)
 		}
+		check(t, syscall.Kill(s.PID(), syscall.SIGCONT))
 		s.reach(rigtest.Model(t, blocks))
 	})
 	t.Run("root in a service's directory", func(t *testing.T) {
@@ -193,7 +200,7 @@ func TestAnUnreachableNodeIsWaitedFor(t *testing.T) {
 	}
 
 	check(t, node.Start(rigtest.Context(t)))
-	s.await(func() error { return c.Compare(rigtest.Model(t, blocks)) })
+	s.reach(rigtest.Model(t, blocks))
 	s.expectLogged("cannot be reached", 1)
 }
 

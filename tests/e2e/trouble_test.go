@@ -130,26 +130,33 @@ func documentedWhitelist(t *testing.T) (methods []string) {
 	return strings.Split(line, ",")
 }
 
+func allowAllBut(t *testing.T, forbidden ...string) string {
+	allowed := slices.DeleteFunc(documentedWhitelist(t), func(m string) bool { return slices.Contains(forbidden, m) })
+	return "-rpcwhitelist=electrod:" + strings.Join(allowed, ",")
+}
+
+// The hash is HMAC-SHA256 of the password "secret" with the key "salt", by openssl dgst.
+const rpcauth = "-rpcauth=electrod:salt$98e5340f0f4f96d2b80c2a90da0d03cf46c35e9492918cc7af73d9a39efa5981"
+
 func TestAForbiddenMethodIsNamed(t *testing.T) {
 	t.Parallel()
-	allowAllBut := func(forbidden ...string) string {
-		allowed := slices.DeleteFunc(documentedWhitelist(t), func(m string) bool { return slices.Contains(forbidden, m) })
-		return "-rpcwhitelist=electrod:" + strings.Join(allowed, ",")
-	}
-	// The hash is HMAC-SHA256 of the password "secret" with the key "salt", by openssl dgst.
-	const rpcauth = "-rpcauth=electrod:salt$98e5340f0f4f96d2b80c2a90da0d03cf46c35e9492918cc7af73d9a39efa5981"
 	blocks := smallChain()
 	node := rigtest.Bitcoind(t, rig.NodeOptions{Args: []string{rpcauth, "-rpcwhitelistdefault=0"}}, blocks)
 	s := newServer(t, &node.RPC, "--node.user", "electrod", "--node.password", "secret")
 
-	restart(t, node, allowAllBut("getblockchaininfo", "getrawmempool", "getindexinfo"))
+	restart(t, node, allowAllBut(t, "getblockchaininfo", "getrawmempool", "getindexinfo"))
 	s.says(false, "doctor", "FAIL calls", "forbids getblockchaininfo,getrawmempool;", "forbids getindexinfo,")
 
-	restart(t, node, allowAllBut("sendrawtransaction"))
+	restart(t, node, allowAllBut(t, "sendrawtransaction"))
 	s.serve()
 	s.awaitFault("forbids sendrawtransaction", "rpcwhitelist")
 
-	restart(t, node, allowAllBut())
+	// What nix-bitcoin's user lacks.
+	restart(t, node, allowAllBut(t, "submitpackage", "getchainstates", "getconnectioncount"))
+	s.awaitHealth()
+	s.says(true, "doctor", "submitpackage")
+
+	restart(t, node, allowAllBut(t))
 	s.awaitHealth()
 	payment := pay(coinbaseCoin(t, blocks, 20), 5000, 1000)
 	check(t, s.dial().Call(nil, "blockchain.transaction.broadcast", hexOfWire(payment)))
@@ -183,12 +190,12 @@ func TestStartedWithoutTheNodeAnIndexGivesHeadersAndNoBalance(t *testing.T) {
 	c := s.dial()
 	check(t, c.Call(&tip, "blockchain.headers.subscribe"))
 	err := c.Call(nil, "blockchain.scripthash.get_balance", scriptOf(5000)) // the index lacks its payment
-	if tip.Height != 207 || err == nil {
-		t.Errorf("the tip is %v, and a balance gives %v", tip, err)
+	if tip.Height != 207 || err == nil || answers(c) {
+		t.Errorf("the tip is %v, and a balance gives %v; want an error, and then no connection", tip, err)
 	}
 
 	check(t, node.Start(rigtest.Context(t)))
-	s.await(func() error { return c.Compare(rigtest.Model(t, blocks)) })
+	s.reach(rigtest.Model(t, blocks))
 	s.stop()
 }
 

@@ -10,9 +10,9 @@ import (
 
 	"github.com/btcsuite/btcd/wire/v2"
 
+	"electrod/fetch/txcache"
 	"electrod/internal/testkit/rig"
 	"electrod/internal/testkit/rigtest"
-	"electrod/node/txcache"
 )
 
 // loadTxs asks for the first transaction alone, and for the rest in a batch.

@@ -31,7 +31,11 @@ func (n *RPC) URL() string { return "http://" + n.Addr }
 
 // Flags point electrod at the node, and away from the settings of any that is installed.
 func (n *RPC) Flags() []string {
-	return []string{"--config=", "--network", n.Network.Name, "--node.url", n.URL(), "--node.cookie-file", n.CookieFile}
+	flags := []string{"--config=", "--network", n.Network.Name, "--node.url", n.URL(), "--node.cookie-file", n.CookieFile}
+	if n.Network != chain.Regtest { // on which alone a node is not expected to have peers
+		flags = append(flags, "--node.offline-after=off")
+	}
+	return flags
 }
 
 // Call makes one RPC call through btcd's client, which electrod does not use for its data. result may be nil.

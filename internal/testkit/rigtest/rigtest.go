@@ -6,6 +6,8 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -242,4 +244,18 @@ func Climb(t testing.TB, hash chainhash.Hash, pos int, branch []string) chainhas
 		pos /= 2
 	}
 	return hash
+}
+
+// HidingForks passes a Bitcoin Knots off as a node of Bitcoin's chain, which it is for the blocks that tests have.
+func HidingForks(t testing.TB, node *rig.Node) *rig.RPC {
+	proxy := rig.StartProxy(&node.RPC)
+	t.Cleanup(proxy.Close)
+	proxy.Set(func(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
+		if strings.Contains(text, "getdeploymentinfo") {
+			_, _ = io.WriteString(w, `{"result":{"deployments":{}}}`)
+			return
+		}
+		node.ServeHTTP(w, r)
+	})
+	return &proxy.RPC
 }

@@ -7,7 +7,9 @@ import (
 	"net/http"
 	"strconv"
 
+	"electrod/internal/caller"
 	"electrod/internal/chain"
+	"electrod/internal/panics"
 	"electrod/internal/size"
 	"electrod/query"
 	"electrod/server/limits"
@@ -28,7 +30,25 @@ type request struct {
 	ctx     context.Context
 	view    query.View
 	meter   timedMeter
-	lasting bool // the answer will never change
+	caching caching
+}
+
+// caching is a reply's Cache-Control. Without one, nothing may be kept.
+type caching string
+
+const (
+	// forGood is for a reply that a hash in its path fixes.
+	forGood caching = "max-age=31536000, immutable"
+	// forMinutes is for one that only a deep reorg changes. Test networks have those.
+	forMinutes caching = "max-age=300"
+)
+
+// cacheIfBuried is for a reply that is settled once a block is deep.
+func (r *request) cacheIfBuried(height chain.Height) {
+	r.caching = ""
+	if r.view.IsBuried(height) {
+		r.caching = forMinutes
+	}
 }
 
 // A route's result is sent as JSON, unless it is text, []byte or a *body. A long one should be the last.
@@ -37,8 +57,8 @@ type (
 	text  string
 )
 
-func (a *API) serve(route route, w http.ResponseWriter, r *http.Request) {
-	refusal := limits.Measure(r.Context(), func(client *limits.Client) func() {
+func (a *API) serve(route route, remote limits.Remote, w http.ResponseWriter, r *http.Request) {
+	refusal := limits.Measure(r.Context(), remote, func(client *limits.Client) func() {
 		reply, err := a.answer(route, r, client)
 		if err != nil {
 			client.Settle(0)
@@ -53,19 +73,23 @@ func (a *API) serve(route route, w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// maxFetches bounds the pruned blocks that one request may cost the network.
-const maxFetches = 32
+// maxDownloads bounds the pruned blocks that one request may cost the network.
+const maxDownloads = 32
 
 func (a *API) answer(route route, r *http.Request, client *limits.Client) (_ *body, err error) {
-	defer query.Recover(&err)
+	defer panics.Recover(&err)
 	if err := client.Yield(); err != nil {
 		return nil, err
 	}
-	ctx := query.WithClient(client.Context(), client.Name(), client.Trusted())
-	ctx, end := query.BeginJob(query.LimitFetches(ctx, maxFetches))
+	who := client.Caller().WithDownloadLimit(maxDownloads)
+	who.Purpose = caller.Browsing
+	ctx, end := query.BeginJob(client.Context())
 	defer end()
 	meter := timedMeter{client, ctx}
-	view := a.Query.Acquire(meter)
+	view := a.Query.Acquire(who, meter)
+	if view.AwaitCurrent(ctx) {
+		view, _ = view.Advance()
+	}
 	defer view.Release()
 	if err := view.NeedIndex(); err != nil {
 		return nil, err
@@ -76,7 +100,7 @@ func (a *API) answer(route route, r *http.Request, client *limits.Client) (_ *bo
 		return nil, err
 	}
 	reply := asked.encode(result)
-	reply.lasting = asked.lasting
+	reply.caching = asked.caching
 	return reply, reply.err
 }
 
@@ -120,8 +144,8 @@ const (
 )
 
 func send(w http.ResponseWriter, reply *body, client *limits.Client) {
-	if reply.lasting {
-		w.Header().Set("Cache-Control", "max-age=31536000, immutable")
+	if reply.caching != "" {
+		w.Header().Set("Cache-Control", string(reply.caching))
 	}
 	w.Header().Set("Content-Type", reply.contentType)
 	w.Header().Set("Content-Length", strconv.FormatInt(int64(reply.length), 10))

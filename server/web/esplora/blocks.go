@@ -28,7 +28,7 @@ func ofBlock(describe func(*request, query.BlockRef) (any, error)) route {
 		if err != nil {
 			return nil, err
 		}
-		r.lasting = true
+		r.caching = forGood
 		return describe(r, block)
 	}
 }
@@ -43,7 +43,7 @@ func (r *request) blockHash() (any, error) {
 		return nil, err
 	}
 	block, err := r.view.BlockAt(height)
-	r.lasting = r.view.IsBuried(height)
+	r.cacheIfBuried(height)
 	return text(block.Hash.String()), err
 }
 
@@ -92,7 +92,7 @@ func (r *request) blockTxs(block query.BlockRef) (any, error) {
 	case !block.InChain():
 		return nil, refuse(http.StatusNotImplemented, "this block is not in the best chain; ask for it raw")
 	}
-	r.lasting = r.view.IsBuried(block.Height)
+	r.cacheIfBuried(block.Height)
 	return r.page(ids[:min(len(ids), chainPage)])
 }
 
@@ -108,7 +108,7 @@ func (r *request) blockStatus() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.lasting = r.view.IsBuried(height + 1)
+	r.cacheIfBuried(height + 1)
 	status := map[string]any{"in_best_chain": true, "height": height}
 	if height < r.view.Tip().Height {
 		status["next_best"], err = r.view.BlockHash(height + 1)

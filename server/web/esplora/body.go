@@ -15,7 +15,7 @@ const chunkSize = 64 << 10
 // first error, after which writes do nothing.
 type body struct {
 	contentType string
-	lasting     bool
+	caching     caching
 	meter       query.Meter
 	limit       size.Bytes
 

@@ -38,9 +38,9 @@ func newFixture(t testing.TB, b *querytest.Builder) fixture {
 func (f fixture) client() func(path string, body io.Reader) (status int, text string) {
 	config := limits.Config{Memory: size.GiB, Descriptors: 10, Connections: 10, ConnectionsPerAddress: 10, WorkShare: 1e3}
 	mux := http.NewServeMux()
-	new(*f.api).Register(mux)
+	new(*f.api).Register(mux, func(r *http.Request) limits.Remote { return limits.RemoteOfRequest(r.Context()) })
 	server := httptest.NewUnstartedServer(mux)
-	server.Listener = limits.New(config, slog.New(slog.DiscardHandler)).Guard(f.t.Context(), server.Listener, 8)
+	server.Listener = limits.New(config, slog.New(slog.DiscardHandler)).Guard(f.t.Context(), server.Listener, 8, true)
 	server.Config.ConnContext = limits.WithConn
 	server.Start()
 	f.t.Cleanup(server.Close)
@@ -71,8 +71,10 @@ func times(count int, owner chaingen.Owner) []chaingen.Owner {
 func TestLimitsAtTheirEdges(t *testing.T) {
 	rigtest.SkipIfShort(t)
 	b := querytest.NewBuilder()
-	b.PayOften(1, 2000)
-	b.PayOften(2, 2001)
+	b.PayOften(1, 1998)
+	b.PayOften(2, 1999)
+	b.Sweep(b.Pay(1, 2)...) // so that their totals need their transactions
+	b.PayOften(9, 2001)
 	b.Pay(times(5000, 3)...)
 	b.Pay(times(5001, 4)...)
 	sweep := func(inputs int) string {
@@ -106,6 +108,7 @@ func TestLimitsAtTheirEdges(t *testing.T) {
 	}
 	expect(addressOf(1), nil, 200, `"tx_count":2000`, 1)
 	expect(addressOf(2), nil, 400, "over 2000 transactions", 1)
+	expect(addressOf(9), nil, 200, `"tx_count":2001`, 1)
 	utxos := expect(addressOf(3)+"/utxo", nil, 200, `"vout"`, 5000)
 	expect(addressOf(4)+"/utxo", nil, 400, "over 5000 coins", 1)
 	expect("/tx/"+mostInputs, nil, 200, `"prevout"`, 25_000)

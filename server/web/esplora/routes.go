@@ -4,17 +4,19 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"electrod/server/limits"
 )
 
-// Register adds the routes to mux.
-func (a *API) Register(mux *http.ServeMux) {
+// Register adds the routes to mux. remoteOf says where a request comes from.
+func (a *API) Register(mux *http.ServeMux, remoteOf func(*http.Request) limits.Remote) {
 	add := func(pattern string, answer route, parameters ...string) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			if err := checkParameters(r, parameters); err != nil {
 				a.sendError(w, err)
 				return
 			}
-			a.serve(answer, w, r)
+			a.serve(answer, remoteOf(r), w, r)
 		})
 	}
 	for pattern, answer := range map[string]route{

@@ -19,7 +19,9 @@ func (r *request) txInPath() (query.Tx, error) {
 
 // lastsWith marks an answer that is settled once a transaction is buried.
 func (r *request) lastsWith(position *query.TxPosition) {
-	r.lasting = position != nil && r.view.IsBuried(position.Height)
+	if position != nil {
+		r.cacheIfBuried(position.Height)
+	}
 }
 
 // positionInPath finds it without fetching it, and gives nil if it is unconfirmed.
@@ -113,14 +115,12 @@ func (r *request) outspend() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	tx, err := r.txInPath()
-	if errors.Is(err, query.ErrTxNotFound) { // as Esplora has it, and LDK expects
-		return spendJSON{}, nil
-	}
+	id, err := hashInPath[chain.TxID](r, "txid")
 	if err != nil {
 		return nil, err
 	}
-	spender, err := r.view.Spender(r.ctx, tx, index)
+	// An unknown transaction's output is unspent, as Esplora has it and LDK expects.
+	spender, err := r.view.Spender(r.ctx, chain.OutPoint{TxID: id, Index: index})
 	if err != nil {
 		return nil, err
 	}

@@ -28,6 +28,7 @@ const (
 	ListBans    Command = "bans"    // []status.Ban
 	ListPeers   Command = "peers"   // []status.Peer
 	Reload      Command = "reload"  // Reloaded
+	Status      Command = "status"  // status.Status
 )
 
 // Request names a command's targets.
@@ -54,6 +55,7 @@ type Server struct {
 	Clients func() []status.Client
 	Peers   func() []status.Peer // nil unless discovery is on
 	Reload  func(context.Context) (Reloaded, error)
+	Status  func() status.Status
 	Limiter *limits.Limiter
 	Bans    *Bans
 	Log     *slog.Logger
@@ -84,6 +86,8 @@ func (s *Server) answer(ctx context.Context, _ *jsonrpc2.Conn, call *jsonrpc2.Re
 		return s.Peers(), nil
 	case Reload:
 		return s.Reload(ctx)
+	case Status:
+		return s.Status(), nil
 	}
 	return nil, &jsonrpc2.Error{Code: jsonrpc2.CodeMethodNotFound, Message: "the server has no such command; restart it"}
 }

@@ -7,7 +7,11 @@ func (c *Config) BlocksDirs() (dirs []string) {
 	chosen := c.Node.BlocksDir
 	if chosen != "" {
 		// The node's own -blocksdir, like its -datadir, names a directory further up.
-		return []string{chosen, filepath.Join(chosen, c.Network.Subdir, "blocks")}
+		dirs = []string{chosen}
+		for _, own := range c.networkDirs(chosen) {
+			dirs = append(dirs, filepath.Join(own, "blocks"))
+		}
+		return dirs
 	}
 	if c.blocksDirGiven {
 		return nil

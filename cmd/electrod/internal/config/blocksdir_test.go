@@ -1,6 +1,8 @@
 package config
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 )
@@ -24,5 +26,17 @@ func TestBlockFilesAreLookedForBesideTheCookieUnlessTheSettingIsGiven(t *testing
 		if !slices.Equal(got, c.want) {
 			t.Errorf("%+v: got %q", c, got)
 		}
+	}
+}
+
+func TestACustomSignetsFolderIsLookedIn(t *testing.T) {
+	dataDir := t.TempDir()
+	blocks := filepath.Join(dataDir, "signet_54d26fbd", "blocks")
+	if err := os.MkdirAll(blocks, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	got := mustLoad(t, "", nil, "--network", "signet", "--node.blocks-dir", dataDir).BlocksDirs()
+	if !slices.Contains(got, blocks) {
+		t.Errorf("got %q", got)
 	}
 }

@@ -5,6 +5,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net/netip"
 	"os"
@@ -24,8 +25,9 @@ type Config struct {
 
 	Node struct {
 		NodeAccess
-		BlocksDir string // see BlocksDirs
-		Timeout   time.Duration
+		BlocksDir    string // see BlocksDirs
+		Timeout      time.Duration
+		OfflineAfter time.Duration // 0 if it is off
 	}
 	Fallbacks []NodeAccess
 	Pruning   struct {
@@ -38,6 +40,10 @@ type Config struct {
 		TCP, TLS, WS, WSS, HTTP []Listener
 		Public                  []string // see PublicNames
 		Drain                   time.Duration
+	}
+	Broadcast struct {
+		MaxBurn        chain.Amount
+		PublicPackages bool
 	}
 	Discovery struct {
 		Enabled, Announce bool
@@ -57,7 +63,6 @@ type Config struct {
 		TxCache                    size.Bytes // 0 if it is off
 		FoldShare                  float64
 		SilentPayments             bool
-		SilentPaymentsGiven        bool // if only as false
 		SilentPaymentsFor          Audience
 	}
 	Limits struct {
@@ -77,6 +82,7 @@ type Config struct {
 	// Warnings are about input that was ignored, or that looks like a slip.
 	Warnings []string
 
+	file           string              // that was read, if it had any setting
 	digests        map[string][32]byte // of each key as it was given, which may be a password
 	blocksDirGiven bool                // if only as ""
 	firstFallback  NodeAccess          // which flags and variables can also set
@@ -120,6 +126,7 @@ func (c *Config) finish() error {
 		return err
 	}
 	c.finishPruning()
+	c.checkOnion()
 	return c.finishDiscovery()
 }
 
@@ -136,7 +143,22 @@ func (c *Config) CookieFiles() []string {
 	dirs = append(dirs, "/var/lib/bitcoind")
 	var files []string
 	for _, dir := range dirs {
-		files = append(files, filepath.Join(dir, c.Network.Subdir, ".cookie"))
+		for _, own := range c.networkDirs(dir) {
+			files = append(files, filepath.Join(own, ".cookie"))
+		}
 	}
 	return files
+}
+
+// networkDirs lists where under its data directory the node may keep the network's files.
+func (c *Config) networkDirs(dataDir string) []string {
+	dirs := []string{filepath.Join(dataDir, c.Network.Subdir)}
+	if c.Network != chain.Signet {
+		return dirs
+	}
+	custom, _ := fs.Glob(os.DirFS(dataDir), "signet_*") // after Core 31, named by their magic
+	for _, name := range custom {
+		dirs = append(dirs, filepath.Join(dataDir, name))
+	}
+	return dirs
 }

@@ -41,6 +41,7 @@ func mustLoad(t *testing.T, file string, env []string, args ...string) *Config {
 		t.Fatalf("%q: %v", file, err)
 	}
 	c.digests = nil // which differ with the spelling
+	c.file = ""
 	return c
 }
 

@@ -124,3 +124,33 @@ func (c *Config) PublicNames() (names []string) {
 	}
 	return names
 }
+
+// MayTrust reports whether the addresses of a listener's clients count. Tor's visitors come from an address of the
+// operator's own. So once listen.public names an onion, the ports that it could lead to are untrusted, unless one of
+// them is marked so, and is thus Tor's.
+func (c *Config) MayTrust(l Listener) bool {
+	if l.Untrusted {
+		return false
+	}
+	for suffix, port := range map[string][]Listener{":t": c.Listen.TCP, ":s": c.Listen.TLS} {
+		isOnion := func(name string) bool {
+			_, _, inFile := cutHostFile(name)
+			return (inFile || strings.Contains(name, ".onion:")) && strings.HasSuffix(strings.ToLower(name), suffix)
+		}
+		hasUntrusted := slices.ContainsFunc(port, func(other Listener) bool { return other.Untrusted })
+		if slices.Contains(port, l) && !hasUntrusted && slices.ContainsFunc(c.Listen.Public, isOnion) {
+			return false
+		}
+	}
+	return true
+}
+
+// checkOnion says why the operator's own wallets have become strangers.
+func (c *Config) checkOnion() {
+	for _, l := range slices.Concat(c.Listen.TCP, c.Listen.TLS) {
+		if !l.Untrusted && !c.MayTrust(l) {
+			const cure = `give Tor a listener of its own, such as "untrusted:127.0.0.1:50011"`
+			c.warn("listen.public names an onion, so all clients of %s are untrusted; %s", l.Address, cure)
+		}
+	}
+}

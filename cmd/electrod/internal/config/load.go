@@ -107,6 +107,9 @@ func Load(flags *pflag.FlagSet, m Machine) (*Config, error) {
 		return nil, err
 	}
 	values := tables[0]
+	if len(values) > 0 {
+		c.file = file
+	}
 	if err := c.addLaterFallbacks(tables[1:]); err != nil {
 		return nil, err
 	}
@@ -131,7 +134,6 @@ func Load(flags *pflag.FlagSet, m Machine) (*Config, error) {
 	}
 	slices.Sort(c.Warnings)
 	_, c.blocksDirGiven = values["node.blocks_dir"]
-	_, c.Index.SilentPaymentsGiven = values["index.silent_payments"]
 	_, memoryChosen := values["memory"]
 	if err := c.fitMemory(m.MemoryLimit, memoryChosen); err != nil {
 		return nil, err

@@ -3,9 +3,9 @@ package config
 import (
 	"slices"
 
+	"electrod/fetch/txcache"
 	"electrod/internal/chain"
 	"electrod/internal/size"
-	"electrod/node/txcache"
 )
 
 // Setting is one key.
@@ -26,6 +26,7 @@ func (c *Config) Settings() []Setting {
 		c.firstFallback.fallbackSettings(),
 		c.pruningSettings(),
 		c.listenSettings(),
+		c.broadcastSettings(),
 		c.discoverySettings(),
 		c.httpSettings(),
 		c.tlsSettings(),
@@ -66,6 +67,8 @@ func (c *Config) nodeSettings() []Setting {
 			Help: "the node's ZMQ address (default: asked of the node)"},
 		{Key: "node.timeout", Default: "30s", parse: duration(&c.Node.Timeout),
 			Help: "how long the node may stay silent during a request"},
+		{Key: "node.offline_after", Default: "2m", parse: durationOrOff(&c.Node.OfflineAfter),
+			Help: "how long wallets are served while the node is away or has no peers; off is for ever"},
 	}
 }
 
@@ -88,12 +91,23 @@ func (c *Config) listenSettings() []Setting {
 	}
 }
 
+func (c *Config) broadcastSettings() []Setting {
+	b := &c.Broadcast
+	return []Setting{
+		{Key: "broadcast.max_burn", Default: "10000", parse: trimmed(into(&b.MaxBurn, satoshis)),
+			Help: "most satoshis that a transaction may pay to outputs that can never be spent, such as OP_RETURN"},
+		{Key: "broadcast.public_packages", Default: "false", parse: trimmed(into(&b.PublicPackages, boolean)),
+			isSwitch: true,
+			Help:     "relay packages although the node may have privatebroadcast on, which does not cover them"},
+	}
+}
+
 func (c *Config) httpSettings() []Setting {
 	return []Setting{
 		{Key: "http.allowed_hosts", parse: into(&c.HTTP.AllowedHosts, hostNames), isList: true,
 			Help: "names by which HTTP may be reached, besides localhost and IP addresses; * allows any"},
 		{Key: "http.allowed_origins", parse: into(&c.HTTP.AllowedOrigins, origins), isList: true,
-			Help: "web sites whose pages may use /api, such as https://wallet.example; * allows any"},
+			Help: "web sites whose pages may use /api and the WebSocket ports, such as https://wallet.example; * for any"},
 		{Key: "http.open_api", Default: "false", parse: trimmed(into(&c.HTTP.OpenAPI, boolean)), isSwitch: true,
 			Help: "let /api be used without http.password, which then locks only the rest"},
 		{Key: "http.password", parse: password(&c.HTTP.Password),
@@ -127,10 +141,10 @@ func (c *Config) indexSettings() []Setting {
 		{Key: "index.fold_rate", Default: "8MiB", parse: sizeValue(&c.Index.FoldRate, size.KiB),
 			Help: "what a fold or a merge may read and write each second while serving"},
 		{Key: "index.tx_cache", Default: "128MiB", parse: sizeOrOff(&c.Index.TxCache, txcache.MinSize),
-			Help: "disk for the transactions that subscribed wallets have fetched, which shows whose they are; off deletes it"},
+			Help: "disk for trusted wallets' transactions, which shows whose they are; off saves none, even from pruning"},
 		{Key: "index.silent_payments", Default: "false", isSwitch: true,
 			parse: trimmed(into(&c.Index.SilentPayments, boolean)),
-			Help:  "build the index for silent payments, and scan it for wallets; setting it to false deletes that index"},
+			Help:  "build the index for silent payments, and scan it for wallets"},
 		{Key: "index.silent_payments_for", Default: "trusted",
 			parse: oneOf(&c.Index.SilentPaymentsFor, TrustedClients, Everyone),
 			Help:  "which clients may scan: trusted or everyone"},
@@ -163,9 +177,9 @@ func (c *Config) limitsSettings() []Setting {
 		{Key: "limits.work_burst", Default: "2m", parse: duration(&l.WorkBurst),
 			Help: "work that an untrusted address can save up"},
 		{Key: "limits.trusted", Default: "127.0.0.0/8,::1", parse: into(&l.Trusted, Networks), isList: true,
-			Help: "networks exempt from the connection and work quotas"},
+			Help: "networks of your own wallets, which have no quotas, and whose transactions are saved"},
 		{Key: "limits.proxies", parse: into(&l.Proxies, Networks), isList: true,
-			Help: "networks whose Electrum connections start with a PROXY header"},
+			Help: "proxies that name their clients: by a PROXY header for Electrum, and X-Forwarded-For for HTTP"},
 	}
 }
 

@@ -13,8 +13,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/btcsuite/btcd/btcutil/v2"
 	"github.com/docker/go-units"
 
+	"electrod/internal/chain"
 	"electrod/internal/size"
 )
 
@@ -183,6 +185,26 @@ func duration(field *time.Duration) parser {
 		}
 		return d, nil
 	}))
+}
+
+// durationOrOff gives 0 for "off".
+func durationOrOff(field *time.Duration) parser {
+	parseDuration := duration(field)
+	return trimmed(func(v value) error {
+		if meansOff(v.text) {
+			*field = 0
+			return nil
+		}
+		return parseDuration(v)
+	})
+}
+
+func satoshis(text string) (chain.Amount, error) {
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || n < 0 || n > btcutil.MaxSatoshi {
+		return 0, fmt.Errorf("%q is not a whole number of satoshis, such as 10000", text)
+	}
+	return chain.Amount(n), nil
 }
 
 func logLevel(text string) (level slog.Level, err error) {

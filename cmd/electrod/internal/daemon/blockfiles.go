@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"sync"
 
-	"electrod/node/blockfiles"
+	"electrod/fetch/blockfiles"
 )
 
 // positionsFile is outside the index, and so in no snapshot: what it holds is true of one node only.
@@ -28,7 +28,7 @@ func (d *Daemon) openBlockFiles() {
 		Log:     d.log,
 	})
 	d.blockFiles.Store(files)
-	d.node.UseLocalBlocks(files)
+	d.fetcher.UseLocalBlocks(files)
 }
 
 // scanBlockFiles goes on in the background. It must follow the first sync, which scans as it reads.

@@ -264,7 +264,11 @@ func TestDamagedAndMissingBlockFilesAreMadeUpForByTheNode(t *testing.T) {
 	if said := strings.Count(st.logged.String(), "does not hold what it should"); said != 1 {
 		t.Errorf("the damage was reported %d times:\n%s", said, st.logged)
 	}
-	if fetches := n.fetches.Load(); fetches == 0 || fetches > int64(len(blocks)/2) {
+	most := len(blocks) / 2
+	if st.node.LastFeatures().BlockPart { // so the node is asked for each transaction, and not for each block
+		most = 1500 / 4
+	}
+	if fetches := n.fetches.Load(); fetches == 0 || fetches > int64(most) {
 		t.Errorf("the node was asked for %d blocks or transactions", fetches)
 	}
 }

@@ -15,11 +15,11 @@ import (
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/btcsuite/btcd/wire/v2"
 
+	"electrod/fetch"
 	"electrod/internal/chain"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/rig"
 	"electrod/internal/testkit/rigtest"
-	"electrod/node"
 	"electrod/sync/bulk"
 )
 
@@ -52,7 +52,7 @@ func TestGeneratedChainsMatchTheModel(t *testing.T) {
 			st := start(t, setup{node: &bitcoind.RPC, budget: road.budget, undoBlocks: road.undoBlocks})
 			st.expect(rigtest.Model(t, blocks))
 			expectTransactions(t, st.dial(), blocks)
-			rest := st.node.Transport() == node.REST
+			rest := st.fetcher.LastSource() == fetch.REST
 			if rest != road.rest {
 				t.Errorf("uses REST: %v, want %v", rest, road.rest)
 			}
@@ -108,7 +108,7 @@ func TestEarlyMainnetMatchesTheModel(t *testing.T) {
 	check(t, node.AwaitHeight(rigtest.Context(t), 14131))
 	budget := tiny
 	budget.Checkpoint *= 20
-	st := start(t, setup{node: &node.RPC, budget: budget, undoBlocks: 100})
+	st := start(t, setup{node: rigtest.HidingForks(t, node), budget: budget, undoBlocks: 100})
 	st.expect(rigtest.Model(t, blocks))
 	expectTransactions(t, st.dial(), blocks[:200]) // with the first payment, in block 170
 }

@@ -36,7 +36,9 @@ func TestTheCheckpointSocketOutlastsAFailureToAccept(t *testing.T) {
 	d, err := newDaemon(setup{dir: t.TempDir(), node: &sim.RPC}, log)
 	check(t, err)
 	defer d.close()
-	check(t, d.reachTip(t.Context(), nil))
+	check(t, d.open(t.Context()))
+	_, err = d.firstSync(t.Context())
+	check(t, err)
 	listener, err := net.Listen("unix", admin.SocketPath(d.lock.File, checkpointSocket))
 	check(t, err)
 

@@ -99,6 +99,10 @@ func (d *Daemon) checkSettings(ctx context.Context, firstBlock *chain.BlockHash)
 }
 
 func judgeOldBlocks(features node.Features) status.Finding {
+	if features.Gaps && features.PruneMode {
+		return aboutOldBlocks.warn("the node started from an assumeutxo snapshot, and prunes no old block until it has " +
+			"them all, so it needs room for the whole chain; electrod goes on as the node downloads them")
+	}
 	if features.Gaps {
 		return aboutOldBlocks.warn("the node started from an assumeutxo snapshot, and still lacks old blocks; " +
 			"electrod needs them, and goes on as the node downloads them")
@@ -145,7 +149,7 @@ func (d *Daemon) checkDisk(nodeSize size.Bytes, inFirstSync bool) status.Finding
 
 // checkBlock fetches a block as for a wallet. It fails if the node is away.
 func (d *Daemon) checkBlock(ctx context.Context, hash chain.BlockHash) (status.Finding, error) {
-	err := d.node.CheckedBlock(ctx, hash, new(chain.Block))
+	err := d.fetcher.NodesBlock(ctx, hash, new(chain.Block))
 	if node.FaultOf(err).Lasting() {
 		return aboutBlocks.fail(err), nil
 	}

@@ -27,7 +27,7 @@ func TestAnEmptyMainnetNodeIsTakenAtItsFullSize(t *testing.T) {
 	t.Parallel()
 	bitcoind := rigtest.Bitcoind(t, rig.NodeOptions{Network: chain.Mainnet}, nil)
 	volume := rigtest.NewVolume(t, 16*size.MiB)
-	d := quietDaemon(t, setup{dir: volume.Dir, node: &bitcoind.RPC})
+	d := quietDaemon(t, setup{dir: volume.Dir, node: rigtest.HidingForks(t, bitcoind)})
 	var out strings.Builder
 	check(t, d.Doctor(t.Context(), &out, nil))
 	need := fmt.Sprint("needs about ", bulk.PeakDisk(897e9))
@@ -70,7 +70,7 @@ func TestAPeerlessNodeThatIsYearsBehindIsIndexedWithAWarning(t *testing.T) {
 	t.Parallel()
 	blocks, _ := rigtest.EarlyMainnet(t)
 	bitcoind := rigtest.Bitcoind(t, rig.NodeOptions{Network: chain.Mainnet}, blocks[:20])
-	d := quietDaemon(t, setup{dir: t.TempDir(), node: &bitcoind.RPC})
+	d := quietDaemon(t, setup{dir: t.TempDir(), node: rigtest.HidingForks(t, bitcoind)})
 	check(t, d.Index(rigtest.Context(t)))
 	expectWarned(t, d, "over a month old", true)
 }

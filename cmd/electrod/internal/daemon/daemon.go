@@ -13,18 +13,23 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"electrod/cmd/electrod/internal/config"
+	"electrod/cmd/electrod/internal/health"
+	"electrod/fetch"
+	"electrod/fetch/blockfiles"
+	"electrod/fetch/peers"
+	"electrod/fetch/through"
 	"electrod/internal/disk"
 	"electrod/internal/progress"
 	"electrod/internal/status"
 	"electrod/node"
-	"electrod/node/blockfiles"
-	"electrod/node/peers"
+	"electrod/query"
 	"electrod/server"
 	"electrod/server/certs"
 	"electrod/server/discovery"
 	"electrod/server/limits"
 	"electrod/server/web"
 	"electrod/store"
+	"electrod/sync/keeper"
 	"electrod/sync/live"
 	"electrod/sync/view"
 )
@@ -42,17 +47,21 @@ type Daemon struct {
 	progress progress.Tracker
 	metrics  *prometheus.Registry
 	troubles *status.Troubles
+	health   *health.Checker
 
 	node      *node.Client
-	txs       *node.TxFetcher
+	fetcher   *fetch.Fetcher
 	monitor   *node.Monitor
 	failover  *node.Failover
 	peers     *peers.Pool               // nil unless pruned blocks are fetched from them
+	through   *through.Downloader       // nil unless they are fetched through the node
 	inspected atomic.Pointer[store.Tip] // the index's, before it is opened
 	rechecks  rechecks
 
 	blockFiles atomic.Pointer[blockfiles.Files] // nil until the index is open, or if they are not to be read
 
+	keeper        atomic.Pointer[keeper.Keeper] // nil until the index is open, or if nothing is to be saved
+	tweaksProblem atomic.Pointer[query.TweaksProblem]
 	foldingToExit atomic.Bool // `index` has no other progress to show meanwhile
 	draining      atomic.Bool
 	watchdog      watchdog
@@ -66,6 +75,7 @@ type Daemon struct {
 	lock      *disk.LockedDir // the data directory
 	store     *store.Store
 	mempoolDB *store.MempoolDB
+	walletDB  *store.WalletDB
 	feed      view.Feed
 	diskError atomic.Pointer[error] // while waiting for room
 }
@@ -92,8 +102,11 @@ func New(c *config.Config, version string, stderr io.Writer) *Daemon {
 	d.node = node.New(nodes[0], nodes[1:]...)
 	d.failover = node.NewFailover(d.node, d.anchor, d.log)
 	d.setUpFetching()
-	d.txs = node.NewTxFetcher(d.node, d.plan.rawBlockCache)
 	d.monitor = node.NewMonitor(d.log)
+	d.health = health.New(health.Config{
+		Node: d.node, NodeProblem: d.monitor.Problem, Follower: d.followerHealth, Progress: &d.progress, Fault: d.fault,
+		OfflineAfter: c.Node.OfflineAfter, Log: d.log,
+	})
 	certFile, keyFile := certificateFiles(c)
 	d.certificate = certs.NewKeeper(certFile, keyFile, d.log)
 	return d
@@ -135,6 +148,9 @@ func (d *Daemon) close() {
 	d.closeBlockFiles()
 	if d.mempoolDB != nil {
 		d.mempoolDB.Close()
+	}
+	if d.walletDB != nil {
+		d.walletDB.Close()
 	}
 	if d.store != nil {
 		d.store.Close()

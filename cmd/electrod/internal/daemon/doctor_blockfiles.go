@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"electrod/fetch/blockfiles"
 	"electrod/internal/status"
-	"electrod/node/blockfiles"
 )
 
 const aboutBlockFiles subject = "block files"
@@ -52,10 +52,11 @@ func (d *Daemon) examineBlockFiles(ctx context.Context) (finding status.Finding,
 	return finding, finding.Severity == status.Fine
 }
 
-// lacksTip says no in doubt. The tip of a node that is reindexing can be in any file.
+// lacksTip says no in doubt. The tip of a node that is reindexing, or that runs on an assumeutxo
+// snapshot, can be in any file.
 func (d *Daemon) lacksTip(ctx context.Context, dir *blockfiles.Dir) bool {
 	at, err := d.node.Status(ctx)
-	return err == nil && !at.Syncing && !dir.HasLately(at.Best)
+	return err == nil && !at.Syncing && !d.node.LastFeatures().Gaps && !dir.HasLately(at.Best)
 }
 
 // grantBlockFiles gives the commands that let this user read the block files, and no other file of the node.

@@ -74,6 +74,7 @@ func (d *Daemon) examineUsableNode(ctx context.Context, c *checkup, firstBlock *
 	}
 	version, implementation := d.examineVersion(ctx)
 	c.say(version)
+	c.say(d.examineTweaks(ctx, features)...)
 	if implementation == node.Btcd {
 		c.say(examineTransactions(features, implementation), d.examineWebSocket(ctx))
 		return nil
@@ -186,8 +187,8 @@ func examineTransactions(features node.Features, implementation node.Implementat
 
 // examinePrunedTransactions dials no peer.
 func (d *Daemon) examinePrunedTransactions(ctx context.Context) status.Finding {
-	if !d.hasOtherBlockSource() {
-		const text = "a wallet cannot load those of pruned blocks, unless they are in the cache; %s"
+	if !d.fetcher.HasPrunedSource() {
+		const text = "a wallet cannot load those of pruned blocks, unless electrod has saved them; %s"
 		return aboutTransactions.advise(text, node.PruningCure)
 	}
 	if d.peers != nil {

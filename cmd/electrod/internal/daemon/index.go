@@ -22,6 +22,9 @@ func (d *Daemon) reachTip(ctx context.Context, tasks *sync.WaitGroup) error {
 	if err := d.open(ctx); err != nil {
 		return err
 	}
+	if err := d.openSaved(ctx, tasks); err != nil {
+		return err
+	}
 	d.managePruning(ctx, tasks)
 	d.buildTweaks(ctx, tasks)
 	follower, err := d.firstSync(ctx)
@@ -34,9 +37,12 @@ func (d *Daemon) reachTip(ctx context.Context, tasks *sync.WaitGroup) error {
 		return err
 	}
 	if d.config.Index.SilentPayments {
-		if err := d.patiently(ctx, func() error { return d.catchUpTweaks(ctx) }); err != nil {
+		if err := d.patiently(ctx, func() error { return d.catchUpTweaks(ctx, d.reportTweaks) }); err != nil {
 			return err
 		}
+	}
+	if err := d.patiently(ctx, func() error { return d.saveWalletTxs(ctx) }); err != nil {
+		return err
 	}
 	d.foldingToExit.Store(true)
 	d.feed.Publish(nil, nil) // a view would keep the tables that the fold replaces

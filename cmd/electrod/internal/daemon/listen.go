@@ -24,7 +24,7 @@ import (
 type port struct {
 	name      string
 	listeners []config.Listener
-	serve     func(context.Context, net.Listener)
+	serve     func(context.Context, net.Listener, config.Listener)
 }
 
 // listen binds every port before it serves any, so that a busy one is the only thing said.
@@ -46,11 +46,7 @@ func (d *Daemon) listen(ctx context.Context, tasks *sync.WaitGroup, services *se
 			if err != nil {
 				return err
 			}
-			clients := ctx
-			if l.Untrusted {
-				clients = limits.Distrust(ctx)
-			}
-			servers = append(servers, func() { p.serve(clients, socket) })
+			servers = append(servers, func() { p.serve(ctx, socket, l) })
 			addresses = append(addresses, socket.Addr().String())
 		}
 		if addresses != nil {
@@ -66,13 +62,14 @@ func (d *Daemon) listen(ctx context.Context, tasks *sync.WaitGroup, services *se
 
 func (d *Daemon) ports() []port {
 	listen := &d.config.Listen
-	serveElectrum := func(tls *tls.Config, webSocket bool) func(context.Context, net.Listener) {
-		return func(ctx context.Context, socket net.Listener) {
-			d.server.Serve(ctx, server.Listener{Listener: socket, TLS: tls, WebSocket: webSocket})
+	serveElectrum := func(tls *tls.Config, webSocket bool) func(context.Context, net.Listener, config.Listener) {
+		return func(ctx context.Context, socket net.Listener, l config.Listener) {
+			mayTrust := func() bool { return d.current.Load().MayTrust(l) }
+			d.server.Serve(ctx, server.Listener{Listener: socket, TLS: tls, WebSocket: webSocket, MayTrust: mayTrust})
 		}
 	}
-	serveHTTP := func(ctx context.Context, socket net.Listener) {
-		guarded := d.limiter.Guard(ctx, socket, max(4, d.plan.webDescriptors/len(listen.HTTP)))
+	serveHTTP := func(ctx context.Context, socket net.Listener, l config.Listener) {
+		guarded := d.limiter.Guard(ctx, socket, max(4, d.plan.webDescriptors/len(listen.HTTP)), !l.Untrusted)
 		if err := d.web.Serve(ctx, guarded); err != nil {
 			d.log.Error("the HTTP listener has failed", "reason", err)
 		}
@@ -138,6 +135,7 @@ func serverConfig(c *config.Config) server.Config {
 	return server.Config{
 		MaxLine:          l.MaxLine,
 		Proxies:          l.Proxies,
+		Origins:          c.HTTP.AllowedOrigins,
 		HandshakeTimeout: l.HandshakeTimeout,
 		IdleTimeout:      l.IdleTimeout,
 		WriteTimeout:     l.WriteTimeout,

@@ -33,7 +33,11 @@ func nodeOptions(c *config.Config) []node.Options {
 }
 
 func (d *Daemon) closeNodes() {
+	d.fetcher.Close()
 	d.node.Close()
+	if d.through != nil {
+		d.through.Close()
+	}
 	if d.peers != nil {
 		d.peers.Close()
 	}

@@ -26,11 +26,11 @@ func (d *Daemon) open(ctx context.Context) error {
 	if err := d.refuseGap(ctx); err != nil {
 		return err
 	}
-	return d.openIndex(ctx)
+	return d.openIndex(ctx, optionalIndexes(d.config))
 }
 
 // openIndex makes one if there is none.
-func (d *Daemon) openIndex(ctx context.Context) error {
+func (d *Daemon) openIndex(ctx context.Context, indexes map[store.OptionalIndex]bool) error {
 	c := d.config
 	genesis, err := c.Network.Genesis()
 	if err != nil {
@@ -38,7 +38,7 @@ func (d *Daemon) openIndex(ctx context.Context) error {
 	}
 	options := d.plan.store
 	options.Log = d.log
-	options.Indexes = optionalIndexes(c)
+	options.Indexes = indexes
 	options.Progress = &d.progress
 	return d.retryWhenFull(ctx, func(ctx context.Context) (err error) {
 		if err := d.makeDataDir(); err != nil {
@@ -80,7 +80,10 @@ func (d *Daemon) inspect(ctx context.Context) (*chain.BlockHash, error) {
 
 // nodeIsAway reports whether the node is down, starting or busy, which is to be waited out.
 func (d *Daemon) nodeIsAway(ctx context.Context) bool {
-	_, err := d.node.BestHash(ctx)
+	err := d.failover.ChooseFirst(ctx)
+	if err == nil {
+		_, err = d.node.BestHash(ctx)
+	}
 	return isPassing(err)
 }
 
@@ -119,6 +122,9 @@ func (d *Daemon) checkNode(ctx context.Context, firstBlock *chain.BlockHash) err
 var errRefused = errors.New("the node will not do")
 
 func (d *Daemon) lookAtNode(ctx context.Context, firstBlock *chain.BlockHash) (node.Status, error) {
+	if err := d.failover.ChooseFirst(ctx); err != nil {
+		return node.Status{}, err
+	}
 	at, err := d.node.Status(ctx)
 	if err != nil {
 		return at, err

@@ -3,15 +3,18 @@ package daemon
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"electrod/cmd/electrod/internal/config"
+	"electrod/fetch"
+	"electrod/fetch/peers"
+	"electrod/fetch/through"
 	"electrod/internal/chain"
 	"electrod/internal/status"
 	"electrod/internal/wait"
 	"electrod/node"
-	"electrod/node/peers"
 )
 
 const (
@@ -24,18 +27,27 @@ const (
 // setUpFetching dials nobody.
 func (d *Daemon) setUpFetching() {
 	c := d.config
-	fetching := node.Fetching{ForStrangers: c.Pruning.FetchFor == config.Everyone}
+	fetching := fetch.Config{
+		Node: d.node, Memory: d.plan.rawBlockCache, ForStrangers: c.Pruning.FetchFor == config.Everyone,
+		HeightOf: d.heightOf, Log: d.log,
+	}
 	switch c.Pruning.Fetch {
-	case config.FetchOff:
-		return
 	case config.FetchThroughNode:
-		fetching.Fetcher = node.ThroughNode{Client: d.node}
+		d.through = through.New(d.node)
+		fetching.Downloader = d.through
 	case config.FetchFromPeers:
 		first := d.node.Nodes()[0] // whose proxy counts, whichever node is in use
-		d.peers = peers.NewPool(peers.Options{Network: c.Network, Node: first, Addresses: c.Pruning.Peers, Log: d.log})
-		fetching.Fetcher = d.peers
+		d.peers = peers.NewPool(peers.Options{Node: first, Addresses: c.Pruning.Peers, Log: d.log})
+		fetching.Downloader = d.peers
 	}
-	d.node.FetchPruned(fetching)
+	d.fetcher = fetch.New(fetching)
+}
+
+// heightOf finds a block in the index, which must be open.
+func (d *Daemon) heightOf(hash chain.BlockHash) (chain.Height, error) {
+	index := d.store.Snapshot()
+	defer index.Release()
+	return index.BlockHeight(hash)
 }
 
 // managePruning holds every node's pruning behind the index until ctx ends, if the settings say so.
@@ -55,7 +67,7 @@ func (d *Daemon) holdPruning(ctx context.Context, n *node.Client) {
 	var renewAt time.Time // since the node may have been replaced, or have been behind
 	for {
 		pause := lookEvery
-		tip := d.indexedByAll()
+		tip := d.indexedByAll(n)
 		moved := tip-holdMargin >= held+holdStep || max(1, tip) < held
 		if moved || time.Now().After(renewAt) {
 			err := d.renewHold(ctx, n, &held, moved || renewAt.IsZero())
@@ -80,18 +92,16 @@ func (d *Daemon) holdPruning(ctx context.Context, n *node.Client) {
 // renewHold tells the node what to keep, after moving that up to the index if asked to.
 func (d *Daemon) renewHold(ctx context.Context, n *node.Client, held *chain.Height, move bool) error {
 	if move {
-		tip := d.indexedByAll()
+		tip := d.indexedByAll(n)
+		if err := d.saveWalletTxs(ctx); err != nil {
+			return err
+		}
 		if err := d.store.Flush(); err != nil {
 			return err
 		}
 		*held = max(1, tip-holdMargin)
 	}
 	return n.KeepFrom(ctx, *held)
-}
-
-// hasOtherBlockSource reports whether the settings name anywhere to get what the node has pruned.
-func (d *Daemon) hasOtherBlockSource() bool {
-	return d.config.Pruning.Fetch != config.FetchOff || len(d.current.Load().Fallbacks) > 0
 }
 
 // indexedHeight is 0 if there is no index.
@@ -103,7 +113,7 @@ func (d *Daemon) indexedHeight() chain.Height {
 // checkGap fails if the node has pruned blocks that the index needs, and they can come from nowhere else.
 func (d *Daemon) checkGap(features node.Features) error {
 	next := d.indexedHeight() + 1
-	if features.PruneHeight <= next || d.hasOtherBlockSource() {
+	if features.PruneHeight <= next || d.fetcher.HasPrunedSource() {
 		return nil
 	}
 	const text = "the node at %s has pruned blocks %d to %d, which are not indexed yet; %s"
@@ -148,11 +158,12 @@ func (d *Daemon) pruningMethods() (methods []string) {
 	}
 	switch p.Fetch {
 	case config.FetchThroughNode:
-		methods = append(methods, "getblockfrompeer", "getpeerinfo")
+		methods = append(methods, "getblockfrompeer", "getpeerinfo", "pruneblockchain")
 	case config.FetchFromPeers:
 		methods = append(methods, "getnetworkinfo", "getnodeaddresses")
 	}
-	return methods
+	slices.Sort(methods)
+	return slices.Compact(methods)
 }
 
 const deleteLock = "bitcoin-cli setprunelock " + node.PruneLockName + " '{}'"
@@ -183,6 +194,40 @@ func describePruning(features node.Features) string {
 		return "the node is set to prune, and has every block so far"
 	}
 	return fmt.Sprintf("the node has pruned the blocks below %d", features.PruneHeight)
+}
+
+// pruningStage is how far a node has gone in deleting blocks.
+type pruningStage int
+
+const (
+	keepsAll pruningStage = iota
+	mayPrune
+	hasPruned
+)
+
+func stageOf(features node.Features) pruningStage {
+	switch {
+	case features.PruneHeight > 0:
+		return hasPruned
+	case features.PruneMode:
+		return mayPrune
+	}
+	return keepsAll
+}
+
+// logPruning tells of a node that has begun to prune. It gives the stage to pass the next time.
+func (d *Daemon) logPruning(logged pruningStage) pruningStage {
+	features := d.node.LastFeatures()
+	stage := stageOf(features)
+	switch {
+	case stage <= logged:
+	case stage == hasPruned && !d.fetcher.HasPrunedSource():
+		const consequence = ", so a wallet can load an old transaction only if electrod has saved it; "
+		d.log.Warn(describePruning(features) + consequence + node.PruningCure)
+	default:
+		d.log.Info(describePruning(features))
+	}
+	return stage
 }
 
 // pruningStatus is nil beside a node that deletes no blocks.

@@ -146,7 +146,7 @@ func TestWithoutPruningManageNothingIsDeletedOrLocked(t *testing.T) {
 	lock, err := st.node.PruneLock(t.Context())
 	check(t, err)
 	st.stop()
-	if lock != (node.PruneLock{Offered: true}) || pruneHeightOf(t, &bitcoind.RPC) != 0 {
+	if lock.Set || pruneHeightOf(t, &bitcoind.RPC) != 0 {
 		t.Fatalf("the lock is %+v, and the lowest block %d", lock, pruneHeightOf(t, &bitcoind.RPC))
 	}
 
@@ -158,6 +158,9 @@ func TestWithoutPruningManageNothingIsDeletedOrLocked(t *testing.T) {
 		return nil
 	})
 	st.stop()
+	if !lock.Offered { // only Knots has locks
+		return
+	}
 	st = start(t, setup{dir: st.dir, node: &bitcoind.RPC, undoBlocks: 5})
 	rigtest.Eventually(t, st.logged.Says("setprunelock electrod '{}'"))
 	check(t, bitcoind.Call(t.Context(), nil, "setprunelock", "electrod", struct{}{}))

@@ -24,10 +24,11 @@ const (
 
 // rechecks is what a server knows about when to check the node again, and for what.
 type rechecks struct {
-	wake     chan struct{}
-	calls    atomic.Bool                     // the node's whitelist may have changed
-	zmqDown  atomic.Bool                     // its address cannot be reached
-	badBlock atomic.Pointer[chain.BlockHash] // that the node could not give a wallet
+	wake        chan struct{}
+	calls       atomic.Bool                     // the node's whitelist may have changed
+	knownPruned atomic.Bool                     // a request has met a pruned block before
+	zmqDown     atomic.Bool                     // its address cannot be reached
+	badBlock    atomic.Pointer[chain.BlockHash] // that the node could not give a wallet
 }
 
 // suspectNode has the node checked soon. It never blocks.
@@ -45,7 +46,8 @@ func (d *Daemon) noteNodeFault(fault *node.Error) {
 	if ofOneBlock && d.rechecks.badBlock.CompareAndSwap(nil, &fault.Block) {
 		d.troubles.Report(aboutBlocks.fail(fault))
 	}
-	if !ofOneBlock && fault.Fault != node.Pruned { // which is how the node is meant to be
+	isNews := fault.Fault != node.Pruned || d.rechecks.knownPruned.CompareAndSwap(false, true)
+	if !ofOneBlock && isNews {
 		d.suspectNode()
 	}
 }
@@ -55,8 +57,10 @@ func (d *Daemon) watchNode(ctx context.Context) {
 	d.node.OnReturn(d.suspectNode)
 	d.rechecks.calls.Store(true)
 	settled := false
+	pruning := keepsAll
 	for {
 		d.recheckNode(ctx, settled)
+		pruning = d.logPruning(pruning)
 		if err := wait.Sleep(ctx, recheckAtMostEvery); err != nil {
 			return
 		}
@@ -126,21 +130,14 @@ func (d *Daemon) recheckBadBlock(ctx context.Context) {
 	if hash == nil {
 		return
 	}
-	if !d.hasLeftChain(*hash) {
-		err := d.node.CheckedBlock(ctx, *hash, new(chain.Block))
+	if _, err := d.heightOf(*hash); !errors.Is(err, store.ErrNotFound) { // or else it has left the chain
+		err := d.fetcher.NodesBlock(ctx, *hash, new(chain.Block))
 		if err != nil {
 			return
 		}
 	}
 	d.troubles.Report(aboutBlocks.fine("mended"))
 	d.rechecks.badBlock.Store(nil)
-}
-
-func (d *Daemon) hasLeftChain(hash chain.BlockHash) bool {
-	snap := d.store.Snapshot()
-	defer snap.Release()
-	_, err := snap.BlockHeight(hash)
-	return errors.Is(err, store.ErrNotFound)
 }
 
 // watchCertificate does nothing unless a port needs one.

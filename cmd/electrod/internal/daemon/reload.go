@@ -76,26 +76,25 @@ func (r *reloader) tryReload(ctx context.Context) (result admin.Reloaded, err er
 		return result, err
 	}
 	for _, key := range r.config.Changes(next) {
-		if !r.canReload(key) {
+		if !r.config.CanReload(key) {
 			result.NeedRestart = append(result.NeedRestart, key)
 		}
 	}
 	for _, key := range r.current.Load().Changes(next) {
-		if r.canReload(key) {
+		if r.config.CanReload(key) {
 			result.Changed = append(result.Changed, key)
 		}
 	}
 	if next.Network != r.config.Network { // the node's default port and cookie go by it
 		return result, errors.New("a restart is needed to change network")
 	}
-	next.DataDir = r.config.DataDir
-	next.Node.Timeout = r.config.Node.Timeout
+	next = r.current.Load().Reloaded(next)
 
 	useCertificate, err := r.prepareCertificate(next, slices.ContainsFunc(result.Changed, isTLSKey))
 	if err != nil {
 		return result, err
 	}
-	if slices.ContainsFunc(result.Changed, isNodeKey) {
+	if slices.ContainsFunc(result.Changed, config.IsNodeAccess) {
 		if err := r.failover.Replace(ctx, nodeOptions(next), vetNode); err != nil {
 			return result, err
 		}
@@ -139,17 +138,3 @@ func vetNode(ctx context.Context, n *node.Client) error {
 }
 
 func isTLSKey(key string) bool { return strings.HasPrefix(key, "tls.") }
-
-func isNodeKey(key string) bool {
-	ofAccess := strings.HasPrefix(key, "node.") && key != "node.timeout" && key != "node.blocks_dir"
-	return ofAccess || key == "fallback"
-}
-
-func (r *reloader) canReload(key string) bool {
-	if isNodeKey(key) { // holds on pruning, and the proxy for peers, belong to the nodes of the start
-		return !r.config.Pruning.Manage && r.config.Pruning.Fetch != config.FetchFromPeers
-	}
-	table, _, _ := strings.Cut(key, ".")
-	return slices.Contains([]string{"banner", "limits", "http", "tls"}, table) ||
-		slices.Contains([]string{"log.level", "listen.public", "listen.drain"}, key)
-}

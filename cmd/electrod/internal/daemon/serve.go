@@ -41,6 +41,11 @@ func (d *Daemon) drain(ctx context.Context) {
 }
 
 func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup, reloads Reloads) error {
+	if d.config.Index.SilentPayments {
+		if err := forbidCoreDumps(); err != nil {
+			return err
+		}
+	}
 	// A second electrod is told of the directory, not of the ports that it would also find busy.
 	if err := d.lockIfPresent(); err != nil {
 		return err
@@ -59,6 +64,8 @@ func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup, reloads Reloa
 	}
 	tasks.Go(func() { d.watchdog.run(ctx, d.vitals, d.troubles) })
 	tasks.Go(func() { d.notifySystemd(ctx) })
+	tasks.Go(func() { d.health.WatchNode(ctx) })
+	tasks.Go(func() { d.health.WatchStaleness(ctx, d.server.DropAll) })
 	reloader := &reloader{Daemon: d, Reloads: reloads, services: services}
 	tasks.Go(func() { reloader.run(ctx) })
 
@@ -67,7 +74,7 @@ func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup, reloads Reloa
 	if err := d.openToServe(ctx, tasks, takeCommands); err != nil {
 		return err
 	}
-	if err := d.openTxCache(ctx, tasks); err != nil {
+	if err := d.openSaved(ctx, tasks); err != nil {
 		return err
 	}
 	tasks.Go(func() { d.watchNode(ctx) })
@@ -114,7 +121,7 @@ func (d *Daemon) openToServe(ctx context.Context, tasks *sync.WaitGroup, onOpen 
 }
 
 func (d *Daemon) serveHeaders(ctx context.Context, tasks *sync.WaitGroup, onOpen func()) error {
-	if err := d.openIndex(ctx); err != nil {
+	if err := d.openIndex(ctx, optionalIndexes(d.config)); err != nil {
 		return err
 	}
 	d.metrics.MustRegister(filterMetrics{d.store})
@@ -131,6 +138,7 @@ func (d *Daemon) serveHeaders(ctx context.Context, tasks *sync.WaitGroup, onOpen
 
 func (d *Daemon) serveAdmin(ctx context.Context, r *reloader, bans *admin.Bans) {
 	commands := admin.Server{Clients: d.server.Clients, Limiter: d.limiter, Bans: bans, Reload: r.reload, Log: d.log}
+	commands.Status = d.status
 	if r.services.peers != nil {
 		commands.Peers = r.services.peers.List
 	}

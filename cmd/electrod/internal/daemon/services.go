@@ -8,6 +8,7 @@ import (
 
 	"electrod/cmd/electrod/internal/config"
 	"electrod/electrum"
+	"electrod/internal/caller"
 	"electrod/internal/chain"
 	"electrod/internal/hosts"
 	"electrod/query"
@@ -30,16 +31,21 @@ func (d *Daemon) newServices() *services {
 	queries := query.New(query.Config{
 		Feed:     &d.feed,
 		Node:     d.node,
-		Txs:      d.txs,
+		Fetcher:  d.fetcher,
 		Progress: &d.progress,
 		Cache:    d.plan.answerCache - statusCache,
+		Relay:    query.RelayPolicy(c.Broadcast),
 		Log:      d.log,
 
-		OnNodeFault: d.noteNodeFault,
-		OnDamage:    d.reportDamage,
+		Staleness:     d.health.Staleness,
+		TweaksProblem: d.tweaksProblem.Load,
+		OnSubscribe:   d.noteSubscription,
+		OnNodeFault:   d.noteNodeFault,
+		OnDamage:      d.reportDamage,
 	})
 	protocol := electrum.Config{
 		Network: c.Network, Version: d.version, Query: queries, Scanners: scanners(c), Cache: statusCache,
+		Announces: c.Discovery.Announce,
 	}
 	s := &services{query: queries}
 	if c.Discovery.Enabled {
@@ -92,7 +98,7 @@ type ownChain struct {
 func (o ownChain) Height() (chain.Height, error) { return o.daemon.indexedHeight(), o.daemon.ready() }
 
 func (o ownChain) Header(height chain.Height) (chain.Header, error) {
-	v := o.query.AcquireUnmetered()
+	v := o.query.AcquireUnmetered(caller.Caller{})
 	defer v.Release()
 	if err := v.NeedIndex(); err != nil {
 		return chain.Header{}, err
@@ -103,8 +109,7 @@ func (o ownChain) Header(height chain.Height) (chain.Header, error) {
 // attachFollower gives the services what exists only once the first sync is over.
 func (d *Daemon) attachFollower(ctx context.Context, tasks *sync.WaitGroup, s *services, follower *live.Follower) {
 	s.query.Attach(follower, d.mempoolDB)
-	tasks.Go(func() { s.query.RunKeeper(ctx) })
-	tasks.Go(func() { _, _ = s.query.LoadRelayFees(ctx) }) // to have an answer should the node go away
+	tasks.Go(func() { _, _ = s.query.LoadRelayFees(ctx, caller.Indexer) }) // to have an answer should the node go away
 	if s.peers != nil {
 		tasks.Go(func() { s.peers.Run(ctx) })
 	}
@@ -116,6 +121,8 @@ func (d *Daemon) webConfig(c *config.Config, s *services) web.Config {
 		Password: c.HTTP.Password,
 		OpenAPI:  c.HTTP.OpenAPI,
 		Origins:  c.HTTP.AllowedOrigins,
+		Trusted:  c.Limits.Trusted,
+		Proxies:  c.Limits.Proxies,
 	}
 	for _, l := range d.config.Listen.HTTP {
 		ownHost, _, _ := net.SplitHostPort(l.Address)

@@ -77,10 +77,7 @@ type setup struct {
 func newDaemon(s setup, log io.Writer) (*Daemon, error) {
 	flags := pflag.NewFlagSet("test", pflag.ContinueOnError)
 	config.AddFlags(flags)
-	args := []string{
-		"--data-dir", s.dir, "--index.undo-blocks", fmt.Sprint(s.undoBlocks),
-		"--network", s.node.Network.Name, "--node.url", s.node.URL(), "--node.cookie-file", s.node.CookieFile,
-	}
+	args := append(s.node.Flags(), "--data-dir", s.dir, "--index.undo-blocks", fmt.Sprint(s.undoBlocks))
 	if err := flags.Parse(append(args, testFlags...)); err != nil {
 		return nil, err
 	}
@@ -205,12 +202,12 @@ func (st *stack) expect(m *model.Model) {
 func (st *stack) reach(m *model.Model) {
 	st.t.Helper()
 	st.follower.Deliver(node.Event{Kind: node.Gap})
-	c := st.dial()
-	defer c.Close()
 	rigtest.Eventually(st.t, func() error {
 		if st.t.Failed() {
 			st.t.FailNow()
 		}
+		c := st.dial() // anew, since a server that is not ready hangs up
+		defer c.Close()
 		return c.Compare(m)
 	})
 }
@@ -222,7 +219,7 @@ func (st *stack) verify() {
 	defer snap.Release()
 	_, err := snap.Check(st.t.Context(), func(string) {})
 	check(st.t, err)
-	source := live.BlockSource{Ctx: st.t.Context(), Node: st.node, Txs: st.txs}
+	source := live.BlockSource{Ctx: st.t.Context(), Fetcher: st.fetcher}
 	for h := max(1, snap.Tip().Height-20); h <= snap.Tip().Height; h++ {
 		check(st.t, snap.CheckBlock(h, source))
 	}

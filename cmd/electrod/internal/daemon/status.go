@@ -5,6 +5,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"electrod/fetch"
 	"electrod/internal/progress"
 	"electrod/internal/size"
 	"electrod/internal/status"
@@ -15,34 +16,30 @@ import (
 	"electrod/sync/view"
 )
 
-// ready says why wallets would not get current answers, or returns nil.
-func (d *Daemon) ready() error {
+// ready says why wallets should not be sent here, or returns nil.
+func (d *Daemon) ready() error { return d.health.Ready() }
+
+// fault says what keeps electrod from being ready, apart from the node and the index's progress.
+func (d *Daemon) fault() error {
 	if d.draining.Load() {
 		return errors.New("stopping")
 	}
 	if err := d.diskError.Load(); err != nil {
 		return *err
 	}
-	if err := d.monitor.Problem(); err != nil {
-		return err
-	}
 	failures := d.troubles.Texts(status.Failure)
 	if len(failures) > 0 {
 		return errors.New(failures[0])
 	}
-	follower := d.follower.Load()
-	if follower != nil {
-		lag := follower.Health().Lag
-		if lag != nil {
-			return lag
-		}
-	}
-	v := d.feed.Acquire()
-	defer v.Release()
-	if v == nil || !v.Ready {
-		return errors.New(d.progress.Report().String())
-	}
 	return nil
+}
+
+func (d *Daemon) followerHealth() live.Health {
+	follower := d.follower.Load()
+	if follower == nil {
+		return live.Health{}
+	}
+	return follower.Health()
 }
 
 // faults lists the reasons for not being ready that waiting does not cure.
@@ -60,20 +57,19 @@ func (d *Daemon) faults() []string {
 
 func (d *Daemon) warnings() []string {
 	warnings := append(d.troubles.Texts(status.Warning), d.spareWarnings()...)
-	follower := d.follower.Load()
-	if follower != nil && follower.Health().ZMQ == live.ZMQSilent {
+	if d.followerHealth().ZMQ == live.ZMQSilent {
 		warnings = append(warnings, live.SilentZMQWarning)
 	}
 	return warnings
 }
 
-var transportNames = map[node.Transport]string{
-	node.NoTransport: "REST if the node offers it; none has been fetched yet",
-	node.REST:        "REST",
-	node.RPC:         "RPC",
-	node.Files:       "the file system",
-	node.Spare:       "another of the nodes",
-	node.Peers:       "the Bitcoin network",
+var sourceNames = map[fetch.Source]string{
+	fetch.NoSource: "REST if the node offers it; none has been fetched yet",
+	fetch.REST:     "REST",
+	fetch.RPC:      "RPC",
+	fetch.Files:    "the file system",
+	fetch.Spare:    "another of the nodes",
+	fetch.Peers:    "the Bitcoin network",
 }
 
 func (d *Daemon) status() status.Status {
@@ -125,7 +121,7 @@ func (d *Daemon) nodeStatus() status.Node {
 		Height: at.Height, Headers: at.Headers, Syncing: at.Syncing,
 		URL:         d.node.URL(),
 		Reachable:   node.FaultOf(d.monitor.Problem()).Answers(),
-		BlockSource: transportNames[d.node.Transport()],
+		BlockSource: sourceNames[d.fetcher.LastSource()],
 		BlockFiles:  d.blockFilesStatus(),
 		Pruning:     d.pruningStatus(),
 		Choices:     d.nodesStatus(),

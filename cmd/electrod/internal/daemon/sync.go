@@ -5,10 +5,11 @@ import (
 	"runtime/debug"
 
 	"electrod/cmd/electrod/internal/config"
+	"electrod/fetch"
+	"electrod/fetch/peers"
 	"electrod/internal/chain"
 	"electrod/internal/progress"
 	"electrod/node"
-	"electrod/node/peers"
 	"electrod/sync/bulk"
 	"electrod/sync/live"
 	"electrod/sync/mempool"
@@ -24,6 +25,7 @@ func (d *Daemon) firstSync(ctx context.Context) (*live.Follower, error) {
 	bulkSync := &bulk.Sync{
 		Store:      d.store,
 		Node:       d.node,
+		Blocks:     d.fetcher,
 		Monitor:    d.monitor,
 		DataDir:    d.config.DataDir,
 		UndoBlocks: d.config.Index.UndoBlocks,
@@ -45,7 +47,7 @@ func (d *Daemon) firstSync(ctx context.Context) (*live.Follower, error) {
 		return nil, err
 	}
 	return live.New(live.Config{
-		Store: d.store, MempoolDB: d.mempoolDB, Node: d.node, Txs: d.txs, Monitor: d.monitor, Feed: &d.feed,
+		Store: d.store, MempoolDB: d.mempoolDB, Node: d.node, Fetcher: d.fetcher, Monitor: d.monitor, Feed: &d.feed,
 		UndoBlocks: d.config.Index.UndoBlocks, Progress: &d.progress, Log: d.log, AfterBlocks: d.addNewTweaks,
 	}), nil
 }
@@ -93,14 +95,14 @@ func (d *Daemon) announceFirstSync(ctx context.Context) error {
 		if d.node.LastFeatures().PruneMode {
 			sample = at.Best
 		}
-		return d.node.Block(ctx, sample, new(chain.Block))
+		return d.fetcher.Block(ctx, sample, new(chain.Block))
 	}
 	if err := d.monitor.Retry(ctx, look); err != nil {
 		return err
 	}
 	d.troubles.Report(judgeTip(at), d.checkDisk(at.Size, true))
-	source := transportNames[d.node.Transport()]
-	if d.node.Transport() == node.RPC {
+	source := sourceNames[d.fetcher.LastSource()]
+	if d.fetcher.LastSource() == fetch.RPC {
 		source += "; a bitcoind with rest=1 is several times faster"
 	}
 	if d.lacksNextBlock() {

@@ -12,6 +12,7 @@ import (
 	"electrod/node"
 	"electrod/store"
 	"electrod/sync/live"
+	"electrod/sync/tweaks"
 )
 
 // maxPreview bounds how far behind the node an index may be, since the blocks in between are held in memory.
@@ -42,7 +43,8 @@ func (d *Daemon) Verify(ctx context.Context, sample int, out io.Writer) error {
 		snap := d.store.Snapshot()
 		defer snap.Release()
 		v := verifier{snap: snap, node: d.node, log: d.log, out: out}
-		v.source = live.BlockSource{Ctx: ctx, Node: d.node, Txs: d.txs}
+		v.source = live.BlockSource{Ctx: ctx, Fetcher: d.fetcher}
+		v.tweaks = d.tweakBuilder()
 		v.patiently = func(job func() error) error { return d.patiently(ctx, job) }
 		if err := v.checkCoins(ctx, stats); err != nil {
 			return err
@@ -70,6 +72,7 @@ type verifier struct {
 	snap   *store.Snapshot
 	node   *node.Client
 	source store.BlockSource
+	tweaks *tweaks.Builder
 	log    *slog.Logger
 	out    io.Writer
 	// patiently repeats a job while the node is away, so that a full work queue does not undo hours of checking.
@@ -126,7 +129,7 @@ func (v *verifier) checkBlocks(ctx context.Context, sample int) error {
 	shuffled := rand.Perm(max(0, int(v.snap.Tip().Height-first)+1))
 	checked := 0
 	for _, i := range shuffled[:min(sample, len(shuffled))] {
-		err := v.patiently(func() error { return v.snap.CheckBlock(first+chain.Height(i), v.source) })
+		err := v.patiently(func() error { return v.checkBlock(ctx, first+chain.Height(i)) })
 		if node.FaultOf(err) == node.Pruned { // meanwhile
 			continue
 		}
@@ -140,6 +143,13 @@ func (v *verifier) checkBlocks(ctx context.Context, sample int) error {
 		v.say("skipped: the node has pruned the blocks below %d, so none of those was worked out again", first)
 	}
 	return nil
+}
+
+func (v *verifier) checkBlock(ctx context.Context, height chain.Height) error {
+	if err := v.snap.CheckBlock(height, v.source); err != nil {
+		return err
+	}
+	return v.tweaks.Verify(ctx, v.snap, height)
 }
 
 // changeTo is what the index's totals would gain in moving from its tip to the block that the node counted at.

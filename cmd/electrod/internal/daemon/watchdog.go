@@ -48,10 +48,7 @@ func (d *Daemon) vitals() vitals {
 		overLimit: residentMemory() > d.config.Memory+16*size.MiB,
 		excused:   d.monitor.Problem() != nil || d.diskError.Load() != nil || d.foldingToExit.Load(),
 	}
-	follower := d.follower.Load()
-	if follower != nil {
-		v.steps = follower.Health().Steps
-	}
+	v.steps = d.followerHealth().Steps
 	proc, err := procfs.NewDefaultFS()
 	if err == nil {
 		stat, _ := proc.Stat() // zeros raise no warning

@@ -92,12 +92,22 @@ func (s *spy) strike(fault rig.Fault) {
 		if isBlock && !strings.Contains(text, chain.Regtest.GenesisHash().String()) {
 			s.blocks.Add(1)
 		}
+		if strings.HasPrefix(text, "/rest/blockpart/") { // so that every node is alike
+			node = withoutBlockPart(node)
+		}
 		if fault == nil {
 			node.ServeHTTP(w, r)
 		} else {
 			fault(w, r, text, node)
 		}
 	})
+}
+
+func withoutBlockPart(node http.Handler) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("/", node)
+	mux.HandleFunc("/rest/blockpart/", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNotFound) })
+	return mux
 }
 
 func (s *spy) wantBlocks(t *testing.T, want int32) {
@@ -190,7 +200,7 @@ func TestALoneTransactionComesFromTheTxindexOverREST(t *testing.T) {
 	}
 }
 
-// blockPart plays Core 31's route from a node that lacks it.
+// blockPart plays Core 31's route, which the spy hides.
 func blockPart(w http.ResponseWriter, r *http.Request, text string, node http.Handler) {
 	var hash string
 	var offset, length int

@@ -145,3 +145,9 @@ func (c *Client) rpcError(method string, e *btcjson.RPCError) error {
 	}
 	return c.fail(Refused, "refused %s: %w", method, e).in(method)
 }
+
+// IsAway reports whether an error shows a node that is down, starting or busy, which is to be waited out.
+func IsAway(err error) bool {
+	fault := FaultOf(err)
+	return !fault.Answers() && !fault.Lasting()
+}

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"math/rand/v2"
@@ -70,4 +71,17 @@ func (m *Monitor) Retry(ctx context.Context, try func() error) error {
 			return err
 		}
 	}
+}
+
+// RetryWhileAway is Retry, but gives up at a fault that waiting does not cure.
+func (m *Monitor) RetryWhileAway(ctx context.Context, try func() error) error {
+	var outcome error
+	err := m.Retry(ctx, func() error {
+		outcome = try()
+		if IsAway(outcome) {
+			return outcome
+		}
+		return nil
+	})
+	return cmp.Or(err, outcome)
 }

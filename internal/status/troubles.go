@@ -22,7 +22,7 @@ const (
 
 // Finding is the outcome of one check. Unless it is Fine, its text gives the cause and the cure.
 type Finding struct {
-	Subject  string
+	Subject  Subject
 	Severity Severity
 	Text     string
 	// Paste is lines that cure it and are safe to use as they stand, and PasteWhere introduces them.
@@ -47,8 +47,8 @@ type Troubles struct {
 	log *slog.Logger
 
 	mu       sync.Mutex
-	current  []Finding            // in the order in which their subjects first came up
-	warnedAt map[string]time.Time // by subject
+	current  []Finding // in the order in which their subjects first came up
+	warnedAt map[Subject]time.Time
 }
 
 // warnEvery keeps a warning that comes and goes, as swapping does, from filling the log.
@@ -56,7 +56,7 @@ const warnEvery = time.Hour
 
 // NewTroubles starts with none.
 func NewTroubles(log *slog.Logger) *Troubles {
-	return &Troubles{log: log, warnedAt: map[string]time.Time{}}
+	return &Troubles{log: log, warnedAt: map[Subject]time.Time{}}
 }
 
 // Report replaces what is known of each finding's subject. Only a change of severity is logged.

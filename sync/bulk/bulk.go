@@ -134,3 +134,10 @@ func (s *Sync) Run(ctx context.Context) error {
 		debug.FreeOSMemory() // each stage has the whole budget
 	}
 }
+
+// IsUnfinished reports whether an index is still in its first sync.
+func IsUnfinished(index *store.Store) bool {
+	snap := index.Snapshot()
+	defer snap.Release()
+	return snap.ResumeState() != nil
+}

@@ -6,15 +6,19 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"electrod/fetch"
 	"electrod/internal/caller"
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
 	"electrod/internal/size"
+	"electrod/internal/status"
+	"electrod/internal/wait"
 	"electrod/node"
 	"electrod/store"
 )
@@ -70,6 +74,27 @@ func (k *Keeper) SaveScripts() error {
 		k.add(scripts...)
 	}
 	return err
+}
+
+const aboutSaving status.Subject = "wallets' transactions"
+
+// Run catches up again and again, until ctx ends.
+func (k *Keeper) Run(ctx context.Context, troubles *status.Troubles, log *slog.Logger) {
+	const lookEvery, retryEvery = 250 * time.Millisecond, 5 * time.Second
+	for pause := lookEvery; wait.Sleep(ctx, pause) == nil; {
+		pause = lookEvery
+		err := k.CatchUp(ctx)
+		switch {
+		case err == nil:
+			troubles.Report(aboutSaving.Fine("they are saved"))
+		case ctx.Err() == nil && !node.IsAway(err):
+			troubles.Report(aboutSaving.Warn("wallets' transactions cannot be saved from pruning: %v", err))
+			pause = retryEvery
+		}
+	}
+	if err := k.SaveScripts(); err != nil {
+		log.Warn("the scripts that wallets last subscribed to were not saved", "reason", err)
+	}
 }
 
 // CatchUp saves what the node still has of the scripts' transactions, through the index's tip.

@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -200,11 +201,10 @@ func TestVerifyReadsACheckpointWhileASnapshotHoldsAnother(t *testing.T) {
 			return nil
 		})
 	}
-	var slowSnapshot net.Conn
-	s.await(func() (err error) {
-		slowSnapshot, err = net.Dial("unix", filepath.Join(s.DataDir, "checkpoint.sock"))
-		return err
-	})
+	slowSnapshot, err := net.Dial("unix", filepath.Join(s.DataDir, "admin.sock"))
+	check(t, err)
+	_, err = io.WriteString(slowSnapshot, `{"jsonrpc":"2.0","id":1,"method":"checkpoint"}`)
+	check(t, err)
 	awaitCheckpoints(1)
 	s.says(true, "verify", "reading a checkpoint", "ok: the index agrees with itself", "match the index")
 	awaitCheckpoints(1)

@@ -29,6 +29,8 @@ const (
 	ListPeers   Command = "peers"   // []status.Peer
 	Reload      Command = "reload"  // Reloaded
 	Status      Command = "status"  // status.Status
+	// Checkpoint gives a path inside the data directory. What is there is deleted when the connection closes.
+	Checkpoint Command = "checkpoint"
 )
 
 // Request names a command's targets.
@@ -56,9 +58,11 @@ type Server struct {
 	Peers   func() []status.Peer // nil unless discovery is on
 	Reload  func(context.Context) (Reloaded, error)
 	Status  func() status.Status
-	Limiter *limits.Limiter
-	Bans    *Bans
-	Log     *slog.Logger
+	// Checkpoint makes one in the data directory, and gives its path.
+	Checkpoint func() (string, error)
+	Limiter    *limits.Limiter
+	Bans       *Bans
+	Log        *slog.Logger
 }
 
 func (s *Server) answer(ctx context.Context, _ *jsonrpc2.Conn, call *jsonrpc2.Request) (any, error) {

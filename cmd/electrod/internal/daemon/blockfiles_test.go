@@ -157,7 +157,7 @@ func TestAnIndexFromBlockFilesHasTheRowsOfOneOverREST(t *testing.T) {
 	overREST.adjust = fromFiles.adjust
 	st := start(t, overREST)
 	rigtest.Eventually(t, func() error {
-		_, err := os.Stat(filepath.Join(overREST.dir, positionsFile))
+		_, err := os.Stat(filepath.Join(overREST.dir, "block-positions"))
 		return err
 	})
 	n.Kill()
@@ -221,7 +221,7 @@ func TestBlockFilesAreReadWhileTheNodeWritesReorganisesReindexesAndCrashes(t *te
 	blocks = rival(rival(blocks, 138, 4), 139, 5)
 	n.download(6, blocks[138:])
 	bothReach()
-	fromFiles.blockFiles.Load().Scan(t.Context())
+	fromFiles.nodes.BlockFiles().Scan(t.Context())
 	n.fetches.Store(0)
 	expectTransactions(t, fromFiles.dial(), blocks)
 	n.expectNoFetches("after a crash and a scan")
@@ -265,7 +265,7 @@ func TestDamagedAndMissingBlockFilesAreMadeUpForByTheNode(t *testing.T) {
 		t.Errorf("the damage was reported %d times:\n%s", said, st.logged)
 	}
 	most := len(blocks) / 2
-	if st.node.LastFeatures().BlockPart { // so the node is asked for each transaction, and not for each block
+	if st.nodes.Client.LastFeatures().BlockPart { // so the node is asked for each transaction, and not for each block
 		most = 1500 / 4
 	}
 	if fetches := n.fetches.Load(); fetches == 0 || fetches > int64(most) {

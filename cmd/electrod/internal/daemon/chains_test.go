@@ -52,7 +52,7 @@ func TestGeneratedChainsMatchTheModel(t *testing.T) {
 			st := start(t, setup{node: &bitcoind.RPC, budget: road.budget, undoBlocks: road.undoBlocks})
 			st.expect(rigtest.Model(t, blocks))
 			expectTransactions(t, st.dial(), blocks)
-			rest := st.fetcher.LastSource() == fetch.REST
+			rest := st.nodes.Fetcher.LastSource() == fetch.REST
 			if rest != road.rest {
 				t.Errorf("uses REST: %v, want %v", rest, road.rest)
 			}

@@ -2,14 +2,11 @@ package daemon
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"electrod/internal/chain"
 	"electrod/internal/size"
-	"electrod/internal/status"
 	"electrod/internal/testkit/rig"
 	"electrod/internal/testkit/rigtest"
 	"electrod/sync/bulk"
@@ -36,23 +33,6 @@ func TestAnEmptyMainnetNodeIsTakenAtItsFullSize(t *testing.T) {
 	}
 }
 
-func TestWhatTheFirstSyncHasWrittenIsNotNeededAgain(t *testing.T) {
-	dir := t.TempDir()
-	d := quietDaemon(t, setup{dir: dir, node: &rig.RPC{Network: chain.Regtest, Addr: rig.FreeAddr()}})
-	nodeSize := size.GiB
-	for bulk.PeakDisk(nodeSize) < 2*d.freeSpace()+size.GiB {
-		nodeSize *= 2
-	}
-	before := d.checkDisk(nodeSize, true)
-	sparse := filepath.Join(dir, "written")
-	check(t, os.WriteFile(sparse, nil, 0o600))
-	check(t, os.Truncate(sparse, int64(bulk.PeakDisk(nodeSize))))
-	after := d.checkDisk(nodeSize, true)
-	if before.Severity != status.Warning || after.Severity != d.checkDisk(0, false).Severity {
-		t.Errorf("before: %v; after: %v", before, after)
-	}
-}
-
 func TestALackOfPeersIsToldOnceTheNodeHasHadTimeToFindSome(t *testing.T) {
 	t.Parallel()
 	bitcoind := rigtest.Bitcoind(t, rig.NodeOptions{Network: chain.Signet}, nil)
@@ -60,7 +40,7 @@ func TestALackOfPeersIsToldOnceTheNodeHasHadTimeToFindSome(t *testing.T) {
 	check(t, err)
 	defer d.close()
 	for _, settled := range []bool{false, true} {
-		d.recheckNode(t.Context(), settled)
+		d.nodeWatcher.Recheck(t.Context(), d.store, settled)
 		expectWarned(t, d, "the node has no peers", settled)
 	}
 }

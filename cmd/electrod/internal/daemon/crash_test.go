@@ -85,10 +85,10 @@ func runVictim(spec string) {
 	d.feed.Listen(announce) // the first sync publishes a view as it starts, and at each commit
 	follower, err := d.firstSync(ctx)
 	must(err)
-	follower.Node = oneByOne{d.node}
+	follower.Node = oneByOne{d.nodes.Client}
 	for more := true; more; {
 		tip := d.store.Tip()
-		hashes, err := d.node.BlockHashes(ctx, tip.Height, 1)
+		hashes, err := d.nodes.Client.BlockHashes(ctx, tip.Height, 1)
 		must(err)
 		if hashes[0] == tip.Hash {
 			fmt.Println("apply")

@@ -3,8 +3,6 @@ package daemon
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"sync"
@@ -13,15 +11,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"electrod/cmd/electrod/internal/config"
+	"electrod/cmd/electrod/internal/datadir"
 	"electrod/cmd/electrod/internal/health"
-	"electrod/fetch"
-	"electrod/fetch/blockfiles"
-	"electrod/fetch/peers"
-	"electrod/fetch/through"
-	"electrod/internal/disk"
+	"electrod/cmd/electrod/internal/nodes"
 	"electrod/internal/progress"
 	"electrod/internal/status"
-	"electrod/node"
 	"electrod/query"
 	"electrod/server"
 	"electrod/server/certs"
@@ -36,79 +30,73 @@ import (
 
 // Daemon is one run of one subcommand.
 type Daemon struct {
-	config  *config.Config                // as at the start
-	current atomic.Pointer[config.Config] // as last reloaded
-	version string
-	plan    plan
+	settings atomic.Pointer[config.Config] // in force; a reload replaces them
+	version  string
+	plan     plan
 
 	log      *slog.Logger
 	logLevel slog.LevelVar
 	display  *progress.Display
 	progress progress.Tracker
 	metrics  *prometheus.Registry
-	troubles *status.Troubles
-	health   *health.Checker
 
-	node      *node.Client
-	fetcher   *fetch.Fetcher
-	monitor   *node.Monitor
-	failover  *node.Failover
-	peers     *peers.Pool               // nil unless pruned blocks are fetched from them
-	through   *through.Downloader       // nil unless they are fetched through the node
-	inspected atomic.Pointer[store.Tip] // the index's, before it is opened
-	rechecks  rechecks
+	dir         *datadir.Dir
+	nodes       *nodes.Set
+	certificate *certs.Keeper
 
-	blockFiles atomic.Pointer[blockfiles.Files] // nil until the index is open, or if they are not to be read
+	troubles    *status.Troubles
+	checks      *health.Checks
+	verdict     *health.Verdict
+	nodeWatcher *health.NodeWatcher
+	watchdog    health.Watchdog
 
-	keeper        atomic.Pointer[keeper.Keeper] // nil until the index is open, or if nothing is to be saved
-	tweaksProblem atomic.Pointer[query.TweaksProblem]
-	foldingToExit atomic.Bool // `index` has no other progress to show meanwhile
-	draining      atomic.Bool
-	watchdog      watchdog
-	certificate   *certs.Keeper
-	limiter       *limits.Limiter
-	server        *server.Server
-	web           *web.Server
-	internet      discovery.Internet
-	follower      atomic.Pointer[live.Follower]
-
-	lock      *disk.LockedDir // the data directory
+	// These are set once the index is open, or once the first sync is over.
 	store     *store.Store
 	mempoolDB *store.MempoolDB
 	walletDB  *store.WalletDB
 	feed      view.Feed
-	diskError atomic.Pointer[error] // while waiting for room
+	follower  atomic.Pointer[live.Follower]
+	keeper    atomic.Pointer[keeper.Keeper] // nil if nothing is to be saved
+
+	// These are set only by Serve.
+	limiter  *limits.Limiter
+	server   *server.Server
+	web      *web.Server
+	internet discovery.Internet
+
+	tweaksProblem atomic.Pointer[query.TweaksProblem]
+	foldingToExit atomic.Bool // `index` has no other progress to show meanwhile
+	draining      atomic.Bool
 }
+
+func (d *Daemon) config() *config.Config { return d.settings.Load() }
 
 // New touches nothing yet. Logs and progress go to stderr.
 func New(c *config.Config, version string, stderr io.Writer) *Daemon {
 	d := &Daemon{
-		config:  c,
 		version: version,
 		plan:    newPlan(c),
 		display: progress.NewDisplay(stderr),
 		metrics: prometheus.NewRegistry(),
 	}
-	d.current.Store(c)
+	d.settings.Store(c)
 	d.logLevel.Set(c.Log.Level)
 	d.log = newLogger(c.Log.Format, &d.logLevel, d.display)
 	d.internet = discovery.RealInternet{TorProxy: c.Discovery.TorProxy}
 	d.troubles = status.NewTroubles(d.log)
-	d.rechecks.wake = make(chan struct{}, 1)
 	for _, warning := range c.Warnings {
 		d.log.Warn(warning)
 	}
-	nodes := nodeOptions(c)
-	d.node = node.New(nodes[0], nodes[1:]...)
-	d.failover = node.NewFailover(d.node, d.anchor, d.log)
-	d.setUpFetching()
-	d.monitor = node.NewMonitor(d.log)
-	d.health = health.New(health.Config{
-		Node: d.node, NodeProblem: d.monitor.Problem, Follower: d.followerHealth, Progress: &d.progress, Fault: d.fault,
-		OfflineAfter: c.Node.OfflineAfter, Log: d.log,
-	})
-	certFile, keyFile := certificateFiles(c)
+	d.dir = datadir.New(c.DataDir, c.Network, d.log)
+	d.nodes = nodes.New(c, nodes.Index{Anchor: d.anchor, HeightOf: d.heightOf}, d.plan.rawBlockCache, d.log)
+	certFile, keyFile := c.CertificateFiles()
 	d.certificate = certs.NewKeeper(certFile, keyFile, d.log)
+	d.checks = health.NewChecks(c, d.dir, d.nodes, d.certificate)
+	d.nodeWatcher = health.NewNodeWatcher(d.checks, d.troubles, d.log)
+	d.verdict = health.NewVerdict(health.VerdictConfig{
+		Node: d.nodes.Client, NodeProblem: d.nodes.Monitor.Problem, Follower: d.followerHealth,
+		Progress: &d.progress, Fault: d.fault, OfflineAfter: c.Node.OfflineAfter, Log: d.log,
+	})
 	return d
 }
 
@@ -125,27 +113,18 @@ func (d *Daemon) run(ctx context.Context, main func(context.Context, *sync.WaitG
 	ctx, cancel := context.WithCancel(ctx)
 	var tasks sync.WaitGroup
 	tasks.Go(func() { d.display.Run(ctx, &d.progress, d.log) })
-	tasks.Go(func() { d.failover.Run(ctx) })
+	tasks.Go(func() { d.nodes.Failover.Run(ctx) })
 	err := main(ctx, &tasks)
 	cancel()
 	tasks.Wait()
 	d.close()
-	return d.adviseOnDamage(err)
-}
-
-// adviseOnDamage adds the cure for a damaged index. Where there is no index, the damage is in a snapshot.
-func (d *Daemon) adviseOnDamage(err error) error {
-	if !errors.Is(err, store.ErrDamaged) || d.lacksIndex() {
-		return err
-	}
-	index := store.Dir(d.config.DataDir)
-	return fmt.Errorf("%w; check the disk, then delete %s, and restore a snapshot or let it sync again", err, index)
+	return d.dir.AdviseOnDamage(err)
 }
 
 // close frees whatever has been opened. Nothing may still be using it.
 func (d *Daemon) close() {
 	d.feed.Publish(nil, nil)
-	d.closeBlockFiles()
+	d.nodes.Close()
 	if d.mempoolDB != nil {
 		d.mempoolDB.Close()
 	}
@@ -155,8 +134,5 @@ func (d *Daemon) close() {
 	if d.store != nil {
 		d.store.Close()
 	}
-	if d.lock != nil {
-		_ = d.lock.Close()
-	}
-	d.closeNodes()
+	d.dir.Close()
 }

@@ -2,9 +2,11 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"electrod/internal/size"
+	"electrod/internal/status"
 	"electrod/internal/wait"
 	"electrod/store"
 )
@@ -17,12 +19,12 @@ const (
 )
 
 func (d *Daemon) foldIfDue(ctx context.Context, rate size.Bytes) error {
-	options := store.FoldOptions{Share: d.config.Index.FoldShare, Least: leastToFold, MergeShare: mergeShare, Rate: rate}
+	options := store.FoldOptions{Share: d.config().Index.FoldShare, Least: leastToFold, MergeShare: mergeShare, Rate: rate}
 	if !d.store.FoldDue(options) {
 		return d.store.Reclaim(ctx, rate)
 	}
 	start := time.Now()
-	d.log.Info("folding new blocks into the packed index")
+	d.log.Info("folding the recent blocks into the older tiers")
 	if err := d.store.Fold(ctx, options); err != nil {
 		return err
 	}
@@ -38,7 +40,7 @@ func (d *Daemon) keepFolding(ctx context.Context) {
 			return
 		}
 		pause = 5 * time.Second
-		err := d.foldIfDue(ctx, d.config.Index.FoldRate)
+		err := d.foldIfDue(ctx, d.config().Index.FoldRate)
 		if ctx.Err() != nil {
 			return
 		}
@@ -46,5 +48,27 @@ func (d *Daemon) keepFolding(ctx context.Context) {
 		if err != nil {
 			pause = time.Hour
 		}
+	}
+}
+
+const (
+	aboutIndex status.Subject = "index"
+	aboutFold  status.Subject = "fold"
+)
+
+// reportDamage keeps electrod unready until it is restarted, since damage does not heal.
+func (d *Daemon) reportDamage(err error) {
+	d.troubles.Report(aboutIndex.Fail(d.dir.AdviseOnDamage(err)))
+}
+
+// reportFold takes the outcome of a fold.
+func (d *Daemon) reportFold(err error) {
+	switch {
+	case err == nil:
+		d.troubles.Report(aboutFold.Fine("done"))
+	case errors.Is(err, store.ErrDamaged):
+		d.reportDamage(err)
+	default:
+		d.troubles.Report(aboutFold.Warn("the fold has stopped, and will be tried again in an hour: %v", err))
 	}
 }

@@ -1,12 +1,16 @@
 package daemon
 
 import (
+	"errors"
+	"fmt"
 	"io/fs"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"electrod/cmd/electrod/internal/config"
 	"electrod/internal/chain"
+	"electrod/internal/status"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/rigtest"
 	"electrod/store"
@@ -49,5 +53,23 @@ func TestAGrownIndexFoldsToTheSizeOfABulkBuiltOne(t *testing.T) {
 	t.Logf("bulk-built %.0f bytes; folded %.3f times that, and %.3f before", bulk, folded/bulk, unfolded/bulk)
 	if folded > 1.05*bulk || unfolded < 1.2*bulk {
 		t.Fail()
+	}
+}
+
+func TestAFailedFoldIsAWarningUnlessItMetDamage(t *testing.T) {
+	s, _ := indexAndSnapshot(t)
+	d := quietDaemon(t, s)
+	defer d.close()
+	shown := func(severity status.Severity) string { return strings.Join(d.troubles.Texts(severity), "") }
+
+	d.reportFold(errors.New("no room"))
+	if !strings.Contains(shown(status.Warning), "no room") || shown(status.Failure) != "" {
+		t.Errorf("warnings %q, failures %q", shown(status.Warning), shown(status.Failure))
+	}
+	d.reportFold(fmt.Errorf("%w: 7.sst", store.ErrDamaged))
+	d.reportFold(nil)
+	expectError(t, d.ready(), "7.sst; check the disk, then delete")
+	if shown(status.Warning) != "" {
+		t.Errorf("still warns %q", shown(status.Warning))
 	}
 }

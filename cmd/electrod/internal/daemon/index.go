@@ -10,7 +10,7 @@ import (
 func (d *Daemon) Index(ctx context.Context) error { return d.run(ctx, d.index) }
 
 func (d *Daemon) index(ctx context.Context, tasks *sync.WaitGroup) error {
-	tasks.Go(func() { d.watchdog.run(ctx, d.vitals, d.troubles) })
+	tasks.Go(func() { d.watchdog.Run(ctx, d.activity, d.troubles) })
 	err := d.reachTip(ctx, tasks)
 	if errors.Is(err, context.Canceled) {
 		return errors.New("stopped before the tip; run electrod index to resume")
@@ -31,23 +31,24 @@ func (d *Daemon) reachTip(ctx context.Context, tasks *sync.WaitGroup) error {
 	if err != nil {
 		return err
 	}
-	stopScan := d.scanBlockFiles(ctx)
+	stopScan := d.nodes.ScanBlockFiles(ctx)
 	defer stopScan()
-	if err := d.retryWhenFull(ctx, follower.CatchUp); err != nil {
+	if err := d.dir.RetryWhenFull(ctx, follower.CatchUp); err != nil {
 		return err
 	}
-	if d.config.Index.SilentPayments {
-		if err := d.patiently(ctx, func() error { return d.catchUpTweaks(ctx, d.reportTweaks) }); err != nil {
+	if d.config().Index.SilentPayments {
+		catchUp := func() error { return d.tweakBuilder().CatchUp(ctx, d.log, d.reportTweaks) }
+		if err := d.nodes.Monitor.RetryWhileAway(ctx, catchUp); err != nil {
 			return err
 		}
 	}
-	if err := d.patiently(ctx, func() error { return d.saveWalletTxs(ctx) }); err != nil {
+	if err := d.nodes.Monitor.RetryWhileAway(ctx, func() error { return d.saveWalletTxs(ctx) }); err != nil {
 		return err
 	}
 	d.foldingToExit.Store(true)
 	d.feed.Publish(nil, nil) // a view would keep the tables that the fold replaces
 	foldAtFullSpeed := func(ctx context.Context) error { return d.foldIfDue(ctx, 0) }
-	if err := d.retryWhenFull(ctx, foldAtFullSpeed); err != nil {
+	if err := d.dir.RetryWhenFull(ctx, foldAtFullSpeed); err != nil {
 		return err
 	}
 	tip := d.store.Tip()

@@ -29,8 +29,8 @@ type port struct {
 
 // listen binds every port before it serves any, so that a busy one is the only thing said.
 func (d *Daemon) listen(ctx context.Context, tasks *sync.WaitGroup, services *services) error {
-	d.server = server.New(services.electrum, d.limiter, serverConfig(d.config), d.log)
-	d.web = web.NewServer(d.webConfig(d.config, services))
+	d.server = server.New(services.electrum, d.limiter, serverConfig(d.config()), d.log)
+	d.web = web.NewServer(d.webConfig(d.config(), services))
 	d.metrics.MustRegister(
 		statusMetrics(d.status),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
@@ -61,10 +61,10 @@ func (d *Daemon) listen(ctx context.Context, tasks *sync.WaitGroup, services *se
 }
 
 func (d *Daemon) ports() []port {
-	listen := &d.config.Listen
+	listen := &d.config().Listen
 	serveElectrum := func(tls *tls.Config, webSocket bool) func(context.Context, net.Listener, config.Listener) {
 		return func(ctx context.Context, socket net.Listener, l config.Listener) {
-			mayTrust := func() bool { return d.current.Load().MayTrust(l) }
+			mayTrust := func() bool { return d.config().MayTrust(l) }
 			d.server.Serve(ctx, server.Listener{Listener: socket, TLS: tls, WebSocket: webSocket, MayTrust: mayTrust})
 		}
 	}
@@ -144,10 +144,10 @@ func serverConfig(c *config.Config) server.Config {
 
 // listenStatus leaves out Unix sockets, which no wallet can use.
 func (d *Daemon) listenStatus() status.Listen {
-	l := &d.config.Listen
+	l := &d.config().Listen
 	s := status.Listen{
 		TCP: widest(l.TCP), TLS: widest(l.TLS), Ports: []status.Port{},
-		Fingerprint: d.certificate.Fingerprint(), Public: d.current.Load().PublicNames(),
+		Fingerprint: d.certificate.Fingerprint(), Public: d.config().PublicNames(),
 	}
 	for _, p := range []port{{name: "tls", listeners: l.TLS}, {name: "tcp", listeners: l.TCP},
 		{name: "wss", listeners: l.WSS}, {name: "ws", listeners: l.WS}} {

@@ -16,13 +16,12 @@ import (
 	"electrod/cmd/electrod/internal/config"
 	"electrod/internal/chain"
 	"electrod/internal/size"
-	"electrod/internal/status"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/rig"
 	"electrod/internal/testkit/rigtest"
-	"electrod/node"
 	"electrod/store"
 	"electrod/sync/bulk"
+	"electrod/sync/prune"
 )
 
 var prunable = rig.NodeOptions{Args: []string{"-prune=1", "-fastprune", "-checkblockindex=0"}}
@@ -109,7 +108,7 @@ func TestANodeThatSyncsIsPrunedBehindTheIndex(t *testing.T) {
 					killAfter(t, v, time.Duration(random.IntN(300*life))*time.Millisecond)
 					kills++
 					index, err := store.Inspect(t.Context(), dir)
-					if kind == "Knots" && err == nil && index.Tip.Height > holdMargin+holdStep { // somebody else prunes too
+					if kind == "Knots" && err == nil && index.Tip.Height > prune.Margin+prune.Step { // somebody else prunes too
 						check(t, pruning.Call(t.Context(), nil, "pruneblockchain", tip))
 					}
 					lowest := pruneHeightOf(t, &pruning.RPC)
@@ -129,7 +128,7 @@ func TestANodeThatSyncsIsPrunedBehindTheIndex(t *testing.T) {
 			st.expect(m)
 			rigtest.Eventually(t, func() error {
 				lowest := pruneHeightOf(t, &pruning.RPC)
-				if len(blocks)-int(lowest) > keptByAnyNode+blocksInAFile+holdStep {
+				if len(blocks)-int(lowest) > keptByAnyNode+blocksInAFile+prune.Step {
 					return fmt.Errorf("the node still holds block %d", lowest)
 				}
 				return nil
@@ -143,7 +142,7 @@ func TestWithoutPruningManageNothingIsDeletedOrLocked(t *testing.T) {
 	blocks := rigtest.Chain(chaingen.Shape{Txs: 100, TxsPerBlock: 10, EmptyTail: 600})
 	bitcoind := rigtest.Bitcoind(t, prunable, blocks)
 	st := start(t, setup{node: &bitcoind.RPC, undoBlocks: 5})
-	lock, err := st.node.PruneLock(t.Context())
+	lock, err := st.nodes.Client.PruneLock(t.Context())
 	check(t, err)
 	st.stop()
 	if lock.Set || pruneHeightOf(t, &bitcoind.RPC) != 0 {
@@ -164,15 +163,8 @@ func TestWithoutPruningManageNothingIsDeletedOrLocked(t *testing.T) {
 	st = start(t, setup{dir: st.dir, node: &bitcoind.RPC, undoBlocks: 5})
 	rigtest.Eventually(t, st.logged.Says("setprunelock electrod '{}'"))
 	check(t, bitcoind.Call(t.Context(), nil, "setprunelock", "electrod", struct{}{}))
-	lock, err = st.node.PruneLock(t.Context())
+	lock, err = st.nodes.Client.PruneLock(t.Context())
 	if err != nil || lock.Set {
 		t.Errorf("the advice left %+v and %v", lock, err)
-	}
-}
-
-func TestCoreThatPrunesByItselfCannotBeHeld(t *testing.T) {
-	finding := judgeHold(node.Features{PruneMode: true, AutoPrune: true}, node.PruneLock{}, true)
-	if finding.Severity != status.Warning || fmt.Sprint(finding.Paste) != "[prune=1]" {
-		t.Errorf("%+v", finding)
 	}
 }

@@ -12,11 +12,14 @@ import (
 
 	"electrod/cmd/electrod/internal/admin"
 	"electrod/cmd/electrod/internal/config"
+	"electrod/cmd/electrod/internal/health"
+	"electrod/cmd/electrod/internal/nodes"
+	"electrod/internal/status"
 	"electrod/node"
 	"electrod/server/certs"
 )
 
-const aboutReload subject = "reload"
+const aboutReload status.Subject = "reload"
 
 // Reloads says when the settings are read again, and how.
 type Reloads struct {
@@ -41,7 +44,7 @@ func (r *reloader) run(ctx context.Context) {
 			_, _ = r.reload(ctx) // which logs what came of it
 		case <-time.After(readNamesEvery):
 			r.mu.Lock()
-			r.services.electrum.Apply(protocolSettings(r.current.Load()))
+			r.services.electrum.Apply(protocolSettings(r.config()))
 			r.mu.Unlock()
 		case <-ctx.Done():
 			return
@@ -57,12 +60,12 @@ func (r *reloader) reload(ctx context.Context) (admin.Reloaded, error) {
 	case err != nil:
 		err = fmt.Errorf("nothing was reloaded: %w", err)
 		r.log.Error(err.Error())
-		r.troubles.Report(aboutReload.warn("the settings in use are not those of the file; electrod reload says why"))
+		r.troubles.Report(aboutReload.Warn("the settings in use are not those of the file; electrod reload says why"))
 		return result, err
 	case result.NeedRestart != nil:
-		r.troubles.Report(aboutReload.warn("a restart is needed to change %s", strings.Join(result.NeedRestart, ", ")))
+		r.troubles.Report(aboutReload.Warn("a restart is needed to change %s", strings.Join(result.NeedRestart, ", ")))
 	default:
-		r.troubles.Report(aboutReload.fine("the settings are those of the file"))
+		r.troubles.Report(aboutReload.Fine("the settings are those of the file"))
 	}
 	r.log.Info("reloaded the settings", "changed", strings.Join(result.Changed, ","),
 		"need_restart", strings.Join(result.NeedRestart, ","))
@@ -75,27 +78,24 @@ func (r *reloader) tryReload(ctx context.Context) (result admin.Reloaded, err er
 	if err != nil {
 		return result, err
 	}
-	for _, key := range r.config.Changes(next) {
-		if !r.config.CanReload(key) {
+	for _, key := range r.config().Changes(next) {
+		if r.config().CanReload(key) {
+			result.Changed = append(result.Changed, key)
+		} else {
 			result.NeedRestart = append(result.NeedRestart, key)
 		}
 	}
-	for _, key := range r.current.Load().Changes(next) {
-		if r.config.CanReload(key) {
-			result.Changed = append(result.Changed, key)
-		}
-	}
-	if next.Network != r.config.Network { // the node's default port and cookie go by it
+	if next.Network != r.config().Network { // the node's default port and cookie go by it
 		return result, errors.New("a restart is needed to change network")
 	}
-	next = r.current.Load().Reloaded(next)
+	next = r.config().Reloaded(next)
 
 	useCertificate, err := r.prepareCertificate(next, slices.ContainsFunc(result.Changed, isTLSKey))
 	if err != nil {
 		return result, err
 	}
 	if slices.ContainsFunc(result.Changed, config.IsNodeAccess) {
-		if err := r.failover.Replace(ctx, nodeOptions(next), vetNode); err != nil {
+		if err := r.nodes.Failover.Replace(ctx, nodes.Options(next), checkNewNode); err != nil {
 			return result, err
 		}
 	}
@@ -105,7 +105,7 @@ func (r *reloader) tryReload(ctx context.Context) (result admin.Reloaded, err er
 }
 
 func (r *reloader) apply(c *config.Config) {
-	r.current.Store(c)
+	r.settings.Store(c)
 	r.logLevel.Set(c.Log.Level)
 	r.limiter.Apply(r.limitsConfig(c))
 	r.server.Apply(serverConfig(c))
@@ -118,10 +118,10 @@ func (r *reloader) apply(c *config.Config) {
 
 func (r *reloader) prepareCertificate(c *config.Config, isAnother bool) (use func(), err error) {
 	selfSigned := c.TLS.CertFile == ""
-	if !r.usesTLS() || (selfSigned && !isAnother) {
+	if !r.config().UsesTLS() || (selfSigned && !isAnother) {
 		return func() {}, nil
 	}
-	certFile, keyFile := certificateFiles(c)
+	certFile, keyFile := c.CertificateFiles()
 	if selfSigned {
 		if err := certs.EnsureSelfSigned(certFile, keyFile); err != nil {
 			return nil, err
@@ -131,9 +131,9 @@ func (r *reloader) prepareCertificate(c *config.Config, isAnother bool) (use fun
 	return func() { r.certificate.Use(certFile, keyFile) }, err
 }
 
-// vetNode leaves it to the failover to compare the node's blocks with the index's.
-func vetNode(ctx context.Context, n *node.Client) error {
-	_, err := examineFallback(ctx, n, nil)
+// checkNewNode leaves it to the failover to compare the node's blocks with the index's.
+func checkNewNode(ctx context.Context, n *node.Client) error {
+	_, err := health.CheckFallback(ctx, n, nil)
 	return err
 }
 

@@ -70,7 +70,7 @@ func TestAnInterruptedRestoreNamesTheCommandThatFinishesIt(t *testing.T) {
 		cancel()
 
 		next := quietDaemon(t, setup{dir: dir, node: source.node})
-		if d.lacksIndex() {
+		if d.dir.LacksIndex() {
 			beforeCopy++
 			expectError(t, err, "run electrod restore again")
 			check(t, next.Restore(t.Context(), snapshot))

@@ -4,16 +4,12 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"time"
 
 	"electrod/fetch"
 	"electrod/fetch/txcache"
 	"electrod/internal/shortid"
-	"electrod/internal/wait"
 	"electrod/sync/keeper"
 )
-
-const aboutSaving subject = "wallets' transactions"
 
 // openSaved opens what holds trusted wallets' transactions, until ctx ends. The index must be open, and the node known.
 func (d *Daemon) openSaved(ctx context.Context, tasks *sync.WaitGroup) (err error) {
@@ -21,14 +17,14 @@ func (d *Daemon) openSaved(ctx context.Context, tasks *sync.WaitGroup) (err erro
 	if err != nil {
 		return err
 	}
-	saved := fetch.Saved{Wallets: d.walletDB, ReadOnly: d.config.Index.TxCache == 0}
-	d.fetcher.UseSaved(saved)
+	saved := fetch.Saved{Wallets: d.walletDB, ReadOnly: d.config().Index.TxCache == 0}
+	d.nodes.Fetcher.UseSaved(saved)
 	if d.server != nil {
 		saved.Cache, err = d.openTxCache()
 		if err != nil {
 			return err
 		}
-		d.fetcher.UseSaved(saved)
+		d.nodes.Fetcher.UseSaved(saved)
 	}
 	if saved.Cache != nil {
 		tasks.Go(func() {
@@ -45,9 +41,9 @@ func (d *Daemon) openSaved(ctx context.Context, tasks *sync.WaitGroup) (err erro
 // openTxCache follows index.tx_cache, unless the node prunes. The cache may then have the only copy of a transaction,
 // so it is neither emptied nor deleted.
 func (d *Daemon) openTxCache() (cache *txcache.Cache, err error) {
-	c := d.config
+	c := d.config()
 	switch {
-	case d.fetcher.IsKeeping():
+	case d.nodes.Fetcher.IsKeeping():
 		cache, err = txcache.OpenExisting(c.DataDir, d.log)
 	case c.Index.TxCache > 0:
 		cache, err = txcache.Open(c.DataDir, c.Index.TxCache, d.log)
@@ -63,29 +59,13 @@ func (d *Daemon) openTxCache() (cache *txcache.Cache, err error) {
 }
 
 func (d *Daemon) startKeeper(ctx context.Context, tasks *sync.WaitGroup) {
-	c := keeper.Config{Store: d.store, Wallets: d.walletDB, Node: d.node, Fetcher: d.fetcher}
+	c := keeper.Config{Store: d.store, Wallets: d.walletDB, Node: d.nodes.Client, Fetcher: d.nodes.Fetcher}
 	if d.server != nil {
 		c.Subscribed = d.server.TrustedScripts
 	}
 	k := keeper.New(c)
 	d.keeper.Store(k)
-	tasks.Go(func() {
-		const lookEvery, retryEvery = 250 * time.Millisecond, 5 * time.Second
-		for pause := lookEvery; wait.Sleep(ctx, pause) == nil; {
-			pause = lookEvery
-			err := k.CatchUp(ctx)
-			switch {
-			case err == nil:
-				d.troubles.Report(aboutSaving.fine("they are saved"))
-			case ctx.Err() == nil && !isPassing(err):
-				d.troubles.Report(aboutSaving.warn("wallets' transactions cannot be saved from pruning: %v", err))
-				pause = retryEvery
-			}
-		}
-		if err := k.SaveScripts(); err != nil {
-			d.log.Warn("the scripts that wallets last subscribed to were not saved", "reason", err)
-		}
-	})
+	tasks.Go(func() { k.Run(ctx, d.troubles, d.log) })
 }
 
 // noteSubscription takes a trusted wallet's script.

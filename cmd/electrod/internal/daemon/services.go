@@ -26,21 +26,21 @@ type services struct {
 }
 
 func (d *Daemon) newServices() *services {
-	c := d.config
+	c := d.config()
 	statusCache := d.plan.answerCache / 4
 	queries := query.New(query.Config{
 		Feed:     &d.feed,
-		Node:     d.node,
-		Fetcher:  d.fetcher,
+		Node:     d.nodes.Client,
+		Fetcher:  d.nodes.Fetcher,
 		Progress: &d.progress,
 		Cache:    d.plan.answerCache - statusCache,
 		Relay:    query.RelayPolicy(c.Broadcast),
 		Log:      d.log,
 
-		Staleness:     d.health.Staleness,
+		Staleness:     d.verdict.Staleness,
 		TweaksProblem: d.tweaksProblem.Load,
 		OnSubscribe:   d.noteSubscription,
-		OnNodeFault:   d.noteNodeFault,
+		OnNodeFault:   d.nodeWatcher.NoteFault,
 		OnDamage:      d.reportDamage,
 	})
 	protocol := electrum.Config{
@@ -66,12 +66,12 @@ func protocolSettings(c *config.Config) electrum.Settings {
 }
 
 func (d *Daemon) newPeerTable(s *services) *discovery.Table {
-	c := &d.config.Discovery
+	c := &d.config().Discovery
 	seeds, _ := hosts.Parse(c.Seeds...) // they have been checked
 	return discovery.New(discovery.Config{
-		Genesis:    d.config.Network.GenesisHash(),
+		Genesis:    d.config().Network.GenesisHash(),
 		Seeds:      seeds,
-		UsualPorts: usualPorts(d.config.Network),
+		UsualPorts: usualPorts(d.config().Network),
 		Announce:   c.Announce,
 		Onions:     c.TorProxy != "",
 		Internet:   d.internet,
@@ -95,7 +95,9 @@ type ownChain struct {
 	query  *query.Service
 }
 
-func (o ownChain) Height() (chain.Height, error) { return o.daemon.indexedHeight(), o.daemon.ready() }
+func (o ownChain) Height() (chain.Height, error) {
+	return o.daemon.nodes.IndexedHeight(), o.daemon.ready()
+}
 
 func (o ownChain) Header(height chain.Height) (chain.Header, error) {
 	v := o.query.AcquireUnmetered(caller.Caller{})
@@ -124,11 +126,11 @@ func (d *Daemon) webConfig(c *config.Config, s *services) web.Config {
 		Trusted:  c.Limits.Trusted,
 		Proxies:  c.Limits.Proxies,
 	}
-	for _, l := range d.config.Listen.HTTP {
+	for _, l := range d.config().Listen.HTTP {
 		ownHost, _, _ := net.SplitHostPort(l.Address)
 		access.Hosts = append(access.Hosts, ownHost)
 	}
-	api := &esplora.API{Query: s.query, Network: d.config.Network, MaxBody: c.Limits.MaxLine, MaxReply: c.Limits.MaxReply}
+	api := &esplora.API{Query: s.query, Network: c.Network, MaxBody: c.Limits.MaxLine, MaxReply: c.Limits.MaxReply}
 	return web.Config{
 		Ready:     d.ready,
 		Status:    d.status,

@@ -219,7 +219,7 @@ func (st *stack) verify() {
 	defer snap.Release()
 	_, err := snap.Check(st.t.Context(), func(string) {})
 	check(st.t, err)
-	source := live.BlockSource{Ctx: st.t.Context(), Fetcher: st.fetcher}
+	source := live.BlockSource{Ctx: st.t.Context(), Fetcher: st.nodes.Fetcher}
 	for h := max(1, snap.Tip().Height-20); h <= snap.Tip().Height; h++ {
 		check(st.t, snap.CheckBlock(h, source))
 	}

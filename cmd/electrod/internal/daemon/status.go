@@ -5,7 +5,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"electrod/fetch"
+	"electrod/cmd/electrod/internal/health"
 	"electrod/internal/progress"
 	"electrod/internal/size"
 	"electrod/internal/status"
@@ -17,15 +17,15 @@ import (
 )
 
 // ready says why wallets should not be sent here, or returns nil.
-func (d *Daemon) ready() error { return d.health.Ready() }
+func (d *Daemon) ready() error { return d.verdict.Ready() }
 
 // fault says what keeps electrod from being ready, apart from the node and the index's progress.
 func (d *Daemon) fault() error {
 	if d.draining.Load() {
 		return errors.New("stopping")
 	}
-	if err := d.diskError.Load(); err != nil {
-		return *err
+	if err := d.dir.FullError(); err != nil {
+		return err
 	}
 	failures := d.troubles.Texts(status.Failure)
 	if len(failures) > 0 {
@@ -45,35 +45,26 @@ func (d *Daemon) followerHealth() live.Health {
 // faults lists the reasons for not being ready that waiting does not cure.
 func (d *Daemon) faults() []string {
 	faults := d.troubles.Texts(status.Failure)
-	problem := d.monitor.Problem()
+	problem := d.nodes.Monitor.Problem()
 	if node.FaultOf(problem).Lasting() {
 		faults = append(faults, problem.Error())
 	}
-	if err := d.diskError.Load(); err != nil {
-		faults = append(faults, (*err).Error())
+	if err := d.dir.FullError(); err != nil {
+		faults = append(faults, err.Error())
 	}
 	return faults
 }
 
 func (d *Daemon) warnings() []string {
-	warnings := append(d.troubles.Texts(status.Warning), d.spareWarnings()...)
+	warnings := append(d.troubles.Texts(status.Warning), d.nodes.SpareWarnings()...)
 	if d.followerHealth().ZMQ == live.ZMQSilent {
 		warnings = append(warnings, live.SilentZMQWarning)
 	}
 	return warnings
 }
 
-var sourceNames = map[fetch.Source]string{
-	fetch.NoSource: "REST if the node offers it; none has been fetched yet",
-	fetch.REST:     "REST",
-	fetch.RPC:      "RPC",
-	fetch.Files:    "the file system",
-	fetch.Spare:    "another of the nodes",
-	fetch.Peers:    "the Bitcoin network",
-}
-
 func (d *Daemon) status() status.Status {
-	c := d.config
+	c := d.config()
 	s := status.Status{
 		Version:  d.version,
 		Network:  c.Network.Name,
@@ -83,7 +74,7 @@ func (d *Daemon) status() status.Status {
 		Sync:     syncStatus(d.progress.Report()),
 		Node:     d.nodeStatus(),
 		Mempool:  status.Mempool{Histogram: [][2]float64{}},
-		Disk:     status.Disk{Families: map[string]size.Bytes{}, Free: d.freeSpace()},
+		Disk:     status.Disk{Families: map[string]size.Bytes{}, Free: d.dir.FreeSpace()},
 		Memory:   status.Memory{Used: residentMemory(), Limit: c.Memory},
 		Filters:  status.Filters{Policy: c.Index.FilterPolicy},
 		Listen:   d.listenStatus(),
@@ -108,6 +99,15 @@ func (d *Daemon) status() status.Status {
 	return s
 }
 
+func (d *Daemon) activity() health.Activity {
+	return health.Activity{
+		Work:       d.progress.Report().Work,
+		Steps:      d.followerHealth().Steps,
+		Excused:    d.nodes.Monitor.Problem() != nil || d.dir.FullError() != nil || d.foldingToExit.Load(),
+		OverMemory: residentMemory() > d.config().Memory+16*size.MiB,
+	}
+}
+
 func syncStatus(report progress.Report) status.Sync {
 	return status.Sync{
 		Phase: report.Phase, Height: report.Height, Target: report.Target, Percent: report.Percent(),
@@ -116,23 +116,14 @@ func syncStatus(report progress.Report) status.Sync {
 }
 
 func (d *Daemon) nodeStatus() status.Node {
-	at := d.node.LastStatus()
-	n := status.Node{
-		Height: at.Height, Headers: at.Headers, Syncing: at.Syncing,
-		URL:         d.node.URL(),
-		Reachable:   node.FaultOf(d.monitor.Problem()).Answers(),
-		BlockSource: sourceNames[d.fetcher.LastSource()],
-		BlockFiles:  d.blockFilesStatus(),
-		Pruning:     d.pruningStatus(),
-		Choices:     d.nodesStatus(),
-	}
+	n := d.nodes.Status()
 	follower := d.follower.Load()
 	switch {
 	case !n.Reachable:
 		n.ZMQ = "unknown while the node is away"
 	case follower == nil:
 		n.ZMQ = "not used until the first sync is over"
-	case d.rechecks.zmqDown.Load() && follower.Health().ZMQ != live.ZMQWorking:
+	case d.nodeWatcher.IsZMQDown() && follower.Health().ZMQ != live.ZMQWorking:
 		n.ZMQ = "not connected, so the node is polled; electrod doctor says why"
 	default:
 		n.ZMQ = string(follower.Health().ZMQ)
@@ -143,7 +134,7 @@ func (d *Daemon) nodeStatus() status.Node {
 // addIndexStatus fills in what only an open index can say.
 func (d *Daemon) addIndexStatus(s *status.Status, v *view.View) {
 	s.Disk.Families = d.store.FamilySizes()
-	runs := bulk.DiskUse(d.config.DataDir)
+	runs := bulk.DiskUse(d.config().DataDir)
 	if runs > 0 {
 		s.Disk.Families["first sync"] = runs
 	}

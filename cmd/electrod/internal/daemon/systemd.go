@@ -35,7 +35,7 @@ func (d *Daemon) notifySystemd(ctx context.Context) {
 
 // hung reports a fault that a restart may cure. A stall in the first sync is not
 // one: a restart would repeat the step that a slow disk has not finished.
-func (d *Daemon) hung() bool { return d.follower.Load() != nil && d.watchdog.stalled.Load() }
+func (d *Daemon) hung() bool { return d.follower.Load() != nil && d.watchdog.Stalled.Load() }
 
 func systemdState(problem error, hung bool) string {
 	state := "STATUS=serving"

@@ -18,7 +18,7 @@ func TestSystemdsWatchdogIsStarvedOnlyByAStallWhileFollowing(t *testing.T) {
 		}
 	}
 	expect("STATUS=serving\nWATCHDOG=1")
-	d.watchdog.stalled.Store(true)
+	d.watchdog.Stalled.Store(true)
 	problem = errors.New("stalled\nMAINPID=1")
 	expect("STATUS=stalled MAINPID=1\nWATCHDOG=1")
 	d.follower.Store(new(live.Follower))

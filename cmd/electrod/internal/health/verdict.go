@@ -1,5 +1,5 @@
-// Package health has the one verdict on whether answers are current. The wallet ports, the HTTP API, /readyz,
-// `electrod status` and the dashboard all go by it.
+// Package health checks the node, the disk and the certificate, once for doctor and again and again for a server.
+// It has the one verdict on whether answers are current, which every port and command goes by.
 package health
 
 import (
@@ -26,8 +26,8 @@ type Node interface {
 	Probe(ctx context.Context, patience time.Duration, busy func()) (node.Status, error)
 }
 
-// Config is what a Checker looks at. Its functions must be quick, and safe for concurrent use.
-type Config struct {
+// VerdictConfig is what a Verdict looks at. Its functions must be quick, and safe for concurrent use.
+type VerdictConfig struct {
 	Node        Node
 	NodeProblem func() error       // the node's last fault, or nil if it has answered since
 	Follower    func() live.Health // zero until the first sync is over
@@ -39,24 +39,24 @@ type Config struct {
 	Log          *slog.Logger
 }
 
-// Checker is safe for concurrent use.
-type Checker struct {
-	Config
+// Verdict is safe for concurrent use.
+type Verdict struct {
+	VerdictConfig
 	busyAt atomic.Pointer[time.Time] // when the node last showed that it is busy, and not away
 }
 
-// New makes a Checker.
-func New(c Config) *Checker { return &Checker{Config: c} }
+// NewVerdict makes a Verdict.
+func NewVerdict(c VerdictConfig) *Verdict { return &Verdict{VerdictConfig: c} }
 
 // Staleness says why answers would not be current, or gives nil. It makes no call.
-func (c *Checker) Staleness() *query.Stale {
-	follower := c.Follower()
-	at := c.Node.LastStatus()
+func (v *Verdict) Staleness() *query.Stale {
+	follower := v.Follower()
+	at := v.Node.LastStatus()
 	switch {
 	case !follower.Ready:
-		return c.startingUp(follower, at)
-	case c.hasLostTouch(follower):
-		return &query.Stale{Reason: c.whyOutOfTouch(follower)}
+		return v.startingUp(follower, at)
+	case v.hasLostTouch(follower):
+		return &query.Stale{Reason: v.whyOutOfTouch(follower)}
 	case at.Syncing || at.Headers-at.Height > MaxLag:
 		reason := fmt.Sprintf("its Bitcoin node is syncing, at block %d of %d", at.Height, max(at.Headers, at.Height))
 		return &query.Stale{Reason: reason, Brief: true}
@@ -67,51 +67,51 @@ func (c *Checker) Staleness() *query.Stale {
 	return nil
 }
 
-func (c *Checker) startingUp(follower live.Health, at node.Status) *query.Stale {
+func (v *Verdict) startingUp(follower live.Health, at node.Status) *query.Stale {
 	if follower.NodeBehind {
 		return &query.Stale{Reason: nodeIsBehind}
 	}
-	report := c.Progress.Report()
+	report := v.Progress.Report()
 	isLong := slices.Contains([]progress.Phase{progress.Migrating, progress.Collecting, progress.Indexing}, report.Phase)
-	return &query.Stale{Reason: report.String(), Brief: !isLong && !at.Syncing && c.NodeProblem() == nil}
+	return &query.Stale{Reason: report.String(), Brief: !isLong && !at.Syncing && v.NodeProblem() == nil}
 }
 
-func (c *Checker) hasLostTouch(follower live.Health) bool {
+func (v *Verdict) hasLostTouch(follower live.Health) bool {
 	silence := time.Since(follower.MatchedAt)
-	if c.OfflineAfter == 0 || silence <= c.OfflineAfter {
+	if v.OfflineAfter == 0 || silence <= v.OfflineAfter {
 		return false
 	}
-	return silence > node.BusyPatience || !c.isNodeBusy()
+	return silence > node.BusyPatience || !v.isNodeBusy()
 }
 
 const nodeIsBehind = "its Bitcoin node is behind the index, and has yet to catch up"
 
-func (c *Checker) whyOutOfTouch(follower live.Health) string {
+func (v *Verdict) whyOutOfTouch(follower live.Health) string {
 	switch {
-	case !node.FaultOf(c.NodeProblem()).Answers():
-		return fmt.Sprintf("its Bitcoin node has been away for over %s", c.OfflineAfter)
+	case !node.FaultOf(v.NodeProblem()).Answers():
+		return fmt.Sprintf("its Bitcoin node has been away for over %s", v.OfflineAfter)
 	case follower.NodeBehind:
 		return nodeIsBehind
 	case follower.Peerless:
 		return `its Bitcoin node has no peers, so it hears of no payment; if that is meant, set node.offline_after = "off"`
 	}
-	return fmt.Sprintf("it has not been up to date with its Bitcoin node for over %s", c.OfflineAfter)
+	return fmt.Sprintf("it has not been up to date with its Bitcoin node for over %s", v.OfflineAfter)
 }
 
 // Ready says why new wallets should not be sent here, or returns nil. That is so whenever answers are stale, and
 // also as soon as they are on their way to being so. Its words are for the operator.
-func (c *Checker) Ready() error {
-	problem := c.NodeProblem()
-	if problem != nil && (node.FaultOf(problem).Lasting() || !c.isNodeBusy()) {
+func (v *Verdict) Ready() error {
+	problem := v.NodeProblem()
+	if problem != nil && (node.FaultOf(problem).Lasting() || !v.isNodeBusy()) {
 		return problem
 	}
-	if err := c.Fault(); err != nil {
+	if err := v.Fault(); err != nil {
 		return err
 	}
-	if c.Follower().NodeBehind {
+	if v.Follower().NodeBehind {
 		return errors.New("the node is behind the index; wait for it to catch up, or correct node.url")
 	}
-	if stale := c.Staleness(); stale != nil {
+	if stale := v.Staleness(); stale != nil {
 		return errors.New(stale.Reason)
 	}
 	return nil

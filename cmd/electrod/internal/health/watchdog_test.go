@@ -1,4 +1,4 @@
-package daemon
+package health
 
 import (
 	"log/slog"
@@ -26,16 +26,18 @@ func TestWatchdogTellsSlowFromStuck(t *testing.T) {
 		{name: "slow disk", steps: 1, ioWait: 40, want: "move data_dir to an SSD"},
 	}
 	for _, c := range cases {
-		var w watchdog
+		var w Watchdog
 		log := new(rigtest.Log)
 		troubles := status.NewTroubles(slog.New(slog.NewTextHandler(log, nil)))
-		v := vitals{at: time.Unix(1e9, 0), work: progress.Work{Phase: progress.Indexing}, excused: c.excused}
+		v := vitals{at: time.Unix(1e9, 0)}
+		v.Work.Phase = progress.Indexing
+		v.Excused = c.excused
 		for range 60 {
 			troubles.Report(w.observe(v)...)
 			v.at = v.at.Add(sampleEvery)
 			v.cpu += 60
-			v.work.Done += c.done
-			v.steps += c.steps
+			v.Work.Done += c.done
+			v.Steps += c.steps
 			v.swapPages += c.swapPages
 			v.ioWait += c.ioWait
 		}
@@ -52,9 +54,9 @@ func TestWatchdogTellsSlowFromStuck(t *testing.T) {
 			t.Errorf("%s: want %d lines in the log:\n%s", c.name, wantLines, log)
 		}
 
-		v.work.Done++
+		v.Work.Done++
 		troubles.Report(w.observe(v)...)
-		if w.stalled.Load() || len(troubles.Texts(status.Failure)) > 0 {
+		if w.Stalled.Load() || len(troubles.Texts(status.Failure)) > 0 {
 			t.Errorf("%s: still stalled after progress", c.name)
 		}
 	}

@@ -1,4 +1,4 @@
-package daemon
+package maintain
 
 import (
 	"context"
@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"electrod/store"
 )
@@ -15,27 +14,29 @@ import (
 var droppable = map[string]store.OptionalIndex{"silent_payments": store.Tweaks}
 
 // DropIndex deletes an optional index. It needs no node.
-func (d *Daemon) DropIndex(ctx context.Context, name string) error {
+func (m *Maintainer) DropIndex(ctx context.Context, name string) error {
 	setting := strings.TrimPrefix(strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "-", "_"), "index.")
 	index, known := droppable[setting]
 	if !known {
 		names := strings.Join(slices.Sorted(maps.Keys(droppable)), ", ")
 		return fmt.Errorf("there is no optional index named %q; give one of: %s", name, names)
 	}
-	return d.run(ctx, func(ctx context.Context, _ *sync.WaitGroup) error {
-		if err := d.needIndex(); err != nil {
-			return err
-		}
-		if err := d.lockIfPresent(); err != nil {
-			return err
-		}
-		if _, err := d.inspect(ctx); err != nil {
-			return err
-		}
-		if err := d.openIndex(ctx, map[store.OptionalIndex]bool{index: false}); err != nil {
-			return err
-		}
-		d.log.Info("the optional index is deleted; it is built anew whenever its setting is on", "setting", "index."+setting)
-		return d.store.Flush()
-	})
+	if err := m.Dir.NeedIndex(); err != nil {
+		return err
+	}
+	if err := m.Dir.Lock(); err != nil {
+		return err
+	}
+	if _, err := m.Dir.Inspect(ctx); err != nil {
+		return err
+	}
+	options := m.StoreOptions
+	options.Indexes = map[store.OptionalIndex]bool{index: false}
+	opened, err := m.Dir.OpenIndex(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer opened.Close()
+	m.Log.Info("the optional index is deleted; it is built anew whenever its setting is on", "setting", "index."+setting)
+	return opened.Flush()
 }

@@ -18,20 +18,20 @@ const (
 
 // WatchStaleness calls offline whenever answers have stopped being current for more than a moment, until ctx ends.
 // A wallet that only listens cannot be told that in any other way than by closing its connection.
-func (c *Checker) WatchStaleness(ctx context.Context, offline func()) {
+func (v *Verdict) WatchStaleness(ctx context.Context, offline func()) {
 	var currentAt time.Time // zero while no wallet can have had an answer that is now stale
 	wentOffline := false
 	for wait.Sleep(ctx, lookEvery) == nil {
-		stale := c.Staleness()
+		stale := v.Staleness()
 		switch {
 		case stale == nil:
 			if wentOffline {
-				c.Log.Info("answers are current again, so wallets are served")
+				v.Log.Info("answers are current again, so wallets are served")
 			}
 			wentOffline = false
 			currentAt = time.Now()
 		case !currentAt.IsZero() && (!stale.Brief || time.Since(currentAt) > briefFor):
-			c.Log.Warn("answers are no longer current, so wallets are disconnected", "reason", stale.Reason)
+			v.Log.Warn("answers are no longer current, so wallets are disconnected", "reason", stale.Reason)
 			wentOffline = true
 			currentAt = time.Time{}
 			offline()
@@ -40,20 +40,20 @@ func (c *Checker) WatchStaleness(ctx context.Context, offline func()) {
 }
 
 // WatchNode finds out, whenever the follower is kept waiting, whether the node is busy or away. It runs until ctx ends.
-func (c *Checker) WatchNode(ctx context.Context) {
+func (v *Verdict) WatchNode(ctx context.Context) {
 	const quietAfter = time.Second // the follower looks twice in that time
-	steps := c.Follower().Steps
+	steps := v.Follower().Steps
 	for wait.Sleep(ctx, quietAfter) == nil {
-		follower := c.Follower()
-		fault := node.FaultOf(c.NodeProblem())
+		follower := v.Follower()
+		fault := node.FaultOf(v.NodeProblem())
 		if follower.Ready && (follower.Steps == steps || fault == node.Silent) {
-			_, _ = c.Node.Probe(ctx, probePatience, func() { c.busyAt.Store(new(time.Now())) }) // only that counts
+			_, _ = v.Node.Probe(ctx, probePatience, func() { v.busyAt.Store(new(time.Now())) }) // only that counts
 		}
 		steps = follower.Steps
 	}
 }
 
-func (c *Checker) isNodeBusy() bool {
-	busyAt := c.busyAt.Load()
+func (v *Verdict) isNodeBusy() bool {
+	busyAt := v.busyAt.Load()
 	return busyAt != nil && time.Since(*busyAt) < 2*probePatience
 }

@@ -1,29 +1,63 @@
-package daemon
+// Package datadir looks after the data directory: its lock, its free space, and which index it holds.
+package datadir
 
 import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"os/user"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
+	"electrod/internal/chain"
 	"electrod/internal/disk"
 	"electrod/store"
 )
 
-// makeDataDir is where a directory that cannot be written to is found out.
-func (d *Daemon) makeDataDir() error {
-	dir := d.config.DataDir
+// Dir is safe for concurrent use, but for Lock and Close.
+type Dir struct {
+	path    string
+	network *chain.Network
+	log     *slog.Logger
+
+	lock      *disk.LockedDir
+	inspected atomic.Pointer[store.Tip]
+	full      atomic.Pointer[error] // while waiting for room
+}
+
+// New touches nothing.
+func New(path string, network *chain.Network, log *slog.Logger) *Dir {
+	return &Dir{path: path, network: network, log: log}
+}
+
+// File is the open directory, which must be locked.
+func (d *Dir) File() *os.File { return d.lock.File }
+
+// Close gives up the lock, if it is held.
+func (d *Dir) Close() {
+	if d.lock != nil {
+		_ = d.lock.Close()
+	}
+}
+
+// CheckWritable fails unless the directory could be written to, or made.
+func (d *Dir) CheckWritable() error {
+	dir := d.nearestDir()
+	return explainDataDir(dir, unix.Access(dir, unix.W_OK))
+}
+
+// Make is where a directory that cannot be written to is found out.
+func (d *Dir) Make() error {
+	dir := d.path
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return explainDataDir(dir, err)
 	}
-	return checkWritable(dir)
+	return d.CheckWritable()
 }
-
-func checkWritable(dir string) error { return explainDataDir(dir, unix.Access(dir, unix.W_OK)) }
 
 func explainDataDir(dir string, err error) error {
 	switch {
@@ -39,12 +73,12 @@ func explainDataDir(dir string, err error) error {
 	return nil
 }
 
-// lockIfPresent makes nothing, so that a start that is refused leaves nothing behind.
-func (d *Daemon) lockIfPresent() error {
+// Lock does nothing if there is no directory, so that a start that is refused leaves nothing behind.
+func (d *Dir) Lock() error {
 	if d.lock != nil {
 		return nil
 	}
-	lock, err := disk.Lock(d.config.DataDir)
+	lock, err := disk.Lock(d.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -72,17 +106,4 @@ func refuseRoot(dataDir *os.File) error {
 	}
 	const cause = "belongs to another user, who could not use the files that root would write"
 	return fmt.Errorf("%s %s; run this with sudo -u %s", dataDir.Name(), cause, name)
-}
-
-// lacksIndex does not open the index, which beside a busy server can take several tries.
-func (d *Daemon) lacksIndex() bool {
-	_, err := os.Stat(store.Dir(d.config.DataDir))
-	return errors.Is(err, fs.ErrNotExist)
-}
-
-func (d *Daemon) needIndex() error {
-	if d.lacksIndex() {
-		return fmt.Errorf("there is no index in %s; correct data_dir, or run electrod index", d.config.DataDir)
-	}
-	return nil
 }

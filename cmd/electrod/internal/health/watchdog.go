@@ -1,4 +1,4 @@
-package daemon
+package health
 
 import (
 	"context"
@@ -11,7 +11,6 @@ import (
 	"github.com/prometheus/procfs"
 
 	"electrod/internal/progress"
-	"electrod/internal/size"
 	"electrod/internal/status"
 	"electrod/internal/wait"
 )
@@ -29,26 +28,25 @@ const (
 		"raise memory, or lower maxmempool in bitcoin.conf"
 )
 
+// Activity is what electrod is doing.
+type Activity struct {
+	Work       progress.Work
+	Steps      int64 // of the follower
+	Excused    bool  // it is waiting for something that is already reported
+	OverMemory bool
+}
+
 // vitals is one look at electrod and its machine.
 type vitals struct {
+	Activity
 	at        time.Time
-	work      progress.Work
-	steps     int64 // of the follower
-	excused   bool  // it is waiting for something that is already reported
 	swapPages float64
 	ioWait    float64 // CPU seconds
 	cpu       float64 // CPU seconds of every kind
-	overLimit bool
 }
 
-func (d *Daemon) vitals() vitals {
-	v := vitals{
-		at:        time.Now(),
-		work:      d.progress.Report().Work,
-		overLimit: residentMemory() > d.config.Memory+16*size.MiB,
-		excused:   d.monitor.Problem() != nil || d.diskError.Load() != nil || d.foldingToExit.Load(),
-	}
-	v.steps = d.followerHealth().Steps
+func readVitals(activity Activity) vitals {
+	v := vitals{Activity: activity, at: time.Now()}
 	proc, err := procfs.NewDefaultFS()
 	if err == nil {
 		stat, _ := proc.Stat() // zeros raise no warning
@@ -63,29 +61,31 @@ func (d *Daemon) vitals() vitals {
 }
 
 const (
-	aboutProgress subject = "progress"
-	aboutSwap     subject = "swap"
-	aboutDiskWait subject = "disk speed"
-	aboutMemory   subject = "memory"
+	aboutProgress status.Subject = "progress"
+	aboutSwap     status.Subject = "swap"
+	aboutDiskWait status.Subject = "disk speed"
+	aboutMemory   status.Subject = "memory"
 )
 
-// watchdog tells slow from stuck, and says what to do about either. Only stalled is for other goroutines.
-type watchdog struct {
+// Watchdog tells slow from stuck, and says what to do about either.
+type Watchdog struct {
 	last    vitals
 	movedAt time.Time
-	stalled atomic.Bool
+	// Stalled is for other goroutines to read.
+	Stalled atomic.Bool
 }
 
-func (w *watchdog) run(ctx context.Context, sample func() vitals, troubles *status.Troubles) {
+// Run reports until ctx ends.
+func (w *Watchdog) Run(ctx context.Context, sample func() Activity, troubles *status.Troubles) {
 	for {
-		troubles.Report(w.observe(sample())...)
+		troubles.Report(w.observe(readVitals(sample()))...)
 		if err := wait.Sleep(ctx, sampleEvery); err != nil {
 			return
 		}
 	}
 }
 
-func (w *watchdog) observe(now vitals) []status.Finding {
+func (w *Watchdog) observe(now vitals) []status.Finding {
 	const swappingPagesPerSecond = 250
 	before := w.last
 	w.last = now
@@ -98,28 +98,21 @@ func (w *watchdog) observe(now vitals) []status.Finding {
 	mostlyWaiting := now.ioWait-before.ioWait > (now.cpu-before.cpu)/2
 	return []status.Finding{
 		w.checkProgress(before, now),
-		aboutSwap.warnIf(swapping, swappingWarning),
-		aboutDiskWait.warnIf(mostlyWaiting && now.work.Phase != progress.Serving, slowDiskWarning),
-		aboutMemory.warnIf(now.overLimit, memoryWarning),
+		aboutSwap.WarnIf(swapping, swappingWarning),
+		aboutDiskWait.WarnIf(mostlyWaiting && now.Work.Phase != progress.Serving, slowDiskWarning),
+		aboutMemory.WarnIf(now.OverMemory, memoryWarning),
 	}
 }
 
-func (s subject) warnIf(condition bool, text string) status.Finding {
-	if condition {
-		return s.warn("%s", text)
-	}
-	return s.fine("")
-}
-
-func (w *watchdog) checkProgress(before, now vitals) status.Finding {
-	if now.work != before.work || now.steps != before.steps || now.excused {
+func (w *Watchdog) checkProgress(before, now vitals) status.Finding {
+	if now.Work != before.Work || now.Steps != before.Steps || now.Excused {
 		w.movedAt = now.at
 	}
 	idle := now.at.Sub(w.movedAt)
-	w.stalled.Store(idle >= stallAfter)
+	w.Stalled.Store(idle >= stallAfter)
 	if idle < stallAfter {
-		return aboutProgress.fine("")
+		return aboutProgress.Fine("")
 	}
 	const text = "stalled: no progress for %s while %s; check that the node is advancing and that the disk works"
-	return aboutProgress.fail(fmt.Errorf(text, idle.Round(time.Minute), now.work.Phase))
+	return aboutProgress.Fail(fmt.Errorf(text, idle.Round(time.Minute), now.Work.Phase))
 }

@@ -1,4 +1,4 @@
-package daemon
+package health
 
 import (
 	"context"
@@ -15,16 +15,16 @@ import (
 	"electrod/internal/status"
 )
 
-const aboutBlockFiles subject = "block files"
+const aboutBlockFiles status.Subject = "block files"
 
-// examineBlockFiles only advises, as electrod works without them.
-func (d *Daemon) examineBlockFiles(ctx context.Context) (finding status.Finding, usable bool) {
+// checkBlockFiles only advises, as electrod works without them.
+func (d *Doctor) checkBlockFiles(ctx context.Context) (finding status.Finding, usable bool) {
 	const slower = "so the node is asked for every block and transaction, which is slower"
-	dirs := d.config.BlocksDirs()
+	dirs := d.checks.config.BlocksDirs()
 	if len(dirs) == 0 {
-		return aboutBlockFiles.fine("not read, as node.blocks_dir is empty"), false
+		return aboutBlockFiles.Fine("not read, as node.blocks_dir is empty"), false
 	}
-	dir, err := blockfiles.Find(dirs, d.config.Network)
+	dir, err := blockfiles.Find(dirs, d.checks.config.Network)
 	count := 0
 	if err == nil {
 		count, err = dir.Check()
@@ -33,30 +33,30 @@ func (d *Daemon) examineBlockFiles(ctx context.Context) (finding status.Finding,
 	switch {
 	case errors.Is(err, blockfiles.ErrNoFiles):
 		const cure = `set node.blocks_dir to where blk*.dat are, or to the node's blocksdir; for a node elsewhere, to ""`
-		finding = aboutBlockFiles.advise("%v, %s; %s", err, slower, cure)
+		finding = aboutBlockFiles.Advise("%v, %s; %s", err, slower, cure)
 	case isUnreadable && errors.Is(err, fs.ErrPermission):
-		finding = aboutBlockFiles.advise("%v, %s", err, slower)
+		finding = aboutBlockFiles.Advise("%v, %s", err, slower)
 		finding.PasteWhere = "To let this user read the blocks, but not the wallets (setfacl is in the package acl)"
 		finding.Paste = grantBlockFiles(unreadable.Dir)
 	case err != nil:
-		finding = aboutBlockFiles.advise("%v; check node.blocks_dir", err)
+		finding = aboutBlockFiles.Advise("%v; check node.blocks_dir", err)
 	case d.lacksTip(ctx, dir):
 		const cure = "set node.blocks_dir to the directory that this node writes to"
-		finding = aboutBlockFiles.advise("%s can be read, but lacks the node's last block; %s", dir.Path, cure)
+		finding = aboutBlockFiles.Advise("%s can be read, but lacks the node's last block; %s", dir.Path, cure)
 	case os.Geteuid() == 0:
 		const caveat = "if electrod runs as another user, run doctor as that one"
-		finding = aboutBlockFiles.fine("%d in %s can be read by root; "+caveat, count, dir.Path)
+		finding = aboutBlockFiles.Fine("%d in %s can be read by root; "+caveat, count, dir.Path)
 	default:
-		finding = aboutBlockFiles.fine("%d in %s can be read", count, dir.Path)
+		finding = aboutBlockFiles.Fine("%d in %s can be read", count, dir.Path)
 	}
 	return finding, finding.Severity == status.Fine
 }
 
 // lacksTip says no in doubt. The tip of a node that is reindexing, or that runs on an assumeutxo
 // snapshot, can be in any file.
-func (d *Daemon) lacksTip(ctx context.Context, dir *blockfiles.Dir) bool {
-	at, err := d.node.Status(ctx)
-	return err == nil && !at.Syncing && !d.node.LastFeatures().Gaps && !dir.HasLately(at.Best)
+func (d *Doctor) lacksTip(ctx context.Context, dir *blockfiles.Dir) bool {
+	at, err := d.checks.nodes.Client.Status(ctx)
+	return err == nil && !at.Syncing && !d.checks.nodes.Client.LastFeatures().Gaps && !dir.HasLately(at.Best)
 }
 
 // grantBlockFiles gives the commands that let this user read the block files, and no other file of the node.

@@ -1,4 +1,4 @@
-package daemon
+package maintain
 
 import (
 	"context"
@@ -6,8 +6,8 @@ import (
 	"io"
 	"log/slog"
 	"math/rand/v2"
-	"sync"
 
+	"electrod/cmd/electrod/internal/admin"
 	"electrod/internal/chain"
 	"electrod/node"
 	"electrod/store"
@@ -19,52 +19,50 @@ import (
 const maxPreview = 50
 
 // Verify checks the index against itself, against the node's coins, and against a sample of its blocks.
-func (d *Daemon) Verify(ctx context.Context, sample int, out io.Writer) error {
-	return d.run(ctx, func(ctx context.Context, _ *sync.WaitGroup) error {
-		if err := d.needIndex(); err != nil {
-			return err
-		}
-		if err := d.checkChain(ctx); err != nil {
-			return err
-		}
-		// The node goes first, so that a running server has its block by the time the index is opened.
-		d.log.Info("asking the node to count its coins, which takes minutes on mainnet")
-		var stats *node.CoinStats
-		err := d.patiently(ctx, func() (err error) {
-			stats, err = d.node.CoinStats(ctx)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		if err := d.openToRead(ctx); err != nil {
-			return err
-		}
-		snap := d.store.Snapshot()
-		defer snap.Release()
-		v := verifier{snap: snap, node: d.node, log: d.log, out: out}
-		v.source = live.BlockSource{Ctx: ctx, Fetcher: d.fetcher}
-		v.tweaks = d.tweakBuilder()
-		v.patiently = func(job func() error) error { return d.patiently(ctx, job) }
-		if err := v.checkCoins(ctx, stats); err != nil {
-			return err
-		}
-		return v.checkBlocks(ctx, sample)
+func (m *Maintainer) Verify(ctx context.Context, sample int, out io.Writer) error {
+	if err := m.Dir.NeedIndex(); err != nil {
+		return err
+	}
+	if err := m.checkChain(ctx); err != nil {
+		return err
+	}
+	// The node goes first, so that a running server has its block by the time the index is opened.
+	m.Log.Info("asking the node to count its coins, which takes minutes on mainnet")
+	var stats *node.CoinStats
+	err := m.Nodes.Monitor.RetryWhileAway(ctx, func() (err error) {
+		stats, err = m.Nodes.Client.CoinStats(ctx)
+		return err
 	})
+	if err != nil {
+		return err
+	}
+	index, err := m.openToRead(ctx)
+	if err != nil {
+		return err
+	}
+	defer index.Close()
+	snap := index.Snapshot()
+	defer snap.Release()
+	v := verifier{snap: snap, node: m.Nodes.Client, monitor: m.Nodes.Monitor, log: m.Log, out: out}
+	v.source = live.BlockSource{Ctx: ctx, Fetcher: m.Nodes.Fetcher}
+	v.tweaks = &tweaks.Builder{Store: index, Source: m.Nodes.Fetcher, Network: m.Config.Network}
+	if err := v.checkCoins(ctx, stats); err != nil {
+		return err
+	}
+	return v.checkBlocks(ctx, sample)
 }
 
 // openToRead prefers a checkpoint, since a server that is folding may not leave its
 // own files alone for as long as opening them all takes. Once open, they need no names.
-func (d *Daemon) openToRead(ctx context.Context) error {
-	dir := d.config.DataDir
-	checkpoint, release, err := d.borrowCheckpoint(ctx)
+func (m *Maintainer) openToRead(ctx context.Context) (*store.Store, error) {
+	dir := m.Config.DataDir
+	checkpoint, release, err := admin.BorrowCheckpoint(ctx, dir)
 	if err == nil {
 		defer release()
-		d.log.Info("reading a checkpoint of the running server's index")
+		m.Log.Info("reading a checkpoint of the running server's index")
 		dir = checkpoint
 	}
-	d.store, err = store.OpenReadOnly(ctx, dir, d.plan.store)
-	return err
+	return store.OpenReadOnly(ctx, dir, m.StoreOptions)
 }
 
 // verifier checks one state of the index, and prints a line for each check that passes.
@@ -75,8 +73,8 @@ type verifier struct {
 	tweaks *tweaks.Builder
 	log    *slog.Logger
 	out    io.Writer
-	// patiently repeats a job while the node is away, so that a full work queue does not undo hours of checking.
-	patiently func(job func() error) error
+	// monitor waits for the node, so that a full work queue does not undo hours of checking.
+	monitor *node.Monitor
 }
 
 func (v *verifier) say(format string, args ...any) { _, _ = fmt.Fprintf(v.out, format+"\n", args...) }
@@ -85,7 +83,7 @@ func (v *verifier) say(format string, args ...any) { _, _ = fmt.Fprintf(v.out, f
 func (v *verifier) checkCoins(ctx context.Context, stats *node.CoinStats) (err error) {
 	var change store.Totals
 	if stats != nil { // first, since it refuses an index that is far from the node's tip
-		err = v.patiently(func() (err error) {
+		err = v.monitor.RetryWhileAway(ctx, func() (err error) {
 			change, err = v.changeTo(ctx, stats)
 			return err
 		})
@@ -118,7 +116,7 @@ func (v *verifier) checkCoins(ctx context.Context, stats *node.CoinStats) (err e
 // checkBlocks works out a random sample of the node's blocks again.
 func (v *verifier) checkBlocks(ctx context.Context, sample int) error {
 	var features node.Features
-	err := v.patiently(func() (err error) {
+	err := v.monitor.RetryWhileAway(ctx, func() (err error) {
 		features, err = v.node.AskFeatures(ctx)
 		return err
 	})
@@ -129,7 +127,7 @@ func (v *verifier) checkBlocks(ctx context.Context, sample int) error {
 	shuffled := rand.Perm(max(0, int(v.snap.Tip().Height-first)+1))
 	checked := 0
 	for _, i := range shuffled[:min(sample, len(shuffled))] {
-		err := v.patiently(func() error { return v.checkBlock(ctx, first+chain.Height(i)) })
+		err := v.monitor.RetryWhileAway(ctx, func() error { return v.checkBlock(ctx, first+chain.Height(i)) })
 		if node.FaultOf(err) == node.Pruned { // meanwhile
 			continue
 		}

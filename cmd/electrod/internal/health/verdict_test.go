@@ -31,8 +31,8 @@ func (w *world) Probe(_ context.Context, _ time.Duration, busy func()) (node.Sta
 	return w.at, w.problem
 }
 
-func (w *world) checker(offlineAfter time.Duration) *Checker {
-	return New(Config{
+func (w *world) verdict(offlineAfter time.Duration) *Verdict {
+	return NewVerdict(VerdictConfig{
 		Node: w, NodeProblem: func() error { return w.problem }, Follower: func() live.Health { return w.follower },
 		Progress: new(progress.Tracker), Fault: func() error { return nil }, OfflineAfter: offlineAfter,
 		Log: slog.New(slog.DiscardHandler),
@@ -73,16 +73,16 @@ func TestTheVerdict(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			w := current()
 			c.change(w)
-			checker := w.checker(2 * time.Minute)
-			go checker.WatchNode(t.Context())
+			verdict := w.verdict(2 * time.Minute)
+			go verdict.WatchNode(t.Context())
 			time.Sleep(c.after)
 
 			reason := ""
-			if stale := checker.Staleness(); stale != nil {
+			if stale := verdict.Staleness(); stale != nil {
 				reason = stale.Reason
 			}
-			if (reason == "") != (c.stale == "") || !strings.Contains(reason, c.stale) || (checker.Ready() == nil) != c.ready {
-				t.Errorf("%s: stale for %q, and unready for %v", c.name, reason, checker.Ready())
+			if (reason == "") != (c.stale == "") || !strings.Contains(reason, c.stale) || (verdict.Ready() == nil) != c.ready {
+				t.Errorf("%s: stale for %q, and unready for %v", c.name, reason, verdict.Ready())
 			}
 		})
 	}
@@ -91,16 +91,16 @@ func TestTheVerdict(t *testing.T) {
 func TestWalletsAreDisconnectedOnceAndNotForAMomentsLag(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := current()
-		checker := w.checker(0)
+		verdict := w.verdict(0)
 		var lagging atomic.Bool
-		checker.Follower = func() live.Health {
+		verdict.Follower = func() live.Health {
 			if lagging.Load() {
 				return live.Health{Ready: true, Shared: 90}
 			}
 			return w.follower
 		}
 		var drops atomic.Int32
-		go checker.WatchStaleness(t.Context(), func() { drops.Add(1) })
+		go verdict.WatchStaleness(t.Context(), func() { drops.Add(1) })
 		for _, step := range []struct {
 			lagging bool
 			lasts   time.Duration

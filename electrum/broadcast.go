@@ -23,7 +23,7 @@ func (r *Responder) broadcast(p *params) error {
 	if p.err != nil {
 		return p.err
 	}
-	if err := r.view.Broadcast(r.ctx, tx); err != nil {
+	if err := r.view.Relay().Broadcast(r.ctx, tx); err != nil {
 		return err
 	}
 	hashField(r.out, "", tx.ID)
@@ -41,7 +41,7 @@ func (r *Responder) broadcastPackage(p *params) error {
 	if p.err != nil {
 		return p.err
 	}
-	result, err := r.view.BroadcastPackage(r.ctx, txs)
+	result, err := r.view.Relay().BroadcastPackage(r.ctx, txs)
 	if err != nil {
 		return err
 	}
@@ -107,7 +107,7 @@ func (r *Responder) testMempoolAccept(p *params) error {
 	if p.err != nil {
 		return p.err
 	}
-	verdicts, err := r.view.TestBroadcast(r.ctx, txs)
+	verdicts, err := r.view.Relay().TestBroadcast(r.ctx, txs)
 	if err != nil {
 		return err
 	}

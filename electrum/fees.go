@@ -23,7 +23,7 @@ func (r *Responder) estimateFee(p *params) error {
 	if p.err != nil {
 		return p.err
 	}
-	rate, err := r.view.EstimateFee(r.ctx, target, mode)
+	rate, err := r.view.Relay().EstimateFee(r.ctx, target, mode)
 	if rate == 0 {
 		r.out.raw("-1") // Phoenix tests for the integer
 	} else {
@@ -33,13 +33,13 @@ func (r *Responder) estimateFee(p *params) error {
 }
 
 func (r *Responder) relayFee(*params) error {
-	fees, err := r.view.RelayFees(r.ctx)
+	fees, err := r.view.Relay().RelayFees(r.ctx)
 	r.out.rate("", fees.MinRelayTxFee)
 	return err
 }
 
 func (r *Responder) mempoolInfo(*params) error {
-	fees, err := r.view.RelayFees(r.ctx)
+	fees, err := r.view.Relay().RelayFees(r.ctx)
 	r.out.rate(`{"mempoolminfee":`, fees.MempoolMinFee)
 	r.out.rate(`,"minrelaytxfee":`, fees.MinRelayTxFee)
 	r.out.rate(`,"incrementalrelayfee":`, fees.IncrementalRelayFee)

@@ -209,7 +209,7 @@ func (r *Responder) utxoInfo(p *params) error {
 	if p.err != nil {
 		return p.err
 	}
-	output, err := r.view.UnspentOutput(r.ctx, out)
+	output, err := r.view.Outputs().Unspent(r.ctx, out)
 	if err != nil || output == nil {
 		r.out.raw("null")
 		return err

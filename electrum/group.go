@@ -48,7 +48,7 @@ func (r *Responder) answerGroup(calls []call, answer func(*call) (more bool)) {
 }
 
 func (r *Responder) discardPrepared() {
-	r.view.Discard(r.prepared.txs)
+	r.view.Txs().Discard(r.prepared.txs)
 	r.conn.Release(r.prepared.reserved)
 	r.prepared = prepared{}
 }
@@ -68,11 +68,11 @@ func (r *Responder) prefetch(calls []call) {
 		}
 	}
 	if len(ids) > 0 && r.worthPreparing() {
-		r.prepared.txs = r.view.Prefetch(r.ctx, ids)
+		r.prepared.txs = r.view.Txs().Prefetch(r.ctx, ids)
 	}
 }
 
-// readAhead does the calls' reading side by side.
+// readAhead does the calls' reading in parallel.
 func (r *Responder) readAhead(calls []call) {
 	if !r.worthPreparing() {
 		return
@@ -122,8 +122,8 @@ func (r *Responder) readStatuses(scripts []shortid.ScriptID) {
 		return
 	}
 	statuses := make([]*status, len(scripts))
-	_ = r.view.ReadAside(len(scripts), func(aside query.View, i int) {
-		h := r.helperOn(aside)
+	_ = r.view.ReadParallel(len(scripts), func(worker query.View, i int) {
+		h := r.helperOn(worker)
 		defer h.release()
 		current, err := h.status(scripts[i])
 		if err == nil {
@@ -148,10 +148,10 @@ func (r *Responder) readResults(calls []*call) {
 	}
 	r.prepared.reserved = aheadMemory
 	var used atomic.Int64
-	_ = r.view.ReadAside(len(calls), func(aside query.View, i int) {
-		done := r.outcomeOf(aside, calls[i])
+	_ = r.view.ReadParallel(len(calls), func(worker query.View, i int) {
+		done := r.outcomeOf(worker, calls[i])
 		fits := size.Bytes(used.Add(int64(len(done.result)))) <= aheadMemory
-		if fits && !errors.Is(done.err, query.ErrNotBrief) {
+		if fits && !errors.Is(done.err, query.ErrTooLongForParallel) {
 			calls[i].done = done
 		}
 	})

@@ -91,7 +91,7 @@ func (r *Responder) headers(p *params) error {
 
 // endWithHeaderProof closes an object with the proof that a header is among those up to cpHeight.
 func (r *Responder) endWithHeaderProof(height, cpHeight chain.Height) error {
-	proof, err := r.view.HeaderProof(height, cpHeight)
+	proof, err := r.view.Blocks().HeaderProof(height, cpHeight)
 	if err != nil {
 		return err
 	}

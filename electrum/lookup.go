@@ -1,16 +1,19 @@
 package electrum
 
-import "electrod/query"
+import (
+	"electrod/query"
+	"electrod/query/lookup"
+)
 
 // lookUp is what `electrod query` asks.
 func (r *Responder) lookUp(p *params) error {
-	lookup := query.Lookup{Text: p.text(0), Network: r.Network, Gap: p.count(1)}
+	request := lookup.Request{Text: p.text(0), Network: r.Network, Gap: p.count(1)}
 	if p.err != nil {
 		return p.err
 	}
-	ctx, end := query.BeginJob(r.ctx)
+	job, end := query.BeginJob(r.ctx)
 	defer end()
-	found, err := r.view.Look(ctx, lookup)
+	found, err := lookup.Run(job.Context(), r.view.In(job), request)
 	if err != nil {
 		return err
 	}

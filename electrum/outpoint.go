@@ -49,7 +49,7 @@ func (r *Responder) askOutpoint(p *params) (*outpointSubscription, error) {
 
 func (r *Responder) updateOutpoint(sub *outpointSubscription) error {
 	// The search reads other people's transactions, which are not to be saved.
-	_, err := r.view.For(caller.Browsing).OutputState(r.ctx, &sub.OutputQuestion)
+	_, err := r.view.For(caller.Browsing).Outputs().State(r.ctx, &sub.OutputQuestion)
 	if errors.Is(err, query.ErrTooBusy) {
 		return errHistoryTooLarge
 	}

@@ -51,6 +51,8 @@ func (r *Responder) AnswerTogether(messages []*Message) (answered int) {
 
 // beginJob puts the calls that follow under one deadline.
 func (r *Responder) beginJob() (end func()) {
-	r.ctx, end = query.BeginJob(r.ctx)
+	job, end := query.BeginJob(r.ctx)
+	r.ctx = job.Context()
+	r.view = r.view.In(job)
 	return end
 }

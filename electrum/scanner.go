@@ -14,6 +14,7 @@ import (
 	"electrod/internal/silent"
 	"electrod/internal/wait"
 	"electrod/query"
+	"electrod/query/scan"
 )
 
 const (
@@ -37,7 +38,7 @@ type scanSubscription struct {
 
 // scanReport is a step's result.
 type scanReport struct {
-	found    []query.Payment
+	found    []scan.Payment
 	progress float64 // 1 only in the last
 	err      error   // ends the scan
 }
@@ -49,7 +50,7 @@ type scanner struct {
 	wallet       *silent.Wallet
 	live         bool // it goes on after the past
 
-	scan     *query.Scan
+	scan     *scan.Scan
 	failures streak // of whichever goroutine is scanning
 	reports  chan scanReport
 	cancel   context.CancelFunc
@@ -85,7 +86,7 @@ func (s *scanner) scanPast(ctx context.Context, queries *query.Service, who call
 		report, pause := s.step(ctx, view)
 		view.Release()
 		ended := report.progress == 1 || report.err != nil
-		pause = max(pause, conn.ChargeAside(s.scan.TakeWork()))
+		pause = max(pause, conn.ChargeBackground(s.scan.TakeWork()))
 		if ended || len(report.found) > 0 || time.Since(reported) >= progressEvery {
 			reported = time.Now()
 			select {
@@ -113,10 +114,10 @@ func (s *scanner) step(ctx context.Context, view query.View) (report scanReport,
 	case err != nil:
 		report.err = s.failures.extend(err)
 		return report, retryEvery
-	case state == query.Waiting:
+	case state == scan.Waiting:
 		report.err = s.failures.extend(nil)
 		return report, awaitViewFor
-	case state == query.CaughtUp:
+	case state == scan.CaughtUp:
 		report.progress = 1
 	}
 	s.failures = streak{}
@@ -188,7 +189,7 @@ func (r *Responder) writeReport(s *scanner, report scanReport) {
 	}
 }
 
-func (r *Responder) writePage(s *scanner, progress float64, page []query.Payment) {
+func (r *Responder) writePage(s *scanner, progress float64, page []scan.Payment) {
 	type entry struct {
 		Height chain.Height `json:"height"`
 		TxID   chain.TxID   `json:"tx_hash"`

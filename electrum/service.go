@@ -12,6 +12,7 @@ import (
 	"electrod/internal/shortid"
 	"electrod/internal/size"
 	"electrod/query"
+	"electrod/query/scan"
 )
 
 // Limits bound what one session can ask for.
@@ -36,7 +37,8 @@ type Config struct {
 	Peers     Peers // nil unless discovery is on
 	Announces bool  // it asks other servers to list all its Hosts
 	Scanners  Scanners
-	Cache     size.Bytes // for status hashes
+	Scans     *scan.Service // needed unless no client may scan
+	Cache     size.Bytes    // for status hashes
 }
 
 // Service is what all sessions share. It is safe for concurrent use.

@@ -29,8 +29,8 @@ type Conn interface {
 	// Keep charges for memory that lasts, and fails when that is short. Forget undoes it.
 	Keep(size.Bytes) bool
 	Forget(size.Bytes)
-	// ChargeAside books work that another goroutine has done for the client, and says how long it must pause.
-	ChargeAside(time.Duration) time.Duration
+	// ChargeBackground books work that another goroutine has done for the client, and says how long it must pause.
+	ChargeBackground(time.Duration) time.Duration
 	// Wake asks for a Responder. Any goroutine may call it.
 	Wake()
 	// WatchViews asks for one now, and at every new view.

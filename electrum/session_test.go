@@ -30,20 +30,20 @@ var check = rigtest.Check
 // testConn grants everything. It passes no change on: a test gives Notify what it should hear of.
 type testConn struct{ querytest.Meter }
 
-func (*testConn) Watch(shortid.ScriptID) bool             { return true }
-func (*testConn) Unwatch(shortid.ScriptID)                {}
-func (*testConn) Context() context.Context                { return context.Background() }
-func (*testConn) Caller() caller.Caller                   { return caller.Caller{Trusted: true} }
-func (*testConn) MayBeTor() bool                          { return false }
-func (*testConn) IP() netip.Addr                          { return netip.IPv6Loopback() }
-func (*testConn) Private() bool                           { return true }
-func (*testConn) Keep(size.Bytes) bool                    { return true }
-func (*testConn) Forget(size.Bytes)                       {}
-func (*testConn) ChargeAside(time.Duration) time.Duration { return 0 }
-func (*testConn) Wake()                                   {}
-func (*testConn) WatchViews()                             {}
-func (*testConn) WatchTip()                               {}
-func (*testConn) Recheck(shortid.ScriptID)                {}
+func (*testConn) Watch(shortid.ScriptID) bool                  { return true }
+func (*testConn) Unwatch(shortid.ScriptID)                     {}
+func (*testConn) Context() context.Context                     { return context.Background() }
+func (*testConn) Caller() caller.Caller                        { return caller.Caller{Trusted: true} }
+func (*testConn) MayBeTor() bool                               { return false }
+func (*testConn) IP() netip.Addr                               { return netip.IPv6Loopback() }
+func (*testConn) Private() bool                                { return true }
+func (*testConn) Keep(size.Bytes) bool                         { return true }
+func (*testConn) Forget(size.Bytes)                            {}
+func (*testConn) ChargeBackground(time.Duration) time.Duration { return 0 }
+func (*testConn) Wake()                                        {}
+func (*testConn) WatchViews()                                  {}
+func (*testConn) WatchTip()                                    {}
+func (*testConn) Recheck(shortid.ScriptID)                     {}
 
 type fixture struct {
 	*querytest.Index

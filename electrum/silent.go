@@ -18,6 +18,7 @@ import (
 	"electrod/internal/silent"
 	"electrod/internal/size"
 	"electrod/query"
+	"electrod/query/scan"
 )
 
 // Scanners says which clients may scan for silent payments.
@@ -52,8 +53,11 @@ func (r *Responder) checkMayScan() error {
 
 // offersScans reports whether a scan would be taken. A wallet sends its scan key wherever one is offered.
 func (r *Responder) offersScans() bool {
-	problem := r.Query.TweaksProblem()
-	return r.checkMayScan() == nil && (problem == nil || !problem.Permanent)
+	if r.checkMayScan() != nil {
+		return false
+	}
+	problem := r.Scans.Problem()
+	return problem == nil || !problem.Permanent
 }
 
 // hexInto reads a parameter of exactly the length of dst.
@@ -117,7 +121,7 @@ func (r *Responder) scanRange(p *params, i int) (first, last chain.Height, err e
 		}
 		first, last = chain.Height(low), chain.Height(high)
 	case value.Num > leastTime:
-		first, err = r.view.HeightAt(time.Unix(int64(min(value.Num, math.MaxUint32)), 0))
+		first, err = scan.HeightAt(r.view, time.Unix(int64(min(value.Num, math.MaxUint32)), 0))
 	default:
 		first = p.height(i)
 	}
@@ -128,7 +132,7 @@ func (r *Responder) subscribeSilent(p *params) error {
 	if err := r.checkMayScan(); err != nil {
 		return err
 	}
-	if err := r.view.NeedTweaks(); err != nil {
+	if err := r.Scans.NeedTweaks(r.view); err != nil {
 		return err
 	}
 	first, last, err := r.scanRange(p, 2)
@@ -156,7 +160,7 @@ func (r *Responder) admitScanner(s *scanner, last chain.Height) (err error) {
 	if earlier != nil {
 		s.subscription.Start = min(s.subscription.Start, earlier.subscription.Start)
 	}
-	s.scan, err = r.view.NewScan(s.wallet, s.subscription.Start, last)
+	s.scan, err = r.Scans.NewScan(r.view, s.wallet, s.subscription.Start, last)
 	if err != nil {
 		return err
 	}

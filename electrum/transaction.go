@@ -16,11 +16,11 @@ func (r *Responder) transaction(p *params) error {
 	if p.err != nil {
 		return p.err
 	}
-	return r.view.WithRecentTx(r.ctx, id, r.prepared.txs, func(tx query.Tx) error {
+	return r.view.Txs().WithRecentTx(r.ctx, id, r.prepared.txs, func(tx query.Tx) error {
 		if !verbose {
 			return r.writeHex(tx.Raw)
 		}
-		return r.view.WithDecoded(r.ctx, tx.Tx, func(decoded query.Decoded) error { return r.describe(tx, decoded) })
+		return r.view.Txs().WithDecoded(r.ctx, tx.Tx, func(decoded query.Decoded) error { return r.describe(tx, decoded) })
 	})
 }
 
@@ -113,7 +113,7 @@ func (r *Responder) idFromPos(p *params) error {
 
 // endWithBranch closes an object with a transaction's merkle branch.
 func (r *Responder) endWithBranch(position query.TxPosition) error {
-	branch, err := r.view.MerkleBranch(position)
+	branch, err := r.view.Blocks().MerkleBranch(position)
 	if err != nil {
 		return err
 	}

@@ -49,14 +49,14 @@ type Block struct {
 }
 
 // Block describes a block. The index does not keep sizes, so the node may be asked for all of it.
-func (v View) Block(ctx context.Context, ref BlockRef) (Block, error) {
+func (b Blocks) Block(ctx context.Context, ref BlockRef) (Block, error) {
 	if ref.stale != nil {
 		return Block{ref.stale.Header, ref.Height, ref.stale.medianTime, ref.stale.Size()}, nil
 	}
 	const medianOf = 11
 	height := ref.Height
 	first := max(0, height-medianOf+1)
-	headers, err := v.Headers(first, int(height-first)+1)
+	headers, err := b.view.Headers(first, int(height-first)+1)
 	if err != nil {
 		return Block{}, err
 	}
@@ -66,36 +66,36 @@ func (v View) Block(ctx context.Context, ref BlockRef) (Block, error) {
 	}
 	slices.Sort(times)
 	block := Block{Header: headers[len(headers)-1], Height: height, MedianTime: times[len(times)/2]}
-	block.Size, err = v.blockSize(ctx, block.Header.Hash())
+	block.Size, err = b.blockSize(ctx, block.Header.Hash())
 	return block, err
 }
 
-func (v View) blockSize(ctx context.Context, hash chain.BlockHash) (chain.BlockSize, error) {
-	key := byTrust[chain.BlockHash]{hash, v.who.Trusted}
-	if known, ok := v.service.blockSizes.Get(key); ok {
+func (b Blocks) blockSize(ctx context.Context, hash chain.BlockHash) (chain.BlockSize, error) {
+	key := byTrust[chain.BlockHash]{hash, b.view.who.Trusted}
+	if known, ok := b.view.service.blockSizes.Get(key); ok {
 		return known, nil
 	}
-	block, err := v.wholeBlock(ctx, hash)
+	block, err := b.wholeBlock(ctx, hash)
 	if err != nil {
 		return chain.BlockSize{}, err
 	}
 	measured := block.Size()
-	v.service.blockSizes.Add(key, measured)
+	b.view.service.blockSizes.Add(key, measured)
 	return measured, nil
 }
 
 // wholeBlock's bytes are shared, and must not be changed.
-func (v View) wholeBlock(ctx context.Context, hash chain.BlockHash) (*chain.Block, error) {
-	v.meter.BeforeWait()
-	raw, err := v.service.fetcher.SharedBlock(ctx, v.who, hash)
+func (b Blocks) wholeBlock(ctx context.Context, hash chain.BlockHash) (*chain.Block, error) {
+	b.view.meter.BeforeWait()
+	raw, err := b.view.service.fetcher.SharedBlock(ctx, b.view.who, hash)
 	if err != nil {
-		return nil, v.service.noteFailure(ctx, err)
+		return nil, b.view.noteFailure(err)
 	}
 	parsedCost := size.Bytes(len(raw))
-	if err := v.meter.Reserve(parsedCost); err != nil {
+	if err := b.view.meter.Reserve(parsedCost); err != nil {
 		return nil, err
 	}
-	defer v.meter.Release(parsedCost)
+	defer b.view.meter.Release(parsedCost)
 	block := new(chain.Block)
 	return block, block.Parse(raw)
 }

@@ -10,21 +10,27 @@ import (
 	"electrod/node"
 )
 
+// Relay hands the node transactions, and asks it what they should pay.
+type Relay struct{ view View }
+
+// Relay gives that part of the view.
+func (v View) Relay() Relay { return Relay{v} }
+
 // Broadcast hands the node a transaction, and waits until views acquired from then on hold it. The call and the
 // wait share one deadline. If that passes during the wait it still succeeds: the node has the transaction, and the
 // wallet must be told so. A node with privatebroadcast keeps it out of its mempool until a peer sends it back, and that
 // is not waited for.
-func (v View) Broadcast(ctx context.Context, tx *chain.Tx) error {
-	s := v.service
+func (r Relay) Broadcast(ctx context.Context, tx *chain.Tx) error {
+	s := r.view.service
 	if s.relay.burnsTooMuch(tx) {
 		return s.relay.errBurn()
 	}
-	v.meter.BeforeWait()
+	r.view.meter.BeforeWait()
 	ctx, cancel := context.WithTimeout(ctx, node.Patience)
 	defer cancel()
 	send := func(ctx context.Context) (any, error) { return nil, s.node.Broadcast(ctx, tx.Raw, s.relay.MaxBurn) }
-	if _, err := node.BroadcastInTurn(ctx, s.node, v.who, send); err != nil {
-		return s.relay.asRejection(s.noteFailure(ctx, err))
+	if _, err := node.BroadcastInTurn(ctx, s.node, r.view.who, send); err != nil {
+		return s.relay.asRejection(r.view.noteFailure(err))
 	}
 	s.live.Load().follower.WaitVisible(ctx, tx.ID)
 	return nil
@@ -45,22 +51,22 @@ type Refusal struct {
 }
 
 // BroadcastPackage is Broadcast for a child with its parents. The node may take only some of them.
-func (v View) BroadcastPackage(ctx context.Context, txs []*chain.Tx) (PackageResult, error) {
-	s := v.service
+func (r Relay) BroadcastPackage(ctx context.Context, txs []*chain.Tx) (PackageResult, error) {
+	s := r.view.service
 	if slices.ContainsFunc(txs, s.relay.burnsTooMuch) {
 		return PackageResult{}, s.relay.errBurn()
 	}
-	v.meter.BeforeWait()
+	r.view.meter.BeforeWait()
 	ctx, cancel := context.WithTimeout(ctx, node.Patience)
 	defer cancel()
-	verdict, err := node.BroadcastInTurn(ctx, s.node, v.who, func(ctx context.Context) (json.RawMessage, error) {
+	verdict, err := node.BroadcastInTurn(ctx, s.node, r.view.who, func(ctx context.Context) (json.RawMessage, error) {
 		if err := s.relay.checkPackagesAllowed(ctx, s.node); err != nil {
 			return nil, err
 		}
 		return s.node.BroadcastPackage(ctx, rawsOf(txs), s.relay.MaxBurn)
 	})
 	if err != nil {
-		return PackageResult{}, s.relay.asRejection(s.noteFailure(ctx, err))
+		return PackageResult{}, s.relay.asRejection(r.view.noteFailure(err))
 	}
 	result, err := readVerdict(verdict, txs)
 	// Waiting for a transaction that never comes would cost a listing of the node's whole mempool.

@@ -52,7 +52,7 @@ func TestWhatIsRelayedAndWhatIsNot(t *testing.T) {
 	t.Cleanup(proxy.Close)
 	x := querytest.Start(t, &proxy.RPC)
 	const payee chaingen.Owner = 5000
-	broadcast := func(tx *wire.MsgTx) error { return x.View().Broadcast(t.Context(), parsed(t, tx)[0]) }
+	broadcast := func(tx *wire.MsgTx) error { return x.View().Relay().Broadcast(t.Context(), parsed(t, tx)[0]) }
 	isVisible := func(tx *wire.MsgTx) bool {
 		_, err := x.View().Position(chain.TxID(tx.TxHash()))
 		return err == nil
@@ -64,7 +64,7 @@ func TestWhatIsRelayedAndWhatIsNot(t *testing.T) {
 		}
 	}
 	broadcastPackage := func(t *testing.T, txs ...*wire.MsgTx) query.PackageResult {
-		result, err := x.View().BroadcastPackage(t.Context(), parsed(t, txs...))
+		result, err := x.View().Relay().BroadcastPackage(t.Context(), parsed(t, txs...))
 		rigtest.Check(t, err)
 		return result
 	}
@@ -133,7 +133,7 @@ func TestABroadcastWaitsOnlyForWhatWasAcceptedAndUnderOneDeadline(t *testing.T) 
 	x.Query.Attach(follower, x.MempoolDB)
 
 	free := querytest.PayReward(t, blocks[20], 5000, 0)
-	result, err := x.View().BroadcastPackage(t.Context(), parsed(t, free, querytest.PayOn(free, 5000, 5000, 0)))
+	result, err := x.View().Relay().BroadcastPackage(t.Context(), parsed(t, free, querytest.PayOn(free, 5000, 5000, 0)))
 	if err != nil || result.Success || len(follower.deadlines) > 0 {
 		t.Fatalf("a package with no fee: %v, %v, and %d waits", result, err, len(follower.deadlines))
 	}
@@ -145,7 +145,7 @@ func TestABroadcastWaitsOnlyForWhatWasAcceptedAndUnderOneDeadline(t *testing.T) 
 		}
 		node.ServeHTTP(w, r)
 	})
-	rigtest.Check(t, x.View().Broadcast(t.Context(), parsed(t, querytest.PayReward(t, blocks[20], 5000, 1000))[0]))
+	rigtest.Check(t, x.View().Relay().Broadcast(t.Context(), parsed(t, querytest.PayReward(t, blocks[20], 5000, 1000))[0]))
 	latest := (<-reachedNode).Add(8 * time.Second)
 	if len(follower.deadlines) != 1 || follower.deadlines[0].IsZero() || follower.deadlines[0].After(latest) {
 		t.Errorf("waited until %v; the call's own time ended by %v", follower.deadlines, latest)

@@ -39,10 +39,10 @@ func (t *Tally) add(value chain.Amount) {
 
 func (v View) confirmedCoins(script shortid.ScriptID) (Tally, error) {
 	var coins Tally
-	rows := scan{view: v}
+	rows := v.CountRows()
 	err := v.pinned.Chain.CoinValues(script, func(value chain.Amount) error {
 		coins.add(value)
-		return rows.step()
+		return rows.Step()
 	})
 	return coins, err
 }
@@ -59,9 +59,9 @@ func (v View) Coins(script shortid.ScriptID, visit func(Coin) error) error {
 		tx.EachSpent(script, func(coin shortid.CoinID) { spent[coin] = true })
 	}
 	key := v.pinned.Chain.Key()
-	rows := scan{view: v}
+	rows := v.CountRows()
 	visitUnlessSpent := func(coin Coin) error {
-		if err := rows.step(); err != nil {
+		if err := rows.Step(); err != nil {
 			return err
 		}
 		if len(spent) > 0 && spent[key.Coin(coin.OutPoint)] {

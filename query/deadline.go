@@ -10,24 +10,31 @@ import (
 const TimeLimit = time.Minute
 
 // ErrTooSlow ends a job that has reached TimeLimit.
-var ErrTooSlow = newError(NodeUnavailable,
+var ErrTooSlow = Errorf(NodeUnavailable,
 	"this took over %s; ask for less at a time, or give the server's node txindex=1", TimeLimit)
 
-// job is several questions that share one deadline.
-type job struct {
+// Job is the questions of one batch or request, which share one deadline.
+type Job struct {
 	ctx    context.Context
 	giveUp context.CancelCauseFunc
 }
 
-type jobKey struct{}
-
-// BeginJob gives the context for all the questions of one batch or request. It ends after TimeLimit. It also ends once
-// the node has left a call unanswered, so that later calls fail alike and at once. The caller must call end.
-func BeginJob(parent context.Context) (ctx context.Context, end func()) {
+// BeginJob starts the clock. The caller must call end.
+func BeginJob(parent context.Context) (job *Job, end func()) {
 	timed, end := context.WithTimeoutCause(parent, TimeLimit, ErrTooSlow)
-	j := new(job)
-	j.ctx, j.giveUp = context.WithCancelCause(timed)
-	return context.WithValue(j.ctx, jobKey{}, j), end
+	job = new(Job)
+	job.ctx, job.giveUp = context.WithCancelCause(timed)
+	return job, end
+}
+
+// Context ends after TimeLimit. It also ends once the node has left a call unanswered, so that later calls fail alike
+// and at once.
+func (j *Job) Context() context.Context { return j.ctx }
+
+// In gives the same view for the questions of a job. Only one of the two is to be released.
+func (v View) In(job *Job) View {
+	v.job = job
+	return v
 }
 
 // OutOfTime reports whether the context's job has reached TimeLimit.
@@ -36,11 +43,10 @@ func OutOfTime(ctx context.Context) bool {
 	return ok && ctx.Err() != nil && !time.Now().Before(deadline)
 }
 
-// tellJob takes the error of a call to the node, and gives the one to report.
-func tellJob(ctx context.Context, err error) error {
-	j, ok := ctx.Value(jobKey{}).(*job)
+// failOnTimeout takes the error of a call to the node, and gives the one to report. j may be nil.
+func (j *Job) failOnTimeout(err error) error {
 	timedOut := errors.Is(err, context.DeadlineExceeded)
-	if !ok || (!timedOut && !errors.Is(err, context.Canceled)) {
+	if j == nil || (!timedOut && !errors.Is(err, context.Canceled)) {
 		return err
 	}
 	j.giveUp(err) // the first cause stands

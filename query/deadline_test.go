@@ -10,14 +10,15 @@ import (
 
 func TestAJobHasAMinute(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ctx, end := BeginJob(t.Context())
+		job, end := BeginJob(t.Context())
 		defer end()
+		ctx := job.Context()
 		time.Sleep(time.Minute - time.Millisecond)
 		if OutOfTime(ctx) || ctx.Err() != nil {
 			t.Error("it ended early")
 		}
 		time.Sleep(2 * time.Millisecond)
-		err := tellJob(ctx, context.DeadlineExceeded)
+		err := job.failOnTimeout(context.DeadlineExceeded)
 		if !OutOfTime(ctx) || !errors.Is(err, ErrTooSlow) {
 			t.Errorf("after the minute, a call fails with %v", err)
 		}

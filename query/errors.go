@@ -35,7 +35,8 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-func newError(kind Kind, format string, args ...any) *Error {
+// Errorf makes one.
+func Errorf(kind Kind, format string, args ...any) *Error {
 	return &Error{kind, fmt.Sprintf(format, args...)}
 }
 
@@ -77,4 +78,12 @@ func (s *Service) Explain(err error) *Error {
 	}
 	s.logFailure.Do(func() { s.log.Error("a request failed", "reason", err) })
 	return &Error{Internal, "internal error; the server's log has the cause"}
+}
+
+// Ignoring gives nil for the error that is expected.
+func Ignoring(err, expected error) error {
+	if errors.Is(err, expected) {
+		return nil
+	}
+	return err
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"electrod/internal/caller"
 	"electrod/internal/chain"
 	"electrod/node"
 	"electrod/sync/mempool"
@@ -39,15 +38,15 @@ type estimateKey struct {
 
 // EstimateFee gives the rate that confirms within target blocks, or 0 if the node has no estimate. The mode is
 // the node's, and may be empty.
-func (v View) EstimateFee(ctx context.Context, target int, mode string) (FeeRate, error) {
-	s := v.service
+func (r Relay) EstimateFee(ctx context.Context, target int, mode string) (FeeRate, error) {
+	s := r.view.service
 	target = min(max(target, 1), maxFeeTarget)
-	key := estimateKey{v.Tip().Hash, target, strings.Clone(mode)} // or the cache would keep the client's whole line
+	key := estimateKey{r.view.Tip().Hash, target, strings.Clone(mode)} // or the cache would keep the client's whole line
 	if known, ok := s.estimates.Get(key); ok && known.isFresh() {
 		return known.value, nil
 	}
-	v.meter.BeforeWait()
-	rate, err := askNode(ctx, v, func(ctx context.Context) (FeeRate, error) {
+	r.view.meter.BeforeWait()
+	rate, err := askNode(ctx, r.view, func(ctx context.Context) (FeeRate, error) {
 		return s.node.EstimateFee(ctx, target, mode)
 	})
 	if err != nil {
@@ -57,29 +56,21 @@ func (v View) EstimateFee(ctx context.Context, target int, mode string) (FeeRate
 	return rate, nil
 }
 
-// RelayFees gives the node's minimum rates.
-func (v View) RelayFees(ctx context.Context) (RelayFees, error) {
-	known := v.service.relayFees.Load()
+// RelayFees gives the node's minimum rates. While the node is away it repeats the last answer, since wallets leave a
+// server that cannot give one.
+func (r Relay) RelayFees(ctx context.Context) (RelayFees, error) {
+	known := r.view.service.relayFees.Load()
 	if known != nil && known.isFresh() {
 		return known.value, nil
 	}
-	v.meter.BeforeWait()
-	return v.service.LoadRelayFees(ctx, v.who)
-}
-
-// LoadRelayFees asks the node for its minimum rates. While the node is away it repeats the last answer, since
-// wallets leave a server that cannot give one.
-func (s *Service) LoadRelayFees(ctx context.Context, who caller.Caller) (RelayFees, error) {
-	fees, err := node.InTurn(ctx, s.node, who, s.node.RelayFees)
-	err = s.noteFailure(ctx, err)
+	r.view.meter.BeforeWait()
+	fees, err := askNode(ctx, r.view, r.view.service.node.RelayFees)
 	if err == nil {
-		s.relayFees.Store(&cached[RelayFees]{fees, time.Now()})
+		r.view.service.relayFees.Store(&cached[RelayFees]{fees, time.Now()})
+	} else if known != nil {
+		return known.value, nil
 	}
-	known := s.relayFees.Load()
-	if known == nil {
-		return RelayFees{}, err
-	}
-	return known.value, nil
+	return fees, err
 }
 
 // FeeHistogram lists the mempool's bins that are not empty, highest rate first.

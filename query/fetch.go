@@ -12,6 +12,12 @@ import (
 	"electrod/internal/size"
 )
 
+// Txs fetches raw transactions, and the outputs that they spend.
+type Txs struct{ view View }
+
+// Txs gives that part of the view.
+func (v View) Txs() Txs { return Txs{v} }
+
 const (
 	// PrefetchCount is how many transactions are fetched at once. It is what wallets put in a batch.
 	PrefetchCount = 100
@@ -34,42 +40,42 @@ type location struct {
 	chain.TxLocation
 }
 
-func (v View) locate(id chain.TxID) (location, error) {
-	position, err := v.Position(id)
+func (t Txs) locate(id chain.TxID) (location, error) {
+	position, err := t.view.Position(id)
 	if errors.Is(err, ErrTxNotFound) {
 		return location{}, nil
 	}
 	if err != nil || position == nil {
 		return location{}, err
 	}
-	inBlock, err := v.pinned.Chain.Locate(*position)
+	inBlock, err := t.view.pinned.Chain.Locate(*position)
 	return location{position, inBlock}, err
 }
 
 // Prefetch gets transactions together, for the calls of WithRecentTx on the same view that follow.
 // Whatever goes wrong is left for those calls to meet and report. Discard the result afterwards.
-func (v View) Prefetch(ctx context.Context, ids []chain.TxID) Prefetched {
+func (t Txs) Prefetch(ctx context.Context, ids []chain.TxID) Prefetched {
 	if len(ids) < 2 {
 		return Prefetched{}
 	}
 	found := Prefetched{locations: make(map[chain.TxID]location, len(ids))}
-	_ = v.prefetchInto(ctx, &found, ids)
+	_ = t.prefetchInto(ctx, &found, ids)
 	return found
 }
 
 // Discard releases the memory of a Prefetch.
-func (v View) Discard(prefetched Prefetched) { v.meter.Release(prefetched.reserved) }
+func (t Txs) Discard(prefetched Prefetched) { t.view.meter.Release(prefetched.reserved) }
 
-func (v View) prefetchInto(ctx context.Context, found *Prefetched, ids []chain.TxID) (err error) {
+func (t Txs) prefetchInto(ctx context.Context, found *Prefetched, ids []chain.TxID) (err error) {
 	defer panics.Recover(&err)
-	if err := found.reserve(v.meter, locationCost*size.Bytes(len(ids))); err != nil {
+	if err := found.reserve(t.view.meter, locationCost*size.Bytes(len(ids))); err != nil {
 		return err
 	}
 	var wanted []location
 	var length int
 	var room size.Bytes
 	for group := range slices.Chunk(ids, PrefetchCount) {
-		confirmed, err := v.locateEach(group, found.locations)
+		confirmed, err := t.locateEach(group, found.locations)
 		if err != nil {
 			return err
 		}
@@ -81,11 +87,11 @@ func (v View) prefetchInto(ctx context.Context, found *Prefetched, ids []chain.T
 			}
 		}
 	}
-	if err := found.reserve(v.meter, fetchCost(length)); err != nil {
+	if err := found.reserve(t.view.meter, fetchCost(length)); err != nil {
 		return err
 	}
 	found.txs = make(txsByID, len(wanted))
-	return v.fetchInChainOrder(ctx, wanted, found.txs)
+	return t.fetchInChainOrder(ctx, wanted, found.txs)
 }
 
 func (p *Prefetched) reserve(meter Meter, amount size.Bytes) error {
@@ -97,10 +103,12 @@ func (p *Prefetched) reserve(meter Meter, amount size.Bytes) error {
 }
 
 // locateEach adds to known, and lists the confirmed transactions that are new to it. It leaves out any that fail.
-func (v View) locateEach(ids []chain.TxID, known map[chain.TxID]location) (confirmed []location, err error) {
+func (t Txs) locateEach(ids []chain.TxID, known map[chain.TxID]location) (confirmed []location, err error) {
 	locations := make([]location, len(ids))
 	failures := make([]error, len(ids))
-	err = v.ReadAside(len(ids), func(aside View, i int) { locations[i], failures[i] = aside.locate(ids[i]) })
+	err = t.view.ReadParallel(len(ids), func(worker View, i int) {
+		locations[i], failures[i] = worker.Txs().locate(ids[i])
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -119,18 +127,18 @@ func (v View) locateEach(ids []chain.TxID, known map[chain.TxID]location) (confi
 }
 
 // fetchInChainOrder keeps a block's transactions together, so that the block is not needed again.
-func (v View) fetchInChainOrder(ctx context.Context, wanted []location, into txsByID) error {
+func (t Txs) fetchInChainOrder(ctx context.Context, wanted []location, into txsByID) error {
 	slices.SortFunc(wanted, func(a, b location) int { return cmp.Compare(a.position.Num, b.position.Num) })
 	for group := range slices.Chunk(wanted, PrefetchCount) {
-		if err := v.Yield(); err != nil {
+		if err := t.view.Yield(); err != nil {
 			return err
 		}
 		locations := make([]chain.TxLocation, len(group))
 		for i, at := range group {
 			locations[i] = at.TxLocation
 		}
-		v.meter.BeforeWait()
-		txs, err := v.confirmedTxs(ctx, locations)
+		t.view.meter.BeforeWait()
+		txs, err := t.confirmedTxs(ctx, locations)
 		maps.Copy(into, txs)
 		if err != nil {
 			return err
@@ -141,44 +149,45 @@ func (v View) fetchInChainOrder(ctx context.Context, wanted []location, into txs
 
 // WithRecentTx passes use a transaction of the view, or one that has just left the mempool, and has its memory
 // reserved meanwhile. A confirmed one comes from its block, whose witness may differ from the one that the mempool had.
-func (v View) WithRecentTx(ctx context.Context, id chain.TxID, prefetched Prefetched, use func(Tx) error) error {
-	tx, err := v.recentTx(ctx, id, prefetched)
+func (t Txs) WithRecentTx(ctx context.Context, id chain.TxID, prefetched Prefetched, use func(Tx) error) error {
+	tx, err := t.recentTx(ctx, id, prefetched)
 	if err != nil {
 		return err
 	}
-	if err := v.meter.Reserve(Footprint(tx.Tx)); err != nil {
+	if err := t.view.meter.Reserve(Footprint(tx.Tx)); err != nil {
 		return err
 	}
-	defer v.meter.Release(Footprint(tx.Tx))
+	defer t.view.meter.Release(Footprint(tx.Tx))
 	return use(tx)
 }
 
-func (v View) recentTx(ctx context.Context, id chain.TxID, prefetched Prefetched) (found Tx, err error) {
+func (t Txs) recentTx(ctx context.Context, id chain.TxID, prefetched Prefetched) (found Tx, err error) {
 	at, known := prefetched.locations[id]
 	if !known {
-		at, err = v.locate(id)
+		at, err = t.locate(id)
 		if err != nil {
 			return Tx{}, err
 		}
 	}
 	if at.position == nil {
-		return v.unconfirmedTx(id)
+		return t.Unconfirmed(id)
 	}
 	found = Tx{prefetched.txs[id], at.position}
 	if found.Tx != nil {
 		return found, nil
 	}
-	if err := v.meter.Reserve(fetchCost(at.Size)); err != nil {
+	if err := t.view.meter.Reserve(fetchCost(at.Size)); err != nil {
 		return Tx{}, err
 	}
-	defer v.meter.Release(fetchCost(at.Size))
-	v.meter.BeforeWait()
-	found.Tx, err = v.confirmedTx(ctx, at.TxLocation)
+	defer t.view.meter.Release(fetchCost(at.Size))
+	t.view.meter.BeforeWait()
+	found.Tx, err = t.confirmedTx(ctx, at.TxLocation)
 	return found, err
 }
 
-func (v View) unconfirmedTx(id chain.TxID) (Tx, error) {
-	raw, err := v.service.live.Load().mempoolDB.Get(id)
+// Unconfirmed also gives one that has just left the mempool.
+func (t Txs) Unconfirmed(id chain.TxID) (Tx, error) {
+	raw, err := t.view.MempoolDB().Get(id)
 	if err != nil {
 		return Tx{}, err
 	}

@@ -13,7 +13,7 @@ func TestPrevoutsReadEachBlockOnce(t *testing.T) {
 	sweep := b.Sweep(coins...)
 	b.Mine()
 	x, blockReads := querytest.StartCounting(t, b.Blocks)
-	txs, err := x.View().DetailedTxs(t.Context(), []chain.TxID{chain.TxID(sweep.TxHash())})
+	txs, err := x.View().Txs().Detailed(t.Context(), []chain.TxID{chain.TxID(sweep.TxHash())})
 	if err != nil || txs[0].Fee() != coins[0].Value*chain.Amount(len(coins)-1) {
 		t.Fatalf("a wrong fee, or %v", err)
 	}

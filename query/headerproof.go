@@ -21,13 +21,13 @@ type HeaderProof struct {
 }
 
 // HeaderProof proves the block at height among the blocks up to last, which Electrum calls cp_height.
-func (v View) HeaderProof(height, last chain.Height) (HeaderProof, error) {
-	tip := v.Tip().Height
+func (b Blocks) HeaderProof(height, last chain.Height) (HeaderProof, error) {
+	tip := b.view.Tip().Height
 	if height > last || last > tip {
 		const format = "cp_height must be between the header's height, %d, and the tip's, %d"
-		return HeaderProof{}, newError(NotFound, format, height, tip)
+		return HeaderProof{}, Errorf(NotFound, format, height, tip)
 	}
-	snap := v.pinned.Chain
+	snap := b.view.pinned.Chain
 	ownChunk := int(height) / chunkHeaders
 	lastChunk := int(last) / chunkHeaders
 	own, err := chunkTree(snap, ownChunk, last)
@@ -37,7 +37,7 @@ func (v View) HeaderProof(height, last chain.Height) (HeaderProof, error) {
 	if lastChunk == 0 {
 		return HeaderProof{own.Branch(int(height)), own.Root()}, nil
 	}
-	roots, err := v.service.chunkRoots.first(snap, lastChunk)
+	roots, err := b.view.service.chunkRoots.first(snap, lastChunk)
 	if err != nil {
 		return HeaderProof{}, err
 	}

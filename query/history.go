@@ -26,9 +26,9 @@ const ThroughMempool chain.Height = math.MaxInt32
 
 // History visits a script's transactions from one height up to but without another, oldest first.
 func (v View) History(script shortid.ScriptID, from, to chain.Height, visit func(HistoryEntry) error) error {
-	rows := scan{view: v}
+	rows := v.CountRows()
 	err := v.pinned.Chain.History(script, from, to, func(e store.HistoryEntry) error {
-		if err := rows.step(); err != nil {
+		if err := rows.Step(); err != nil {
 			return err
 		}
 		return visit(HistoryEntry{TxID: e.ID, Height: e.Height})
@@ -41,9 +41,9 @@ func (v View) History(script shortid.ScriptID, from, to chain.Height, visit func
 
 // MempoolHistory visits a script's unconfirmed transactions: height 0 before -1, and then by txid.
 func (v View) MempoolHistory(script shortid.ScriptID, visit func(HistoryEntry) error) error {
-	rows := scan{view: v}
+	rows := v.CountRows()
 	for _, tx := range v.pinned.Pool.History(script) {
-		if err := rows.step(); err != nil {
+		if err := rows.Step(); err != nil {
 			return err
 		}
 		if err := visit(HistoryEntry{tx.ID, tx.Height(), tx.Fee}); err != nil {
@@ -87,7 +87,7 @@ func (v View) LatestConfirmed(script shortid.ScriptID, before *TxPosition, count
 		before = &TxPosition{Num: v.Tip().Next, Height: v.Tip().Height}
 	}
 	var latest []HistoryEntry
-	rows := scan{view: v}
+	rows := v.CountRows()
 	to := before.Height + 1
 	for span := chain.Height(4); to > 0 && len(latest) < count; span *= 2 {
 		var last []HistoryEntry // of this range, at most count
@@ -96,7 +96,7 @@ func (v View) LatestConfirmed(script shortid.ScriptID, before *TxPosition, count
 				last = append(last, HistoryEntry{TxID: e.ID, Height: e.Height})
 				last = last[max(0, len(last)-count):]
 			}
-			return rows.step()
+			return rows.Step()
 		})
 		if err != nil {
 			return nil, err

@@ -45,12 +45,12 @@ func (v View) MempoolTxIDs() iter.Seq[chain.TxID] {
 type Verdict = node.Verdict
 
 // TestBroadcast asks whether the node would take transactions, and relays none of them.
-func (v View) TestBroadcast(ctx context.Context, txs []*chain.Tx) ([]Verdict, error) {
-	v.meter.BeforeWait()
-	verdicts, err := askNode(ctx, v, func(ctx context.Context) ([]Verdict, error) {
-		return v.service.node.TestAccept(ctx, rawsOf(txs))
+func (r Relay) TestBroadcast(ctx context.Context, txs []*chain.Tx) ([]Verdict, error) {
+	r.view.meter.BeforeWait()
+	verdicts, err := askNode(ctx, r.view, func(ctx context.Context) ([]Verdict, error) {
+		return r.view.service.node.TestAccept(ctx, rawsOf(txs))
 	})
-	policy := v.service.relay
+	policy := r.view.service.relay
 	for i := range min(len(verdicts), len(txs)) {
 		if policy.burnsTooMuch(txs[i]) { // which the node does not test
 			verdicts[i].Allowed = new(false)

@@ -9,8 +9,8 @@ import (
 )
 
 // MerkleBranch proves that a transaction is at its position, from the index alone.
-func (v View) MerkleBranch(position TxPosition) ([]chain.MerkleHash, error) {
-	tree, err := v.txTree(position.Height)
+func (b Blocks) MerkleBranch(position TxPosition) ([]chain.MerkleHash, error) {
+	tree, err := b.txTree(position.Height)
 	if err != nil {
 		return nil, err
 	}
@@ -18,12 +18,12 @@ func (v View) MerkleBranch(position TxPosition) ([]chain.MerkleHash, error) {
 }
 
 // MerkleBlock is the same proof as Core's gettxoutproof gives it.
-func (v View) MerkleBlock(position TxPosition) ([]byte, error) {
-	tree, err := v.txTree(position.Height)
+func (b Blocks) MerkleBlock(position TxPosition) ([]byte, error) {
+	tree, err := b.txTree(position.Height)
 	if err != nil {
 		return nil, err
 	}
-	header, err := v.Header(position.Height)
+	header, err := b.view.Header(position.Height)
 	if err != nil {
 		return nil, err
 	}
@@ -37,22 +37,24 @@ func (v View) MerkleBlock(position TxPosition) ([]byte, error) {
 	return append(proof, flags...), nil
 }
 
-func (v View) txTree(height chain.Height) (chain.MerkleTree, error) {
-	header, err := v.Header(height)
+func (b Blocks) txTree(height chain.Height) (chain.MerkleTree, error) {
+	header, err := b.view.Header(height)
 	if err != nil {
 		return nil, err
 	}
 	hash := header.Hash()
-	if tree, ok := v.service.trees.Get(hash); ok {
+	if tree, ok := b.view.service.trees.Get(hash); ok {
 		return tree, nil
 	}
-	// A wallet's proofs are worked out side by side, and several may be in one block.
-	tree, err, _ := v.service.growingTrees.Do(string(hash[:]), func() (any, error) { return v.growTree(height, header) })
+	// A wallet's proofs are worked out in parallel, and several may be in one block.
+	tree, err, _ := b.view.service.growingTrees.Do(string(hash[:]), func() (any, error) {
+		return b.growTree(height, header)
+	})
 	return tree.(chain.MerkleTree), err
 }
 
-func (v View) growTree(height chain.Height, header chain.Header) (chain.MerkleTree, error) {
-	ids, err := v.BlockTxIDs(height)
+func (b Blocks) growTree(height chain.Height, header chain.Header) (chain.MerkleTree, error) {
+	ids, err := b.view.BlockTxIDs(height)
 	if err != nil {
 		return nil, err
 	}
@@ -64,6 +66,6 @@ func (v View) growTree(height chain.Height, header chain.Header) (chain.MerkleTr
 	if tree.Root() != header.MerkleRoot() {
 		return nil, fmt.Errorf("%w: the txids of block %d do not match its header", store.ErrDamaged, height)
 	}
-	v.service.trees.Add(header.Hash(), tree)
+	b.view.service.trees.Add(header.Hash(), tree)
 	return tree, nil
 }

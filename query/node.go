@@ -15,16 +15,16 @@ import (
 // askNode makes a call in its turn. The call may outlast the request, so it must not read from the view.
 func askNode[T any](ctx context.Context, v View, call node.Call[T]) (T, error) {
 	result, err := node.InTurn(ctx, v.service.node, v.who, call)
-	return result, v.service.noteFailure(ctx, err)
+	return result, v.noteFailure(err)
 }
 
 // noteFailure takes the error of a call to the node, or nil, and gives the one to report.
-func (s *Service) noteFailure(ctx context.Context, err error) error {
+func (v View) noteFailure(err error) error {
 	fault, ok := errors.AsType[*node.Error](err)
-	if ok && fault.Fault.Lasting() && s.onNodeFault != nil { // so that whoever can mend it hears of it
-		s.onNodeFault(fault)
+	if ok && fault.Fault.Lasting() && v.service.onNodeFault != nil { // so that whoever can mend it hears of it
+		v.service.onNodeFault(fault)
 	}
-	return tellJob(ctx, err)
+	return v.job.failOnTimeout(err)
 }
 
 // IsPassing reports whether the same question may well be answered a little later.
@@ -39,30 +39,31 @@ func IsPassing(err error) bool {
 func explainNodeFault(fault *node.Error) *Error {
 	switch fault.Fault {
 	case node.Crowded, node.Busy:
-		return newError(NodeUnavailable, "the server is busy with other calls to its Bitcoin node; try again later")
+		return Errorf(NodeUnavailable, "the server is busy with other calls to its Bitcoin node; try again later")
 	case node.Unauthorized:
-		return newError(NodeUnavailable, "the server's Bitcoin node refuses the server; %s", tellOperator)
+		return Errorf(NodeUnavailable, "the server's Bitcoin node refuses the server; %s", TellOperator)
 	case node.Forbidden:
-		return newError(NodeUnavailable, "the server's Bitcoin node forbids %s; %s", fault.Call, tellOperator)
+		return Errorf(NodeUnavailable, "the server's Bitcoin node forbids %s; %s", fault.Call, TellOperator)
 	case node.WrongChain:
-		return newError(NodeUnavailable, "the server's Bitcoin node is on another chain; %s", tellOperator)
+		return Errorf(NodeUnavailable, "the server's Bitcoin node is on another chain; %s", TellOperator)
 	case node.Pruned:
 		const text = "the server's Bitcoin node has pruned block %s; its operator can set pruning.fetch or add a " +
 			"[[fallback]] node, or you can use another server"
-		return newError(NodeUnavailable, text, fault.Block)
+		return Errorf(NodeUnavailable, text, fault.Block)
 	case node.NotFetched:
 		const text = "the server's Bitcoin node has pruned block %s, and no peer has sent it yet; try again later"
-		return newError(NodeUnavailable, text, fault.Block)
+		return Errorf(NodeUnavailable, text, fault.Block)
 	case node.MissingBlock:
-		return newError(NodeUnavailable, "the server's Bitcoin node lacks block %s; %s", fault.Block, tellOperator)
+		return Errorf(NodeUnavailable, "the server's Bitcoin node lacks block %s; %s", fault.Block, TellOperator)
 	case node.DamagedBlock:
 		const text = "the server's Bitcoin node has a damaged copy of block %s; %s"
-		return newError(NodeUnavailable, text, fault.Block, tellOperator)
+		return Errorf(NodeUnavailable, text, fault.Block, TellOperator)
 	}
 	return errNodeAway
 }
 
-const tellOperator = "tell the server's operator, or use another server"
+// TellOperator ends a message about what only the operator can mend.
+const TellOperator = "tell the server's operator, or use another server"
 
 var errNotTrusted = &Error{NodeUnavailable, "the server's Bitcoin node has pruned the block that this needs, " +
 	"which is fetched only for trusted clients; its operator can add you to limits.trusted"}
@@ -74,16 +75,16 @@ var errNodeAway = &Error{NodeUnavailable, "the server's Bitcoin node is not avai
 
 type txsByID = map[chain.TxID]*chain.Tx
 
-func (v View) confirmedTx(ctx context.Context, location chain.TxLocation) (*chain.Tx, error) {
-	txs, err := v.confirmedTxs(ctx, []chain.TxLocation{location})
+func (t Txs) confirmedTx(ctx context.Context, location chain.TxLocation) (*chain.Tx, error) {
+	txs, err := t.confirmedTxs(ctx, []chain.TxLocation{location})
 	return txs[location.ID], err
 }
 
 // confirmedTxs costs less than asking one by one. It gives what it has got even if it fails.
-func (v View) confirmedTxs(ctx context.Context, locations []chain.TxLocation) (txsByID, error) {
-	txs, err := v.service.fetcher.Txs(ctx, v.who, locations)
+func (t Txs) confirmedTxs(ctx context.Context, locations []chain.TxLocation) (txsByID, error) {
+	txs, err := t.view.service.fetcher.Txs(ctx, t.view.who, locations)
 	if errors.Is(err, fetch.ErrMisplaced) {
 		return txs, fmt.Errorf("%w: %w", store.ErrDamaged, err)
 	}
-	return txs, v.service.noteFailure(ctx, err)
+	return txs, t.view.noteFailure(err)
 }

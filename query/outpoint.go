@@ -10,6 +10,12 @@ import (
 	"electrod/node"
 )
 
+// Outputs says what has become of outputs.
+type Outputs struct{ view View }
+
+// Outputs gives that part of the view.
+func (v View) Outputs() Outputs { return Outputs{v} }
+
 // OutputState is what has become of an output. A height in the mempool is -1 with an unconfirmed parent, or else 0.
 type OutputState struct {
 	Exists        bool
@@ -22,7 +28,7 @@ type OutputState struct {
 // OutputQuestion asks for an OutputState.
 type OutputQuestion struct {
 	chain.OutPoint
-	// Script is the output's, as far as the asker knows. OutputState corrects it if it learns better.
+	// Script is the output's, as far as the asker knows. Outputs.State corrects it if it learns better.
 	Script shortid.ScriptID
 	// Earlier is the last answer, if there is one.
 	Earlier OutputState
@@ -41,10 +47,10 @@ const (
 	noOutput
 )
 
-// OutputState needs the node only for an output that a block has spent, or that is no coin.
+// State needs the node only for an output that a block has spent, or that is no coin.
 // Ask with the same question again to follow the output, which then costs only what is new.
-func (v View) OutputState(ctx context.Context, q *OutputQuestion) (OutputState, error) {
-	state, err := v.outputState(ctx, q)
+func (o Outputs) State(ctx context.Context, q *OutputQuestion) (OutputState, error) {
+	state, err := o.outputState(ctx, q)
 	if err == nil {
 		q.Earlier = state
 		q.answered = true
@@ -52,8 +58,8 @@ func (v View) OutputState(ctx context.Context, q *OutputQuestion) (OutputState, 
 	return state, err
 }
 
-func (v View) outputState(ctx context.Context, q *OutputQuestion) (OutputState, error) {
-	if funder := v.pinned.Pool.Tx(q.TxID); funder != nil {
+func (o Outputs) outputState(ctx context.Context, q *OutputQuestion) (OutputState, error) {
+	if funder := o.view.pinned.Pool.Tx(q.TxID); funder != nil {
 		script, exists := funder.OutputScript(q.Index)
 		if !exists {
 			return OutputState{}, nil
@@ -63,24 +69,24 @@ func (v View) outputState(ctx context.Context, q *OutputQuestion) (OutputState, 
 		if script == (shortid.ScriptID{}) {
 			q.kind = unspendableOutput
 		}
-		return v.withUnconfirmedSpender(OutputState{Exists: true, FunderHeight: funder.Height()}, q), nil
+		return o.withUnconfirmedSpender(OutputState{Exists: true, FunderHeight: funder.Height()}, q), nil
 	}
-	positions, err := v.pinned.Chain.FindTx(q.TxID)
+	positions, err := o.view.pinned.Chain.FindTx(q.TxID)
 	if err != nil || len(positions) == 0 {
 		return OutputState{}, err
 	}
 	funder := positions[len(positions)-1] // a coinbase that was mined twice has replaced its first coins
 	state := OutputState{Exists: true, FunderHeight: funder.Height}
-	coin, err := v.pinned.Chain.Coin(v.pinned.Chain.Key().Coin(q.OutPoint))
+	coin, err := o.view.pinned.Chain.Coin(o.view.pinned.Chain.Key().Coin(q.OutPoint))
 	if err != nil {
 		return OutputState{}, err
 	}
 	if coin != nil {
 		q.Script = coin.Script
 		q.kind = coinOutput
-		return v.withUnconfirmedSpender(state, q), nil
+		return o.withUnconfirmedSpender(state, q), nil
 	}
-	spender, err := v.confirmedSpender(ctx, q, funder)
+	spender, err := o.confirmedSpender(ctx, q, funder)
 	switch {
 	case err != nil || q.kind == noOutput:
 		return OutputState{}, err
@@ -97,8 +103,8 @@ func (s OutputState) spentBy(spender chain.TxID, height chain.Height) OutputStat
 	return s
 }
 
-func (v View) withUnconfirmedSpender(state OutputState, q *OutputQuestion) OutputState {
-	spender := v.pinned.Pool.Spender(v.pinned.Chain.Key().Coin(q.OutPoint))
+func (o Outputs) withUnconfirmedSpender(state OutputState, q *OutputQuestion) OutputState {
+	spender := o.view.pinned.Pool.Spender(o.view.pinned.Chain.Key().Coin(q.OutPoint))
 	if spender == nil {
 		return state
 	}
@@ -106,9 +112,9 @@ func (v View) withUnconfirmedSpender(state OutputState, q *OutputQuestion) Outpu
 }
 
 // confirmedSpender takes an output of a confirmed funder that is not among the coins. It gives nil if it never was.
-func (v View) confirmedSpender(ctx context.Context, q *OutputQuestion, funder TxPosition) (*TxPosition, error) {
+func (o Outputs) confirmedSpender(ctx context.Context, q *OutputQuestion, funder TxPosition) (*TxPosition, error) {
 	if q.Earlier.Spent {
-		positions, err := v.pinned.Chain.FindTx(q.Earlier.Spender)
+		positions, err := o.view.pinned.Chain.FindTx(q.Earlier.Spender)
 		if err != nil {
 			return nil, err
 		}
@@ -117,14 +123,14 @@ func (v View) confirmedSpender(ctx context.Context, q *OutputQuestion, funder Tx
 		}
 	}
 	if q.kind == unknownOutput {
-		if spender, err := v.learnOutput(ctx, q, funder); spender != nil || err != nil {
+		if spender, err := o.learnOutput(ctx, q, funder); spender != nil || err != nil {
 			return spender, err
 		}
 	}
 	if q.kind != coinOutput || funder.Height == 0 { // genesis has no coin
 		return nil, nil
 	}
-	search := v.newSpenderSearch(q.TxID, &funder)
+	search := o.newSpenderSearch(q.TxID, &funder)
 	find := search.findFromBothEnds
 	if q.answered {
 		find = search.findRecent
@@ -138,30 +144,25 @@ func (v View) confirmedSpender(ctx context.Context, q *OutputQuestion, funder Tx
 
 // learnOutput reads the output from its transaction. If that is pruned, the hint may still lead to a transaction that
 // has the output as an input, which proves the hint. It then gives that spender.
-func (v View) learnOutput(ctx context.Context, q *OutputQuestion, funder TxPosition) (*TxPosition, error) {
-	atHand := v.withoutDownloads()
-	err := atHand.readOutput(ctx, q)
+func (o Outputs) learnOutput(ctx context.Context, q *OutputQuestion, funder TxPosition) (*TxPosition, error) {
+	atHand := o.view.WithoutDownloads()
+	err := atHand.Outputs().readOutput(ctx, q)
 	if !fetch.IsOutOfReach(err) {
 		return nil, err
 	}
-	spender, err := atHand.newSpenderSearch(q.TxID, &funder).findOldestFirst(ctx, q.Index, q.Script)
+	spender, err := atHand.Outputs().newSpenderSearch(q.TxID, &funder).findOldestFirst(ctx, q.Index, q.Script)
 	switch {
 	case err == nil:
 		q.kind = coinOutput
 		return spender.Position, nil
 	case fetch.IsOutOfReach(err), errors.Is(err, ErrTooBusy):
-		return nil, v.readOutput(ctx, q)
+		return nil, o.readOutput(ctx, q)
 	}
 	return nil, err
 }
 
-func (v View) withoutDownloads() View {
-	v.who = v.who.WithDownloadLimit(0)
-	return v
-}
-
-func (v View) readOutput(ctx context.Context, q *OutputQuestion) error {
-	return v.WithRecentTx(ctx, q.TxID, Prefetched{}, func(funder Tx) error {
+func (o Outputs) readOutput(ctx context.Context, q *OutputQuestion) error {
+	return o.view.Txs().WithRecentTx(ctx, q.TxID, Prefetched{}, func(funder Tx) error {
 		switch {
 		case int(q.Index) >= len(funder.Outputs):
 			q.kind = noOutput
@@ -169,7 +170,7 @@ func (v View) readOutput(ctx context.Context, q *OutputQuestion) error {
 			q.kind = unspendableOutput
 		default:
 			q.kind = coinOutput
-			q.Script = v.ScriptID(chain.HashScript(funder.Outputs[q.Index].Script))
+			q.Script = o.view.ScriptID(chain.HashScript(funder.Outputs[q.Index].Script))
 		}
 		return nil
 	})
@@ -182,32 +183,32 @@ type UnspentOutput struct {
 	Position *TxPosition // of its transaction; nil while that is unconfirmed
 }
 
-// UnspentOutput gives nil for any other output. It needs no block that the node has pruned.
-func (v View) UnspentOutput(ctx context.Context, out chain.OutPoint) (*UnspentOutput, error) {
-	id := v.pinned.Chain.Key().Coin(out)
-	coin, err := v.pinned.Chain.Coin(id)
-	unconfirmed := v.pinned.Pool.Tx(out.TxID) != nil
-	if err != nil || (coin == nil && !unconfirmed) || v.pinned.Pool.Spender(id) != nil {
+// Unspent gives nil for any other output. It needs no block that the node has pruned.
+func (o Outputs) Unspent(ctx context.Context, out chain.OutPoint) (*UnspentOutput, error) {
+	id := o.view.pinned.Chain.Key().Coin(out)
+	coin, err := o.view.pinned.Chain.Coin(id)
+	unconfirmed := o.view.pinned.Pool.Tx(out.TxID) != nil
+	if err != nil || (coin == nil && !unconfirmed) || o.view.pinned.Pool.Spender(id) != nil {
 		return nil, err
 	}
-	found, err := v.withoutDownloads().unspentInTx(ctx, out)
+	found, err := o.view.WithoutDownloads().Outputs().unspentInTx(ctx, out)
 	if !fetch.IsOutOfReach(err) {
 		return found, err
 	}
-	coins, err := v.nodesCoins(ctx, []chain.OutPoint{out})
+	coins, err := o.view.Txs().NodesCoins(ctx, []chain.OutPoint{out})
 	if err != nil && !node.Declined(err) {
 		return nil, err
 	}
 	output, known := coins[out]
 	if !known { // a block that the view lacks has spent it
-		return v.unspentInTx(ctx, out)
+		return o.unspentInTx(ctx, out)
 	}
-	position, err := v.Position(out.TxID)
+	position, err := o.view.Position(out.TxID)
 	return &UnspentOutput{output.Value, chain.HashScript(output.Script), position}, err
 }
 
-func (v View) unspentInTx(ctx context.Context, out chain.OutPoint) (found *UnspentOutput, err error) {
-	err = v.WithRecentTx(ctx, out.TxID, Prefetched{}, func(tx Tx) error {
+func (o Outputs) unspentInTx(ctx context.Context, out chain.OutPoint) (found *UnspentOutput, err error) {
+	err = o.view.Txs().WithRecentTx(ctx, out.TxID, Prefetched{}, func(tx Tx) error {
 		if int(out.Index) < len(tx.Outputs) && !tx.Outputs[out.Index].Unspendable() {
 			output := tx.Outputs[out.Index]
 			found = &UnspentOutput{output.Value, chain.HashScript(output.Script), tx.Position}

@@ -36,48 +36,48 @@ func (tx DetailedTx) Fee() (fee chain.Amount) {
 	return fee
 }
 
-// DetailedTxs fetches transactions of the view, and then their parents for the outputs that they spend.
+// Detailed fetches transactions of the view, and then their parents for the outputs that they spend.
 // Their memory stays reserved.
-func (v View) DetailedTxs(ctx context.Context, ids []chain.TxID) ([]DetailedTx, error) {
+func (t Txs) Detailed(ctx context.Context, ids []chain.TxID) ([]DetailedTx, error) {
 	txs := make([]DetailedTx, 0, len(ids))
 	var inputs int
-	err := v.eachTx(ctx, ids, func(tx Tx) error {
+	err := t.Each(ctx, ids, func(tx Tx) error {
 		inputs += len(tx.Inputs)
 		if inputs > maxPrevouts {
-			return newError(TooCostly, "these transactions have over %d inputs; ask for them one by one", maxPrevouts)
+			return Errorf(TooCostly, "these transactions have over %d inputs; ask for them one by one", maxPrevouts)
 		}
 		txs = append(txs, DetailedTx{Tx: tx})
-		return v.meter.Reserve(Footprint(tx.Tx) + prevoutCost*size.Bytes(len(tx.Inputs)))
+		return t.view.meter.Reserve(Footprint(tx.Tx) + prevoutCost*size.Bytes(len(tx.Inputs)))
 	})
 	if err != nil {
 		return nil, err
 	}
-	return txs, v.fillPrevouts(ctx, txs)
+	return txs, t.FillPrevouts(ctx, txs)
 }
 
-// gap is a prevout that is still to be found.
-type gap struct {
+// missingPrevout is a prevout that is still to be found.
+type missingPrevout struct {
 	spender *DetailedTx
 	input   int
 }
 
-func (g gap) outPoint() chain.OutPoint { return g.spender.Inputs[g.input] }
+func (m missingPrevout) outPoint() chain.OutPoint { return m.spender.Inputs[m.input] }
 
-// gaps are listed by the parent that fills them.
-type gaps map[chain.TxID][]gap
+// missingPrevouts are listed by the parent that fills them.
+type missingPrevouts map[chain.TxID][]missingPrevout
 
-func (v View) fill(g gap, out chain.Output) error {
-	if err := v.meter.Reserve(size.Bytes(len(out.Script))); err != nil {
+func (t Txs) fill(m missingPrevout, out chain.Output) error {
+	if err := t.view.meter.Reserve(size.Bytes(len(out.Script))); err != nil {
 		return err
 	}
 	out.Script = bytes.Clone(out.Script) // or it would keep the whole parent in memory
-	g.spender.Prevouts[g.input] = out
+	m.spender.Prevouts[m.input] = out
 	return nil
 }
 
-// fillPrevouts fetches each parent once, unless it is among txs.
-func (v View) fillPrevouts(ctx context.Context, txs []DetailedTx) error {
-	open := gaps{}
+// FillPrevouts fetches each parent once, unless it is among txs.
+func (t Txs) FillPrevouts(ctx context.Context, txs []DetailedTx) error {
+	open := missingPrevouts{}
 	var parents []chain.TxID
 	for i := range txs {
 		tx := &txs[i]
@@ -89,12 +89,12 @@ func (v View) fillPrevouts(ctx context.Context, txs []DetailedTx) error {
 			if open[in.TxID] == nil {
 				parents = append(parents, in.TxID)
 			}
-			open[in.TxID] = append(open[in.TxID], gap{tx, j})
+			open[in.TxID] = append(open[in.TxID], missingPrevout{tx, j})
 		}
 	}
 	fillFrom := func(parent Tx) error {
-		for _, g := range open[parent.ID] {
-			if err := v.fill(g, parent.Outputs[g.outPoint().Index]); err != nil {
+		for _, m := range open[parent.ID] {
+			if err := t.fill(m, parent.Outputs[m.outPoint().Index]); err != nil {
 				return err
 			}
 		}
@@ -106,12 +106,12 @@ func (v View) fillPrevouts(ctx context.Context, txs []DetailedTx) error {
 			return err
 		}
 	}
-	if err := v.fillFromPrunedNode(ctx, open); err != nil {
+	if err := t.fillFromPrunedNode(ctx, open); err != nil {
 		return err
 	}
 	parents = slices.DeleteFunc(parents, func(id chain.TxID) bool { return open[id] == nil })
 	for group := range slices.Chunk(parents, MostPrefetched) { // which are in no order, unlike a history
-		if err := v.eachOfGroup(ctx, group, fillFrom, nil); err != nil {
+		if err := t.eachOfGroup(ctx, group, fillFrom, nil); err != nil {
 			return err
 		}
 	}

@@ -9,33 +9,33 @@ import (
 	"electrod/node"
 )
 
-// fillFromPrunedNode fills the gaps whose parents the node has pruned, as far as it still knows those outputs: from its
-// coins for an unconfirmed spender, and from its undo data for one in a block that it keeps.
-func (v View) fillFromPrunedNode(ctx context.Context, open gaps) error {
-	if len(open) == 0 || !v.service.node.LastFeatures().PruneMode {
+// fillFromPrunedNode fills the prevouts whose parents the node has pruned, as far as it still knows those outputs: from
+// its coins for an unconfirmed spender, and from its undo data for one in a block that it keeps.
+func (t Txs) fillFromPrunedNode(ctx context.Context, open missingPrevouts) error {
+	if len(open) == 0 || !t.view.service.node.LastFeatures().PruneMode {
 		return nil
 	}
-	v.meter.BeforeWait()
-	pruneHeight, err := askNode(ctx, v, v.service.node.AskPruneHeight)
+	t.view.meter.BeforeWait()
+	pruneHeight, err := askNode(ctx, t.view, t.view.service.node.AskPruneHeight)
 	if err != nil {
 		return err
 	}
-	bySpender, err := v.prunedGaps(open, pruneHeight)
+	bySpender, err := t.prunedPrevouts(open, pruneHeight)
 	if err != nil {
 		return err
 	}
 	for _, height := range slices.Sorted(maps.Keys(bySpender)) {
-		spent, err := v.spentAt(ctx, height, bySpender[height])
+		spent, err := t.spentAt(ctx, height, bySpender[height])
 		if err != nil {
 			return err
 		}
-		for _, g := range bySpender[height] {
-			out, found := spent[g.outPoint()]
+		for _, m := range bySpender[height] {
+			out, found := spent[m.outPoint()]
 			if !found {
-				open[g.outPoint().TxID] = append(open[g.outPoint().TxID], g)
+				open[m.outPoint().TxID] = append(open[m.outPoint().TxID], m)
 				continue
 			}
-			if err := v.fill(g, out); err != nil {
+			if err := t.fill(m, out); err != nil {
 				return err
 			}
 		}
@@ -43,29 +43,29 @@ func (v View) fillFromPrunedNode(ctx context.Context, open gaps) error {
 	return nil
 }
 
-// prunedGaps moves the gaps that the node may fill out of open, and sorts them by the height of their spender.
-func (v View) prunedGaps(open gaps, pruneHeight chain.Height) (map[chain.Height][]gap, error) {
-	heightOf := func(g gap) chain.Height {
-		if g.spender.Position == nil {
+// prunedPrevouts moves the prevouts that the node may fill out of open, and sorts them by the height of their spender.
+func (t Txs) prunedPrevouts(open missingPrevouts, pruneHeight chain.Height) (map[chain.Height][]missingPrevout, error) {
+	heightOf := func(m missingPrevout) chain.Height {
+		if m.spender.Position == nil {
 			return ThroughMempool
 		}
-		return g.spender.Position.Height
+		return m.spender.Position.Height
 	}
-	needsParent := func(g gap) bool { return heightOf(g) < pruneHeight }
-	bySpender := map[chain.Height][]gap{}
+	needsParent := func(m missingPrevout) bool { return heightOf(m) < pruneHeight }
+	bySpender := map[chain.Height][]missingPrevout{}
 	for parent, its := range open {
-		if err := v.Yield(); err != nil {
+		if err := t.view.Yield(); err != nil {
 			return nil, err
 		}
-		position, err := v.Position(parent)
+		position, err := t.view.Position(parent)
 		if err != nil {
 			return nil, err
 		}
 		if position == nil || position.Height >= pruneHeight || slices.ContainsFunc(its, needsParent) {
 			continue
 		}
-		for _, g := range its {
-			bySpender[heightOf(g)] = append(bySpender[heightOf(g)], g)
+		for _, m := range its {
+			bySpender[heightOf(m)] = append(bySpender[heightOf(m)], m)
 		}
 		delete(open, parent)
 	}
@@ -73,38 +73,38 @@ func (v View) prunedGaps(open gaps, pruneHeight chain.Height) (map[chain.Height]
 }
 
 // spentAt gives what the node knows of the outputs that are spent at a height, or in the mempool.
-func (v View) spentAt(ctx context.Context, height chain.Height, wanted []gap) (node.Spent, error) {
+func (t Txs) spentAt(ctx context.Context, height chain.Height, wanted []missingPrevout) (node.Spent, error) {
 	if height == ThroughMempool {
 		outs := make([]chain.OutPoint, len(wanted))
-		for i, g := range wanted {
-			outs[i] = g.outPoint()
+		for i, m := range wanted {
+			outs[i] = m.outPoint()
 		}
-		coins, err := v.nodesCoins(ctx, outs)
+		coins, err := t.NodesCoins(ctx, outs)
 		if node.Declined(err) { // the parents may do
 			return nil, nil
 		}
 		return coins, err
 	}
-	hash, err := v.BlockHash(height)
+	hash, err := t.view.BlockHash(height)
 	if err != nil {
 		return nil, err
 	}
-	block, err := v.wholeBlock(ctx, hash)
+	block, err := t.view.Blocks().wholeBlock(ctx, hash)
 	if err != nil {
 		return nil, err
 	}
-	ask := func(ctx context.Context) (node.Spent, error) { return v.service.fetcher.Spent(ctx, block) }
-	return askNode(ctx, v, ask)
+	ask := func(ctx context.Context) (node.Spent, error) { return t.view.service.fetcher.Spent(ctx, block) }
+	return askNode(ctx, t.view, ask)
 }
 
-// nodesCoins leaves out the outputs that the node's chain has spent.
-func (v View) nodesCoins(ctx context.Context, outs []chain.OutPoint) (node.Spent, error) {
+// NodesCoins leaves out the outputs that the node's chain has spent.
+func (t Txs) NodesCoins(ctx context.Context, outs []chain.OutPoint) (node.Spent, error) {
 	const atOnce = 500
 	coins := node.Spent{}
 	for group := range slices.Chunk(outs, atOnce) {
-		v.meter.BeforeWait()
-		ask := func(ctx context.Context) (node.Spent, error) { return v.service.node.Coins(ctx, group) }
-		found, err := askNode(ctx, v, ask)
+		t.view.meter.BeforeWait()
+		ask := func(ctx context.Context) (node.Spent, error) { return t.view.service.node.Coins(ctx, group) }
+		found, err := askNode(ctx, t.view, ask)
 		if err != nil {
 			return nil, err
 		}

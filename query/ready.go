@@ -41,9 +41,9 @@ func (v View) NeedIndex() error {
 
 func (v View) notReady() error {
 	if v.stale != nil {
-		return newError(NotReady, "electrod is not ready: %s", v.stale.Reason)
+		return Errorf(NotReady, "electrod is not ready: %s", v.stale.Reason)
 	}
-	return newError(NotReady, "electrod is not ready: %s", v.service.progress.Report())
+	return Errorf(NotReady, "electrod is not ready: %s", v.service.progress.Report())
 }
 
 // readyPatience is half of what wallets allow a request.

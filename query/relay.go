@@ -32,10 +32,10 @@ func (p RelayPolicy) burnsTooMuch(tx *chain.Tx) bool {
 func (p RelayPolicy) errBurn() error {
 	const text = "max-burn-exceeded: this server relays nothing that pays over %d satoshis to outputs that can never " +
 		"be spent; its operator can raise broadcast.max_burn"
-	return newError(Declined, text, p.MaxBurn)
+	return Errorf(Declined, text, p.MaxBurn)
 }
 
-var errPublicPackage = newError(Declined, "the server's Bitcoin node may be set to broadcast privately, and would "+
+var errPublicPackage = Errorf(Declined, "the server's Bitcoin node may be set to broadcast privately, and would "+
 	"announce a package to all its peers; its operator can set broadcast.public_packages")
 
 func (p RelayPolicy) checkPackagesAllowed(ctx context.Context, n *node.Client) error {
@@ -50,7 +50,7 @@ func (p RelayPolicy) checkPackagesAllowed(ctx context.Context, n *node.Client) e
 }
 
 // errFeeTooHigh starts with the words for which Electrum has advice.
-var errFeeTooHigh = newError(Declined, "max-fee-exceeded: this server relays nothing that pays over %.0f sat/vB",
+var errFeeTooHigh = Errorf(Declined, "max-fee-exceeded: this server relays nothing that pays over %.0f sat/vB",
 	float64(node.MaxFeeRate)*1e5)
 
 // asRejection tells the node's refusal of a broadcast from its failure to answer.
@@ -64,7 +64,7 @@ func (p RelayPolicy) asRejection(err error) error {
 	case node.ExceedsMaxBurn(reason): // which also counts scripts that cannot be parsed
 		return p.errBurn()
 	case node.CannotRelay(err):
-		return newError(Declined, "the server's Bitcoin node cannot relay this: %s", reason)
+		return Errorf(Declined, "the server's Bitcoin node cannot relay this: %s", reason)
 	}
 	return &Rejection{node.RejectionCode(err), reason}
 }

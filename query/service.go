@@ -9,7 +9,6 @@ import (
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
@@ -35,8 +34,6 @@ type Config struct {
 
 	// Staleness, if set, says why answers would not be current, or gives nil. It is called for each view.
 	Staleness func() *Stale
-	// TweaksProblem, if set, says what holds the index for silent payments up, or gives nil.
-	TweaksProblem func() *TweaksProblem
 	// OnSubscribe, if set, hears of each script that a trusted client subscribes to. It must be quick.
 	OnSubscribe func(shortid.ScriptID)
 	// OnNodeFault, if set, hears of each Lasting fault that a request meets. It must be quick and safe for concurrent use.
@@ -53,17 +50,16 @@ type Follower interface {
 
 // Service is what all requests share. It is safe for concurrent use.
 type Service struct {
-	feed          *view.Feed
-	node          *node.Client
-	fetcher       *fetch.Fetcher
-	relay         RelayPolicy
-	progress      *progress.Tracker
-	live          atomic.Pointer[liveParts]
-	onNodeFault   func(*node.Error)
-	onDamage      func(error)
-	onSubscribe   func(shortid.ScriptID)
-	staleness     func() *Stale
-	tweaksProblem func() *TweaksProblem
+	feed        *view.Feed
+	node        *node.Client
+	fetcher     *fetch.Fetcher
+	relay       RelayPolicy
+	progress    *progress.Tracker
+	live        atomic.Pointer[liveParts]
+	onNodeFault func(*node.Error)
+	onDamage    func(error)
+	onSubscribe func(shortid.ScriptID)
+	staleness   func() *Stale
 
 	trees        *lru.Cache[chain.BlockHash, chain.MerkleTree]
 	growingTrees singleflight.Group
@@ -71,7 +67,6 @@ type Service struct {
 	blockSizes   *lru.Cache[byTrust[chain.BlockHash], chain.BlockSize]
 	estimates    *lru.Cache[estimateKey, cached[FeeRate]]
 	fundings     *lru.Cache[byTrust[shortid.ScriptID], savedFunding]
-	scanTurns    *semaphore.Weighted
 	relayFees    atomic.Pointer[cached[RelayFees]]
 
 	log        *slog.Logger
@@ -95,25 +90,23 @@ type liveParts struct {
 func New(c Config) *Service {
 	const fullTreeSize = 256 * size.KiB
 	s := &Service{
-		feed:          c.Feed,
-		node:          c.Node,
-		fetcher:       c.Fetcher,
-		relay:         c.Relay,
-		progress:      c.Progress,
-		onNodeFault:   c.OnNodeFault,
-		onDamage:      c.OnDamage,
-		onSubscribe:   c.OnSubscribe,
-		staleness:     c.Staleness,
-		tweaksProblem: c.TweaksProblem,
-		log:           c.Log,
-		logFailure:    rate.Sometimes{Interval: time.Minute},
+		feed:        c.Feed,
+		node:        c.Node,
+		fetcher:     c.Fetcher,
+		relay:       c.Relay,
+		progress:    c.Progress,
+		onNodeFault: c.OnNodeFault,
+		onDamage:    c.OnDamage,
+		onSubscribe: c.OnSubscribe,
+		staleness:   c.Staleness,
+		log:         c.Log,
+		logFailure:  rate.Sometimes{Interval: time.Minute},
 	}
 	// New fails only for a size of 0.
 	s.trees, _ = lru.New[chain.BlockHash, chain.MerkleTree](max(1, int(c.Cache/fullTreeSize)))
 	s.blockSizes, _ = lru.New[byTrust[chain.BlockHash], chain.BlockSize](1024)
 	s.estimates, _ = lru.New[estimateKey, cached[FeeRate]](256)
 	s.fundings, _ = lru.New[byTrust[shortid.ScriptID], savedFunding](4096)
-	s.scanTurns = semaphore.NewWeighted(int64(scanCores))
 	return s
 }
 

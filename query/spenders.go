@@ -22,7 +22,7 @@ const (
 )
 
 // ErrTooBusy ends a search that has reached maxCandidates.
-var ErrTooBusy = newError(TooCostly, "an output is spent, but its address is too busy to find by what: "+
+var ErrTooBusy = Errorf(TooCostly, "an output is spent, but its address is too busy to find by what: "+
 	"more than %d transactions would have to be read", maxCandidates)
 
 // Spender is the input that spends an output.
@@ -34,17 +34,17 @@ type Spender struct {
 
 // Spender finds what spends an output. It gives nil if nothing does, or if there is no such output.
 // It needs the output's own transaction only if a block has spent it.
-func (v View) Spender(ctx context.Context, out chain.OutPoint) (*Spender, error) {
-	position, err := v.Position(out.TxID)
+func (o Outputs) Spender(ctx context.Context, out chain.OutPoint) (*Spender, error) {
+	position, err := o.view.Position(out.TxID)
 	if err != nil {
-		return nil, ignoring(err, ErrTxNotFound)
+		return nil, Ignoring(err, ErrTxNotFound)
 	}
-	search := v.newSpenderSearch(out.TxID, position)
+	search := o.newSpenderSearch(out.TxID, position)
 	settled, err := search.findUnconfirmed(ctx, out.Index)
 	if settled || err != nil {
 		return search.found[out.Index], err
 	}
-	funder, err := v.Tx(ctx, out.TxID)
+	funder, err := o.view.Txs().Get(ctx, out.TxID)
 	if err != nil || int(out.Index) >= len(funder.Outputs) {
 		return nil, err
 	}
@@ -52,11 +52,11 @@ func (v View) Spender(ctx context.Context, out chain.OutPoint) (*Spender, error)
 }
 
 // Spenders finds the Spender of each output of tx. Their memory stays reserved.
-func (v View) Spenders(ctx context.Context, tx Tx) ([]*Spender, error) {
-	if err := v.meter.Reserve(searchCost * size.Bytes(len(tx.Outputs))); err != nil {
+func (o Outputs) Spenders(ctx context.Context, tx Tx) ([]*Spender, error) {
+	if err := o.view.meter.Reserve(searchCost * size.Bytes(len(tx.Outputs))); err != nil {
 		return nil, err
 	}
-	search := v.newSpenderSearch(tx.ID, tx.Position)
+	search := o.newSpenderSearch(tx.ID, tx.Position)
 	spenders := make([]*Spender, len(tx.Outputs))
 	for i := range spenders {
 		spender, err := search.find(ctx, chain.OutIndex(i), tx.Outputs[i])
@@ -83,9 +83,9 @@ type spenderSearch struct {
 	later map[shortid.ScriptID][]chain.TxID
 }
 
-func (v View) newSpenderSearch(funder chain.TxID, position *TxPosition) *spenderSearch {
+func (o Outputs) newSpenderSearch(funder chain.TxID, position *TxPosition) *spenderSearch {
 	return &spenderSearch{
-		view:     v,
+		view:     o.view,
 		funder:   funder,
 		position: position,
 		limit:    maxCandidates,
@@ -203,7 +203,7 @@ func (s *spenderSearch) try(ctx context.Context, candidates []chain.TxID, index 
 		if len(group) == 0 {
 			break
 		}
-		if err := s.view.eachTxInReach(ctx, group, s.noteSpends, missed); err != nil {
+		if err := s.view.Txs().EachInReach(ctx, group, s.noteSpends, missed); err != nil {
 			return nil, err
 		}
 	}
@@ -221,16 +221,16 @@ func (s *spenderSearch) noteSpends(candidate Tx) error {
 
 // spendsIn lists the transactions after the funder that spend from a script in a range of blocks, up to the limit.
 func (s *spenderSearch) spendsIn(script shortid.ScriptID, from, to chain.Height) (ids []chain.TxID, err error) {
-	rows := scan{view: s.view}
+	rows := s.view.CountRows()
 	err = s.view.pinned.Chain.History(script, max(from, s.position.Height), to, func(e store.HistoryEntry) error {
 		if e.Role&store.Spends == 0 || e.Num <= s.position.Num {
-			return rows.step()
+			return rows.Step()
 		}
 		ids = append(ids, e.ID)
 		if len(ids) == s.limit {
 			return errEnough
 		}
-		return rows.step()
+		return rows.Step()
 	})
 	if err != nil && !errors.Is(err, errEnough) {
 		return nil, err

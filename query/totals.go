@@ -10,10 +10,13 @@ import (
 )
 
 const (
-	// maxCostlyTxs bounds the transactions that one request reads, where each costs the node a whole block.
-	maxCostlyTxs = 2000
-	costlyTxs    = "over 2000 transactions would each cost the node a whole block; " +
+	// MaxCostlyTxs bounds the transactions that one request reads, where each costs the node a whole block.
+	MaxCostlyTxs = 2000
+	// CostlyTxs says why more are refused.
+	CostlyTxs = "over 2000 transactions would each cost the node a whole block; " +
 		"the server's operator can let it read the node's block files, or set txindex=1"
+	// mostCounted bounds the entries that are counted anew for each request.
+	mostCounted = 100_000
 	// totalsStride is about how many entries are totalled between two saves of the progress.
 	totalsStride = 2000
 	// buriedAfter is the depth at which a block is taken to outlast reorgs.
@@ -21,14 +24,15 @@ const (
 )
 
 // ErrTooManyToTotal is the failure of ConfirmedTotals for a deep history of costly transactions.
-var ErrTooManyToTotal = newError(TooCostly, "this address has too many transactions to total: %s", costlyTxs)
+var ErrTooManyToTotal = Errorf(TooCostly, "this address has too many transactions to total: %s", CostlyTxs)
 
 // IsBuried reports whether a block is unlikely ever to leave the chain.
 func (v View) IsBuried(height chain.Height) bool { return height <= v.Tip().Height-buriedAfter }
 
-func (v View) areTxsCheap(ctx context.Context, sample TxPosition) bool {
-	at, err := v.pinned.Chain.Locate(sample)
-	return err == nil && v.service.fetcher.IsCheap(ctx, v.who, at)
+// AreCheap reports whether a transaction, and so presumably others, can be had without its whole block.
+func (t Txs) AreCheap(ctx context.Context, sample TxPosition) bool {
+	at, err := t.view.pinned.Chain.Locate(sample)
+	return err == nil && t.view.service.fetcher.IsCheap(ctx, t.view.who, at)
 }
 
 // Totals are all that a script has received and spent, in the chain or in the mempool.
@@ -51,13 +55,13 @@ type savedFunding [2]funding
 func (v View) ConfirmedTotals(ctx context.Context, hash chain.ScriptHash) (Totals, error) {
 	script := v.ScriptID(hash)
 	var totals Totals
-	rows := scan{view: v}
+	rows := v.CountRows()
 	err := v.pinned.Chain.History(script, 0, v.Tip().Height+1, func(e store.HistoryEntry) error {
-		if e.Role&store.Spends != 0 || totals.Txs == maxEntries { // for more, saved progress is cheaper
+		if e.Role&store.Spends != 0 || totals.Txs == mostCounted { // for more, saved progress is cheaper
 			return errEnough
 		}
 		totals.Txs++
-		return rows.step()
+		return rows.Step()
 	})
 	if errors.Is(err, errEnough) {
 		return v.totalsFromTxs(ctx, hash)
@@ -91,8 +95,8 @@ func (v View) totalsFromTxs(ctx context.Context, hash chain.ScriptHash) (Totals,
 		if err != nil {
 			return Totals{}, err
 		}
-		isMany := len(entries) > 0 && sum.txs+len(entries)-before > maxCostlyTxs
-		if isMany && !v.areTxsCheap(ctx, entries[0].TxPosition) {
+		isMany := len(entries) > 0 && sum.txs+len(entries)-before > MaxCostlyTxs
+		if isMany && !v.Txs().AreCheap(ctx, entries[0].TxPosition) {
 			return Totals{}, ErrTooManyToTotal
 		}
 		if err := v.addFunding(ctx, &sum, hash, entries, end); err != nil {
@@ -118,16 +122,16 @@ func (v View) nextStride(script shortid.ScriptID, from chain.Height) (
 	if v.IsBuried(from) {
 		end -= buriedAfter
 	}
-	rows := scan{view: v}
+	rows := v.CountRows()
 	err = v.pinned.Chain.History(script, from, end+1, func(e store.HistoryEntry) error {
 		if len(entries) > totalsStride && e.Height > entries[len(entries)-1].Height {
 			end = e.Height - 1
 			return errEnough
 		}
 		entries = append(entries, e)
-		return rows.step()
+		return rows.Step()
 	})
-	return entries, end, ignoring(err, errEnough)
+	return entries, end, Ignoring(err, errEnough)
 }
 
 func (v View) addFunding(
@@ -145,7 +149,7 @@ func (v View) addFunding(
 	if err != nil {
 		return err
 	}
-	return v.eachTx(ctx, paying, func(tx Tx) error {
+	return v.Txs().Each(ctx, paying, func(tx Tx) error {
 		for _, out := range tx.Outputs {
 			if chain.HashScript(out.Script) == script {
 				sum.funded.add(out.Value)

@@ -49,7 +49,7 @@ func (v View) ConfirmedPosition(id chain.TxID, height chain.Height) (TxPosition,
 		return TxPosition{}, err
 	}
 	if len(positions) == 0 {
-		return TxPosition{}, newError(NotFound, "transaction %s is not in a block", id)
+		return TxPosition{}, Errorf(NotFound, "transaction %s is not in a block", id)
 	}
 	chosen := slices.IndexFunc(positions, func(p TxPosition) bool { return p.Height == height })
 	return positions[max(0, chosen)], nil
@@ -60,52 +60,53 @@ func (v View) TxAt(height chain.Height, pos int) (TxPosition, error) {
 	return v.pinned.Chain.TxAt(height, pos)
 }
 
-// Tx fetches a transaction of the view's chain or mempool. Its memory stays reserved.
-func (v View) Tx(ctx context.Context, id chain.TxID) (found Tx, err error) {
-	err = v.eachTx(ctx, []chain.TxID{id}, func(tx Tx) error {
+// Get fetches a transaction of the view's chain or mempool. Its memory stays reserved.
+func (t Txs) Get(ctx context.Context, id chain.TxID) (found Tx, err error) {
+	err = t.Each(ctx, []chain.TxID{id}, func(tx Tx) error {
 		found = tx
 		return nil
 	})
 	if err != nil {
 		return Tx{}, err
 	}
-	return found, v.meter.Reserve(Footprint(found.Tx))
+	return found, t.view.meter.Reserve(Footprint(found.Tx))
 }
 
-// eachTx fetches transactions of the view, some at a time, and visits them in order.
-func (v View) eachTx(ctx context.Context, ids []chain.TxID, visit func(Tx) error) error {
-	return v.eachTxInReach(ctx, ids, visit, nil)
+// Each fetches transactions of the view, some at a time, and visits them in order.
+func (t Txs) Each(ctx context.Context, ids []chain.TxID, visit func(Tx) error) error {
+	return t.EachInReach(ctx, ids, visit, nil)
 }
 
-// eachTxInReach is eachTx, but passes a transaction that is pruned to missed, if that is set, and goes on.
-func (v View) eachTxInReach(ctx context.Context, ids []chain.TxID, visit func(Tx) error, missed missedTx) error {
+// EachInReach is Each, but passes a transaction that is pruned to missed, if that is set, and goes on.
+func (t Txs) EachInReach(ctx context.Context, ids []chain.TxID, visit func(Tx) error, missed MissedTx) error {
 	for group := range slices.Chunk(ids, PrefetchCount) {
-		if err := v.eachOfGroup(ctx, group, visit, missed); err != nil {
+		if err := t.eachOfGroup(ctx, group, visit, missed); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-type missedTx func(id chain.TxID, cause error)
+// MissedTx hears of a transaction that is pruned.
+type MissedTx func(id chain.TxID, cause error)
 
-func (v View) eachOfGroup(ctx context.Context, ids []chain.TxID, visit func(Tx) error, missed missedTx) error {
+func (t Txs) eachOfGroup(ctx context.Context, ids []chain.TxID, visit func(Tx) error, missed MissedTx) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	prefetched := v.Prefetch(ctx, ids)
-	defer v.Discard(prefetched)
+	prefetched := t.Prefetch(ctx, ids)
+	defer t.Discard(prefetched)
 	visitIfInView := func(tx Tx) error {
-		if tx.Position == nil && v.pinned.Pool.Tx(tx.ID) == nil {
+		if tx.Position == nil && t.view.pinned.Pool.Tx(tx.ID) == nil {
 			return ErrTxNotFound
 		}
 		return visit(tx)
 	}
 	for _, id := range ids {
-		if err := v.Yield(); err != nil {
+		if err := t.view.Yield(); err != nil {
 			return err
 		}
-		err := v.WithRecentTx(ctx, id, prefetched, visitIfInView)
+		err := t.WithRecentTx(ctx, id, prefetched, visitIfInView)
 		if missed != nil && fetch.IsOutOfReach(err) {
 			missed(id, err)
 		} else if err != nil {
@@ -120,15 +121,15 @@ type Decoded = map[string]json.RawMessage
 
 // WithDecoded passes use the node's description of a transaction's inputs and outputs, and has its memory reserved
 // meanwhile.
-func (v View) WithDecoded(ctx context.Context, tx *chain.Tx, use func(Decoded) error) error {
-	if err := v.meter.Reserve(decodeCost(tx)); err != nil {
+func (t Txs) WithDecoded(ctx context.Context, tx *chain.Tx, use func(Decoded) error) error {
+	if err := t.view.meter.Reserve(decodeCost(tx)); err != nil {
 		return err
 	}
-	v.meter.BeforeWait()
-	decoded, err := askNode(ctx, v, func(ctx context.Context) (Decoded, error) {
-		return v.service.node.Describe(ctx, tx.Raw)
+	t.view.meter.BeforeWait()
+	decoded, err := askNode(ctx, t.view, func(ctx context.Context) (Decoded, error) {
+		return t.view.service.node.Describe(ctx, tx.Raw)
 	})
-	v.meter.Release(decodeCost(tx))
+	t.view.meter.Release(decodeCost(tx))
 	if err != nil {
 		return err
 	}
@@ -136,9 +137,9 @@ func (v View) WithDecoded(ctx context.Context, tx *chain.Tx, use func(Decoded) e
 	for _, member := range decoded {
 		length += size.Bytes(len(member))
 	}
-	if err := v.meter.Reserve(length); err != nil {
+	if err := t.view.meter.Reserve(length); err != nil {
 		return err
 	}
-	defer v.meter.Release(length)
+	defer t.view.meter.Release(length)
 	return use(decoded)
 }

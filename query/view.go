@@ -6,6 +6,7 @@ import (
 	"electrod/internal/shortid"
 	"electrod/internal/size"
 	"electrod/store"
+	"electrod/sync/mempool"
 	"electrod/sync/view"
 )
 
@@ -31,6 +32,7 @@ type View struct {
 	meter   Meter
 	who     caller.Caller
 	stale   *Stale // as it was acquired
+	job     *Job   // nil for a lone question
 }
 
 // Acquire pins the current view for a caller.
@@ -123,17 +125,36 @@ func (v View) ScriptID(hash chain.ScriptHash) shortid.ScriptID {
 	return v.pinned.Chain.Key().Script(hash)
 }
 
-// scan counts the rows of a read that has no bound, and yields now and then.
-type scan struct {
+// RowCounter counts the rows of a read that has no bound, and yields now and then.
+type RowCounter struct {
 	view View
 	rows uint
 }
 
-func (s *scan) step() error {
+// CountRows starts from none.
+func (v View) CountRows() RowCounter { return RowCounter{view: v} }
+
+// Step counts one.
+func (c *RowCounter) Step() error {
 	const rowsPerYield = 256
-	s.rows++
-	if s.rows%rowsPerYield != 0 {
+	c.rows++
+	if c.rows%rowsPerYield != 0 {
 		return nil
 	}
-	return s.view.Yield()
+	return c.view.Yield()
+}
+
+// Chain is the view's snapshot of the index, for the packages under this one.
+func (v View) Chain() *store.Snapshot { return v.pinned.Chain }
+
+// Pool is the view's mempool, likewise.
+func (v View) Pool() *mempool.Snapshot { return v.pinned.Pool }
+
+// MempoolDB has the bytes of the mempool's transactions.
+func (v View) MempoolDB() *store.MempoolDB { return v.service.live.Load().mempoolDB }
+
+// WithoutDownloads gives the same view, for which no pruned block is downloaded.
+func (v View) WithoutDownloads() View {
+	v.who = v.who.WithDownloadLimit(0)
+	return v
 }

@@ -21,7 +21,7 @@ import (
 	"electrod/internal/chain"
 	"electrod/internal/pasted"
 	"electrod/internal/report"
-	"electrod/query"
+	"electrod/query/lookup"
 )
 
 var methodName = regexp.MustCompile(`^[a-z_]+(\.[a-z_]+)+$`)
@@ -43,7 +43,7 @@ func queryCommand() *cobra.Command {
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON, with amounts in satoshis")
 	asCSV := cmd.Flags().Bool("csv", false, "print the history as CSV")
-	gap := cmd.Flags().Uint("gap", query.DefaultGap, "how many unused addresses in a row end a wallet's scan")
+	gap := cmd.Flags().Uint("gap", lookup.DefaultGap, "how many unused addresses in a row end a wallet's scan")
 	cmd.MarkFlagsMutuallyExclusive("json", "csv")
 	return configured(cmd, func(cmd *cobra.Command, c *config.Config, args []string) error {
 		out := cmd.OutOrStdout()

@@ -59,8 +59,9 @@ func (c *Client) StopClock() {
 	c.limiter.quotas.charge(c.addr, work, p.stoppedAt)
 }
 
-// ChargeAside books work that was done off the clock, and says how long the next must wait. Any goroutine may call it.
-func (c *Client) ChargeAside(work time.Duration) time.Duration {
+// ChargeBackground books work that was done off the clock, and says how long the next must wait. Any goroutine may call
+// it.
+func (c *Client) ChargeBackground(work time.Duration) time.Duration {
 	c.worked.Add(int64(work))
 	return c.limiter.quotas.charge(c.addr, work, time.Now())
 }

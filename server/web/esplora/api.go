@@ -83,10 +83,11 @@ func (a *API) answer(route route, r *http.Request, client *limits.Client) (_ *bo
 	}
 	who := client.Caller().WithDownloadLimit(maxDownloads)
 	who.Purpose = caller.Browsing
-	ctx, end := query.BeginJob(client.Context())
+	job, end := query.BeginJob(client.Context())
 	defer end()
+	ctx := job.Context()
 	meter := timedMeter{client, ctx}
-	view := a.Query.Acquire(who, meter)
+	view := a.Query.Acquire(who, meter).In(job)
 	if view.AwaitCurrent(ctx) {
 		view, _ = view.Advance()
 	}

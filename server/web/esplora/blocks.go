@@ -24,7 +24,7 @@ func ofBlock(describe func(*request, query.BlockRef) (any, error)) route {
 		if err != nil {
 			return nil, err
 		}
-		block, err := r.view.FindBlock(r.ctx, hash)
+		block, err := r.view.Blocks().FindBlock(r.ctx, hash)
 		if err != nil {
 			return nil, err
 		}
@@ -42,20 +42,22 @@ func (r *request) blockHash() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	block, err := r.view.BlockAt(height)
+	block, err := r.view.Blocks().BlockAt(height)
 	r.cacheIfBuried(height)
 	return text(block.Hash.String()), err
 }
 
 func (r *request) blockHeader(block query.BlockRef) (any, error) {
-	header, err := r.view.HeaderOf(block)
+	header, err := r.view.Blocks().HeaderOf(block)
 	return text(hex.EncodeToString(header[:])), err
 }
 
-func (r *request) rawBlock(block query.BlockRef) (any, error) { return r.view.RawBlock(r.ctx, block) }
+func (r *request) rawBlock(block query.BlockRef) (any, error) {
+	return r.view.Blocks().RawBlock(r.ctx, block)
+}
 
 func (r *request) blockTxIDs(block query.BlockRef) (any, error) {
-	ids, err := r.view.TxIDsOf(block)
+	ids, err := r.view.Blocks().TxIDsOf(block)
 	return r.txIDs(ids), err
 }
 
@@ -67,7 +69,7 @@ func (r *request) txIDsFromPath(block query.BlockRef, name string) (first int, i
 			return 0, nil, err
 		}
 	}
-	ids, err = r.view.TxIDsOf(block)
+	ids, err = r.view.Blocks().TxIDsOf(block)
 	if err == nil && first >= len(ids) {
 		return 0, nil, refuse(http.StatusNotFound, "%s index out of range", name)
 	}
@@ -117,7 +119,7 @@ func (r *request) blockStatus() (any, error) {
 }
 
 func (r *request) block(ref query.BlockRef) (any, error) {
-	block, err := r.view.Block(r.ctx, ref)
+	block, err := r.view.Blocks().Block(r.ctx, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -164,7 +166,7 @@ func (r *request) recentBlocks() (_ any, err error) {
 	}
 	var blocks []any
 	for height := start; height >= 0 && len(blocks) < blocksPerPage; height-- {
-		ref, err := r.view.BlockAt(height)
+		ref, err := r.view.Blocks().BlockAt(height)
 		if err != nil {
 			return nil, err
 		}

@@ -24,7 +24,7 @@ func (r *request) broadcast() (any, error) {
 	if tx == nil {
 		return nil, refuse(http.StatusBadRequest, "the body must be a transaction in hexadecimal")
 	}
-	return text(tx.ID.String()), worded("sendrawtransaction", r.view.Broadcast(r.ctx, tx))
+	return text(tx.ID.String()), worded("sendrawtransaction", r.view.Relay().Broadcast(r.ctx, tx))
 }
 
 var errNotAPackage = refuse(http.StatusBadRequest,
@@ -51,7 +51,7 @@ func (r *request) broadcastPackage() (any, error) {
 	if len(txs) == 0 {
 		return nil, errNotAPackage
 	}
-	result, err := r.view.BroadcastPackage(r.ctx, txs)
+	result, err := r.view.Relay().BroadcastPackage(r.ctx, txs)
 	return result.Verdict, worded("submitpackage", err)
 }
 

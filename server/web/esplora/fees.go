@@ -17,7 +17,7 @@ func (r *request) feeEstimates() (any, error) {
 	}
 	estimates := map[int]float64{}
 	for _, target := range targets {
-		rate, err := r.view.EstimateFee(r.ctx, target, "")
+		rate, err := r.view.Relay().EstimateFee(r.ctx, target, "")
 		if err != nil {
 			return nil, err
 		}
@@ -30,7 +30,7 @@ func (r *request) feeEstimates() (any, error) {
 
 // recommendedFees are mempool.space's, in whole satoshis. Without the node's estimate, the mempool's depth stands in.
 func (r *request) recommendedFees() (any, error) {
-	relay, err := r.view.RelayFees(r.ctx)
+	relay, err := r.view.Relay().RelayFees(r.ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func (r *request) recommendedFees() (any, error) {
 		name   string
 		blocks int
 	}{{"economyFee", 144}, {"hourFee", 6}, {"halfHourFee", 3}, {"fastestFee", 1}} {
-		estimate, err := r.view.EstimateFee(r.ctx, level.blocks, "")
+		estimate, err := r.view.Relay().EstimateFee(r.ctx, level.blocks, "")
 		if err != nil {
 			return nil, err
 		}

@@ -6,15 +6,15 @@ import (
 	"strconv"
 
 	"electrod/internal/pasted"
-	"electrod/query"
+	"electrod/query/lookup"
 )
 
 // lookUp is not Esplora's. What it is about comes in the body, so that a descriptor is in no URL and no proxy's log.
 func (r *request) lookUp() (any, error) {
 	options := r.http.URL.Query()
-	gap, err := strconv.Atoi(cmp.Or(options.Get("gap"), strconv.Itoa(query.DefaultGap)))
+	gap, err := strconv.Atoi(cmp.Or(options.Get("gap"), strconv.Itoa(lookup.DefaultGap)))
 	if err != nil || gap < 1 {
-		return nil, refuse(http.StatusBadRequest, "gap must be a number from 1 to %d", query.MaxGap)
+		return nil, refuse(http.StatusBadRequest, "gap must be a number from 1 to %d", lookup.MaxGap)
 	}
 	format := cmp.Or(options.Get("format"), "json")
 	if format != "json" && format != "csv" {
@@ -24,7 +24,7 @@ func (r *request) lookUp() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := r.view.Look(r.ctx, query.Lookup{
+	found, err := lookup.Run(r.ctx, r.view, lookup.Request{
 		Text: string(text), Network: r.Network, Gap: gap, Stamp: options.Get("stamp"),
 	})
 	if err != nil || format == "json" {

@@ -50,7 +50,6 @@ func (a *API) Register(mux *http.ServeMux, remoteOf func(*http.Request) limits.R
 		"GET /api/mempool/recent":              (*request).recentTxs,
 		"GET /api/fee-estimates":               (*request).feeEstimates,
 		"GET /api/v1/fees/recommended":         (*request).recommendedFees,
-		"GET /search/{address}":                ofScript((*request).search),
 	} {
 		add(pattern, answer)
 	}

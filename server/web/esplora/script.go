@@ -124,7 +124,7 @@ func txIDsOf(entries []query.HistoryEntry) []chain.TxID {
 }
 
 func (r *request) page(ids []chain.TxID) (any, error) {
-	txs, err := r.view.DetailedTxs(r.ctx, ids)
+	txs, err := r.view.Txs().Detailed(r.ctx, ids)
 	if err != nil {
 		return nil, err
 	}

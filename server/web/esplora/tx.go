@@ -14,7 +14,7 @@ func (r *request) txInPath() (query.Tx, error) {
 	if err != nil {
 		return query.Tx{}, err
 	}
-	return r.view.Tx(r.ctx, id)
+	return r.view.Txs().Get(r.ctx, id)
 }
 
 // lastsWith marks an answer that is settled once a transaction is buried.
@@ -38,7 +38,7 @@ func (r *request) tx() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	txs, err := r.view.DetailedTxs(r.ctx, []chain.TxID{id})
+	txs, err := r.view.Txs().Detailed(r.ctx, []chain.TxID{id})
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func (r *request) merkleProof() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	branch, err := r.view.MerkleBranch(position)
+	branch, err := r.view.Blocks().MerkleBranch(position)
 	return map[string]any{"block_height": position.Height, "merkle": branch, "pos": position.Pos}, err
 }
 
@@ -104,7 +104,7 @@ func (r *request) merkleBlock() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	proof, err := r.view.MerkleBlock(position)
+	proof, err := r.view.Blocks().MerkleBlock(position)
 	reply := r.newBody(plainText)
 	reply.hex(proof)
 	return reply, err
@@ -120,7 +120,7 @@ func (r *request) outspend() (any, error) {
 		return nil, err
 	}
 	// An unknown transaction's output is unspent, as Esplora has it and LDK expects.
-	spender, err := r.view.Spender(r.ctx, chain.OutPoint{TxID: id, Index: index})
+	spender, err := r.view.Outputs().Spender(r.ctx, chain.OutPoint{TxID: id, Index: index})
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +135,7 @@ func (r *request) outspends() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	spenders, err := r.view.Spenders(r.ctx, tx)
+	spenders, err := r.view.Outputs().Spenders(r.ctx, tx)
 	if err != nil {
 		return nil, err
 	}

@@ -16,7 +16,7 @@ import (
 	"electrod/cmd/electrod/internal/nodes"
 	"electrod/internal/progress"
 	"electrod/internal/status"
-	"electrod/query"
+	"electrod/query/scan"
 	"electrod/server"
 	"electrod/server/certs"
 	"electrod/server/discovery"
@@ -64,7 +64,7 @@ type Daemon struct {
 	web      *web.Server
 	internet discovery.Internet
 
-	tweaksProblem atomic.Pointer[query.TweaksProblem]
+	scans         *scan.Service
 	foldingToExit atomic.Bool // `index` has no other progress to show meanwhile
 	draining      atomic.Bool
 }
@@ -75,6 +75,7 @@ func (d *Daemon) config() *config.Config { return d.settings.Load() }
 func New(c *config.Config, version string, stderr io.Writer) *Daemon {
 	d := &Daemon{
 		version: version,
+		scans:   scan.NewService(),
 		plan:    newPlan(c),
 		display: progress.NewDisplay(stderr),
 		metrics: prometheus.NewRegistry(),

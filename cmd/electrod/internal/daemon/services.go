@@ -37,15 +37,14 @@ func (d *Daemon) newServices() *services {
 		Relay:    query.RelayPolicy(c.Broadcast),
 		Log:      d.log,
 
-		Staleness:     d.verdict.Staleness,
-		TweaksProblem: d.tweaksProblem.Load,
-		OnSubscribe:   d.noteSubscription,
-		OnNodeFault:   d.nodeWatcher.NoteFault,
-		OnDamage:      d.reportDamage,
+		Staleness:   d.verdict.Staleness,
+		OnSubscribe: d.noteSubscription,
+		OnNodeFault: d.nodeWatcher.NoteFault,
+		OnDamage:    d.reportDamage,
 	})
 	protocol := electrum.Config{
 		Network: c.Network, Version: d.version, Query: queries, Scanners: scanners(c), Cache: statusCache,
-		Announces: c.Discovery.Announce,
+		Scans: d.scans, Announces: c.Discovery.Announce,
 	}
 	s := &services{query: queries}
 	if c.Discovery.Enabled {
@@ -111,7 +110,11 @@ func (o ownChain) Header(height chain.Height) (chain.Header, error) {
 // attachFollower gives the services what exists only once the first sync is over.
 func (d *Daemon) attachFollower(ctx context.Context, tasks *sync.WaitGroup, s *services, follower *live.Follower) {
 	s.query.Attach(follower, d.mempoolDB)
-	tasks.Go(func() { _, _ = s.query.LoadRelayFees(ctx, caller.Indexer) }) // to have an answer should the node go away
+	tasks.Go(func() {
+		v := s.query.AcquireUnmetered(caller.Indexer)
+		defer v.Release()
+		_, _ = v.Relay().RelayFees(ctx) // to have an answer should the node go away
+	})
 	if s.peers != nil {
 		tasks.Go(func() { s.peers.Run(ctx) })
 	}

@@ -10,7 +10,7 @@ import (
 	"electrod/internal/chain"
 	"electrod/internal/progress"
 	"electrod/internal/status"
-	"electrod/query"
+	"electrod/query/scan"
 	"electrod/store"
 	"electrod/sync/tweaks"
 )
@@ -38,20 +38,20 @@ func (d *Daemon) buildTweaks(ctx context.Context, tasks *sync.WaitGroup) {
 
 func (d *Daemon) reportTweaksProblem(err error) {
 	if err != nil {
-		d.tweaksProblem.Store(explainTweaks(err))
+		d.scans.SetProblem(explainTweaks(err))
 		d.troubles.Report(tweaks.HeldUp(err))
 		return
 	}
-	d.tweaksProblem.Store(nil)
+	d.scans.SetProblem(nil)
 	d.troubles.Report(tweaks.Subject.Fine("the index for silent payments goes on"))
 }
 
 // explainTweaks leaves out the node's address, which is the operator's business.
-func explainTweaks(err error) *query.TweaksProblem {
+func explainTweaks(err error) *scan.Problem {
 	if errors.Is(err, tweaks.ErrPruned) {
-		return &query.TweaksProblem{Reason: "the server's Bitcoin node has pruned the blocks that it needs", Permanent: true}
+		return &scan.Problem{Reason: "the server's Bitcoin node has pruned the blocks that it needs", Permanent: true}
 	}
-	return &query.TweaksProblem{Reason: "the server cannot index the next block"}
+	return &scan.Problem{Reason: "the server cannot index the next block"}
 }
 
 // reportTweaks makes the tweaks the work that is shown, and that the watchdog looks at.

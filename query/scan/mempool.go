@@ -1,4 +1,4 @@
-package query
+package scan
 
 import (
 	"context"
@@ -10,14 +10,15 @@ import (
 	"electrod/internal/chain"
 	"electrod/internal/silent"
 	"electrod/node"
+	"electrod/query"
 	"electrod/sync/mempool"
 )
 
 // stepMempool looks at the next transactions, in order of arrival.
-func (s *Scan) stepMempool(ctx context.Context, v View) (found []Payment, _ ScanState, err error) {
+func (s *Scan) stepMempool(ctx context.Context, v query.View) (found []Payment, _ State, err error) {
 	var txs []*mempool.Tx
 	reached := s.arrival
-	for tx := range v.pinned.Pool.After(s.arrival) {
+	for tx := range v.Pool().After(s.arrival) {
 		reached = tx.Arrival()
 		if tx.PaysTaproot && !s.told[tx.ID] {
 			txs = append(txs, tx)
@@ -29,17 +30,17 @@ func (s *Scan) stepMempool(ctx context.Context, v View) (found []Payment, _ Scan
 	if reached == s.arrival {
 		return nil, CaughtUp, nil
 	}
-	txs, rows, err := v.unconfirmedRows(ctx, txs)
+	txs, rows, err := unconfirmedRows(ctx, v, txs)
 	if err != nil {
-		return nil, Waiting, ignoring(err, errNodeIsAhead)
+		return nil, Waiting, query.Ignoring(err, errNodeIsAhead)
 	}
-	matches, err := s.match(ctx, v.service, rows)
+	matches, err := s.match(ctx, rows)
 	if err != nil {
 		return nil, Waiting, err
 	}
 	for _, m := range matches {
 		tx := txs[m.row]
-		if slices.ContainsFunc(m.keys, func(key silent.OutputKey) bool { return v.pays(tx, key) }) {
+		if slices.ContainsFunc(m.keys, func(key silent.OutputKey) bool { return paysKey(v, tx, key) }) {
 			found = append(found, Payment{0, tx.ID, rows[m.row].Tweak})
 			s.told[tx.ID] = true
 		}
@@ -48,7 +49,7 @@ func (s *Scan) stepMempool(ctx context.Context, v View) (found []Payment, _ Scan
 	return found, Scanning, nil
 }
 
-func (v View) pays(tx *mempool.Tx, key silent.OutputKey) (pays bool) {
+func paysKey(v query.View, tx *mempool.Tx, key silent.OutputKey) (pays bool) {
 	tx.EachOutput(v.ScriptID(chain.HashScript(key.Script())), func(chain.OutIndex, chain.Amount) { pays = true })
 	return pays
 }
@@ -57,13 +58,12 @@ func (v View) pays(tx *mempool.Tx, key silent.OutputKey) (pays bool) {
 var errNodeIsAhead = errors.New("the node no longer has a coin that the mempool spends")
 
 // unconfirmedRows gives those of the transactions that have a row, and their rows. It passes over none.
-func (v View) unconfirmedRows(
-	ctx context.Context, txs []*mempool.Tx,
+func unconfirmedRows(ctx context.Context, v query.View, txs []*mempool.Tx,
 ) (with []*mempool.Tx, rows []silent.Row, err error) {
 	known := map[chain.TxID]*silent.Row{}
 	var unknown []*chain.Tx
 	for _, tx := range txs {
-		row, saved, err := v.service.live.Load().mempoolDB.Tweak(tx.ID)
+		row, saved, err := v.MempoolDB().Tweak(tx.ID)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -71,13 +71,13 @@ func (v View) unconfirmedRows(
 		if saved {
 			continue
 		}
-		whole, err := v.unconfirmedTx(tx.ID)
+		whole, err := v.Txs().Unconfirmed(tx.ID)
 		if err != nil {
 			return nil, nil, err
 		}
 		unknown = append(unknown, whole.Tx)
 	}
-	if err := v.workOutRows(ctx, unknown, known); err != nil {
+	if err := workOutRows(ctx, v, unknown, known); err != nil {
 		return nil, nil, err
 	}
 	for _, tx := range txs {
@@ -90,8 +90,8 @@ func (v View) unconfirmedRows(
 }
 
 // workOutRows also saves each row beside its transaction, so that no later scan asks the node for it.
-func (v View) workOutRows(ctx context.Context, txs []*chain.Tx, into map[chain.TxID]*silent.Row) error {
-	spent, err := v.spentByUnconfirmed(ctx, txs)
+func workOutRows(ctx context.Context, v query.View, txs []*chain.Tx, into map[chain.TxID]*silent.Row) error {
+	spent, err := spentByUnconfirmed(ctx, v, txs)
 	if err != nil {
 		return err
 	}
@@ -110,7 +110,7 @@ func (v View) workOutRows(ctx context.Context, txs []*chain.Tx, into map[chain.T
 			return err
 		}
 		into[tx.ID] = row
-		if err := v.service.live.Load().mempoolDB.PutTweak(tx.ID, row); err != nil {
+		if err := v.MempoolDB().PutTweak(tx.ID, row); err != nil {
 			return err
 		}
 	}
@@ -118,7 +118,7 @@ func (v View) workOutRows(ctx context.Context, txs []*chain.Tx, into map[chain.T
 }
 
 // spentByUnconfirmed finds what transactions of the mempool spend. It leaves out the coins that the node no longer has.
-func (v View) spentByUnconfirmed(ctx context.Context, txs []*chain.Tx) (node.Spent, error) {
+func spentByUnconfirmed(ctx context.Context, v query.View, txs []*chain.Tx) (node.Spent, error) {
 	var confirmed, fromParents []chain.OutPoint
 	for _, tx := range txs {
 		for _, in := range tx.Inputs {
@@ -129,7 +129,7 @@ func (v View) spentByUnconfirmed(ctx context.Context, txs []*chain.Tx) (node.Spe
 			}
 		}
 	}
-	spent, err := v.nodesCoins(ctx, confirmed)
+	spent, err := v.Txs().NodesCoins(ctx, confirmed)
 	if node.Declined(err) { // as by a node that forbids gettxout
 		spent, err = node.Spent{}, nil
 		fromParents = append(fromParents, confirmed...)
@@ -143,8 +143,8 @@ func (v View) spentByUnconfirmed(ctx context.Context, txs []*chain.Tx) (node.Spe
 		byParent[out.TxID] = append(byParent[out.TxID], out)
 	}
 	// These are strangers' transactions, and not the wallet's own.
-	parents := v.For(caller.LookingUp).withoutDownloads()
-	return spent, parents.eachTx(ctx, slices.Collect(maps.Keys(byParent)), func(parent Tx) error {
+	parents := v.For(caller.LookingUp).WithoutDownloads()
+	return spent, parents.Txs().Each(ctx, slices.Collect(maps.Keys(byParent)), func(parent query.Tx) error {
 		for _, out := range byParent[parent.ID] {
 			output := parent.Outputs[out.Index]
 			output.Script = slices.Clone(output.Script) // or it would keep the whole parent in memory

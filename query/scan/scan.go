@@ -1,4 +1,4 @@
-package query
+package scan
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 	"electrod/internal/chain"
 	"electrod/internal/panics"
 	"electrod/internal/silent"
+	"electrod/query"
 	"electrod/store"
 	"electrod/sync/mempool"
 )
@@ -36,57 +37,19 @@ type Payment struct {
 
 // Scan looks for one wallet's silent payments, a step at a time. It belongs to one goroutine at a time.
 type Scan struct {
+	service     *Service
 	wallet      *silent.Wallet
 	first, last chain.Height
 
-	trail   []BlockID // where recent steps ended
-	below   []BlockID // ever further below first, lowest first, to go back to if a reorg takes the whole trail
+	trail   []query.BlockID // where recent steps ended
+	below   []query.BlockID // ever further below first, lowest first, to go back to if a reorg takes the whole trail
 	arrival mempool.Arrival
 	told    map[chain.TxID]bool // of the mempool, and so not again when they are mined
 	worked  atomic.Int64
 }
 
-// TweaksProblem is what holds the index for silent payments up.
-type TweaksProblem struct {
-	Reason    string // in words that a client may see
-	Permanent bool   // with the nodes that there are
-}
-
-// TweaksProblem is nil while that index goes on.
-func (s *Service) TweaksProblem() *TweaksProblem {
-	if s.tweaksProblem == nil {
-		return nil
-	}
-	return s.tweaksProblem()
-}
-
-// checkTweaksGoOn is for a scan that needs tweaks which the view lacks.
-func (v View) checkTweaksGoOn() error {
-	problem := v.service.TweaksProblem()
-	if problem == nil {
-		return nil
-	}
-	covered, _ := v.pinned.Chain.TweaksHeight()
-	const text = "the scan for silent payments is held up at block %d of %d, since %s; %s"
-	return newError(NodeUnavailable, text, max(covered, 0), v.Tip().Height, problem.Reason, tellOperator)
-}
-
-// NeedTweaks fails unless silent payments can be scanned for.
-func (v View) NeedTweaks() error {
-	const tolerance = 6 // blocks, which a scan waits for
-	covered, exists := v.pinned.Chain.TweaksHeight()
-	if exists && covered == v.Tip().Height {
-		return nil
-	}
-	if err := v.checkTweaksGoOn(); err != nil || (exists && covered >= v.Tip().Height-tolerance) {
-		return err
-	}
-	const text = "the index for silent payments is still being built: it is at block %d of %d; try again later"
-	return newError(NodeUnavailable, text, max(covered, 0), v.Tip().Height)
-}
-
 // HeightAt gives a block before which none was mined after a time.
-func (v View) HeightAt(at time.Time) (height chain.Height, err error) {
+func HeightAt(v query.View, at time.Time) (height chain.Height, err error) {
 	const clockSlack, disorder = 2 * time.Hour, 11 // miners' clocks differ, so blocks' times are not quite in order
 	found := sort.Search(int(v.Tip().Height), func(i int) bool {
 		header, failure := v.Header(chain.Height(i))
@@ -98,48 +61,29 @@ func (v View) HeightAt(at time.Time) (height chain.Height, err error) {
 	return chain.Height(max(0, found-disorder)), err
 }
 
-// NewScan covers the blocks from first through last. With ThroughMempool it goes on to whatever comes, which after a
-// reorg may be below first.
-func (v View) NewScan(wallet *silent.Wallet, first, last chain.Height) (*Scan, error) {
-	s := &Scan{wallet: wallet, first: first, last: last, told: map[chain.TxID]bool{}}
-	if last != ThroughMempool {
-		return s, nil
-	}
-	for height, step := first, chain.Height(1); height > 0; step *= 2 {
-		height = max(0, first-step)
-		hash, err := v.BlockHash(height)
-		if err != nil {
-			return nil, err
-		}
-		s.below = append(s.below, BlockID{height, hash})
-	}
-	slices.Reverse(s.below)
-	return s, nil
-}
-
-// ScanState is where a scan stands in a view.
-type ScanState int
+// State is where a scan stands in a view.
+type State int
 
 // The states.
 const (
-	Scanning ScanState = iota // another step can be taken at once
-	Waiting                   // for what a later view will have
+	Scanning State = iota // another step can be taken at once
+	Waiting               // for what a later view will have
 	CaughtUp
 )
 
 // Step does a bounded part of what the view holds for the scan. After an error nothing is lost.
-func (s *Scan) Step(ctx context.Context, v View) ([]Payment, ScanState, error) {
+func (s *Scan) Step(ctx context.Context, v query.View) ([]Payment, State, error) {
 	if err := s.rewind(v); err != nil {
 		return nil, Waiting, err
 	}
-	covered, _ := v.pinned.Chain.TweaksHeight()
+	covered, _ := v.Chain().TweaksHeight()
 	switch next := s.next(); {
 	case next <= min(covered, s.last):
 		found, err := s.stepBlocks(ctx, v, next, min(covered, s.last))
 		return found, Scanning, err
 	case next <= min(v.Tip().Height, s.last):
-		return nil, Waiting, v.checkTweaksGoOn()
-	case s.last != ThroughMempool:
+		return nil, Waiting, s.service.checkTweaksGoOn(v)
+	case s.last != query.ThroughMempool:
 		return nil, CaughtUp, nil
 	}
 	return s.stepMempool(ctx, v)
@@ -153,7 +97,7 @@ func (s *Scan) next() chain.Height {
 }
 
 // Progress is the share of the blocks that have been scanned.
-func (s *Scan) Progress(v View) float64 {
+func (s *Scan) Progress(v query.View) float64 {
 	return float64(s.next()-s.first) / float64(max(1, min(v.Tip().Height, s.last)+1-s.first))
 }
 
@@ -161,12 +105,12 @@ func (s *Scan) Progress(v View) float64 {
 func (s *Scan) TakeWork() time.Duration { return time.Duration(s.worked.Swap(0)) }
 
 // rewind goes back to the last block that is still in the chain.
-func (s *Scan) rewind(v View) (err error) {
-	s.trail, err = v.trimToChain(s.trail)
+func (s *Scan) rewind(v query.View) (err error) {
+	s.trail, err = trimToChain(v, s.trail)
 	if err != nil || len(s.trail) > 0 || len(s.below) == 0 {
 		return err
 	}
-	s.below, err = v.trimToChain(s.below)
+	s.below, err = trimToChain(v, s.below)
 	if len(s.below) > 0 {
 		s.first = min(s.first, s.below[len(s.below)-1].Height+1)
 	}
@@ -174,7 +118,7 @@ func (s *Scan) rewind(v View) (err error) {
 }
 
 // trimToChain takes blocks of one branch, lowest first, and cuts off those that are not in the view's chain.
-func (v View) trimToChain(blocks []BlockID) ([]BlockID, error) {
+func trimToChain(v query.View, blocks []query.BlockID) ([]query.BlockID, error) {
 	for len(blocks) > 0 {
 		has, err := v.HasBlock(blocks[len(blocks)-1])
 		if has || err != nil {
@@ -185,14 +129,14 @@ func (v View) trimToChain(blocks []BlockID) ([]BlockID, error) {
 	return nil, nil
 }
 
-func (s *Scan) stepBlocks(ctx context.Context, v View, first, last chain.Height) (found []Payment, err error) {
+func (s *Scan) stepBlocks(ctx context.Context, v query.View, first, last chain.Height) (found []Payment, err error) {
 	var rows []silent.Row
-	var places []TxPosition
+	var places []query.TxPosition
 	end := last
-	err = v.pinned.Chain.TweaksOf(first, last, func(height chain.Height, its []store.TweakRow) bool {
+	err = v.Chain().TweaksOf(first, last, func(height chain.Height, its []store.TweakRow) bool {
 		for _, row := range its {
 			rows = append(rows, row.Row)
-			places = append(places, TxPosition{Height: height, Pos: row.Pos})
+			places = append(places, query.TxPosition{Height: height, Pos: row.Pos})
 		}
 		if len(rows) >= scanCores*turnRows {
 			end = height
@@ -202,12 +146,12 @@ func (s *Scan) stepBlocks(ctx context.Context, v View, first, last chain.Height)
 	if err != nil {
 		return nil, err
 	}
-	matches, err := s.match(ctx, v.service, rows)
+	matches, err := s.match(ctx, rows)
 	if err != nil {
 		return nil, err
 	}
 	for _, m := range matches {
-		tx, pays, err := v.confirm(places[m.row], m.keys)
+		tx, pays, err := confirm(v, places[m.row], m.keys)
 		if err != nil {
 			return nil, err
 		}
@@ -219,7 +163,7 @@ func (s *Scan) stepBlocks(ctx context.Context, v View, first, last chain.Height)
 	if err != nil {
 		return nil, err
 	}
-	s.trail = append(s.trail[max(0, len(s.trail)-maxTrail):], BlockID{end, hash})
+	s.trail = append(s.trail[max(0, len(s.trail)-maxTrail):], query.BlockID{Height: end, Hash: hash})
 	return slices.DeleteFunc(found, func(p Payment) bool {
 		known := s.told[p.TxID]
 		delete(s.told, p.TxID)
@@ -228,11 +172,13 @@ func (s *Scan) stepBlocks(ctx context.Context, v View, first, last chain.Height)
 }
 
 // confirm looks in the keys' histories for a transaction that a few bytes have matched.
-func (v View) confirm(place TxPosition, keys []silent.OutputKey) (tx TxPosition, pays bool, err error) {
+func confirm(
+	v query.View, place query.TxPosition, keys []silent.OutputKey,
+) (tx query.TxPosition, pays bool, err error) {
 	tx, err = v.TxAt(place.Height, place.Pos)
 	for i := 0; i < len(keys) && err == nil; i++ {
 		script := v.ScriptID(chain.HashScript(keys[i].Script()))
-		err = v.pinned.Chain.History(script, tx.Height, tx.Height+1, func(e store.HistoryEntry) error {
+		err = v.Chain().History(script, tx.Height, tx.Height+1, func(e store.HistoryEntry) error {
 			pays = pays || (e.Num == tx.Num && e.Role&store.Funds != 0)
 			return nil
 		})
@@ -247,16 +193,16 @@ type match struct {
 }
 
 // match takes turns at the cores with all other scans.
-func (s *Scan) match(ctx context.Context, service *Service, rows []silent.Row) ([]match, error) {
+func (s *Scan) match(ctx context.Context, rows []silent.Row) ([]match, error) {
 	turns := make([][]match, (len(rows)+turnRows-1)/turnRows)
 	var group errgroup.Group
 	for i := range turns {
 		group.Go(func() (err error) {
 			defer panics.Recover(&err)
-			if err := service.scanTurns.Acquire(ctx, 1); err != nil {
+			if err := s.service.turns.Acquire(ctx, 1); err != nil {
 				return err
 			}
-			defer service.scanTurns.Release(1)
+			defer s.service.turns.Release(1)
 			start := time.Now()
 			turns[i], err = s.matchPart(rows, i*turnRows, min((i+1)*turnRows, len(rows)))
 			s.worked.Add(int64(time.Since(start)))

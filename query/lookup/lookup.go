@@ -1,4 +1,5 @@
-package query
+// Package lookup reports on whatever somebody has pasted: addresses, a wallet, a transaction or a block.
+package lookup
 
 import (
 	"context"
@@ -11,6 +12,7 @@ import (
 	"electrod/internal/pasted"
 	"electrod/internal/report"
 	"electrod/internal/size"
+	"electrod/query"
 )
 
 // The gap limit is how many unused addresses in a row end the scan of a branch.
@@ -19,67 +21,60 @@ const (
 	MaxGap     = 10_000
 )
 
-// Lookup asks about whatever somebody has pasted.
-type Lookup struct {
+// Request asks about whatever somebody has pasted.
+type Request struct {
 	Text    string
 	Network *chain.Network
 	Gap     int    // 0 is DefaultGap
 	Stamp   string // of an earlier report
 }
 
-// Look gives a report, whose memory stays reserved.
-func (v View) Look(ctx context.Context, l Lookup) (*report.Report, error) {
+// Run gives a report, whose memory stays reserved.
+func Run(ctx context.Context, v query.View, l Request) (*report.Report, error) {
 	v = v.For(caller.LookingUp)
 	subject, err := pasted.Parse(l.Text, l.Network)
 	if err != nil {
-		return nil, &Error{Invalid, err.Error()}
+		return nil, query.Errorf(query.Invalid, "%v", err)
 	}
 	if l.Gap < 0 || l.Gap > MaxGap {
-		return nil, newError(Invalid, "the gap limit must be from 1 to %d", MaxGap)
+		return nil, query.Errorf(query.Invalid, "the gap limit must be from 1 to %d", MaxGap)
 	}
 	r := &report.Report{Kind: report.Scripts, Tip: v.Tip().Height}
 	if subject.Height != nil {
-		return r, v.reportBlock(r, *subject.Height)
+		return r, reportBlock(v, r, *subject.Height)
 	}
 	alone := len(subject.Hashes) == 1 && len(subject.Scripts)+len(subject.Branches) == 0
 	for _, hash := range subject.Hashes {
 		height, notBlock := v.BlockHeight(hash)
 		_, notTx := v.Position(hash)
 		switch {
-		case errors.Is(notBlock, ErrBlockNotFound) && errors.Is(notTx, ErrTxNotFound):
+		case errors.Is(notBlock, query.ErrBlockNotFound) && errors.Is(notTx, query.ErrTxNotFound):
 		case notBlock != nil && notTx != nil:
-			return nil, errors.Join(ignoring(notBlock, ErrBlockNotFound), ignoring(notTx, ErrTxNotFound))
+			return nil, errors.Join(query.Ignoring(notBlock, query.ErrBlockNotFound), query.Ignoring(notTx, query.ErrTxNotFound))
 		case !alone:
-			return nil, newError(Invalid, "a transaction or a block must be asked for alone")
+			return nil, query.Errorf(query.Invalid, "a transaction or a block must be asked for alone")
 		case notBlock == nil:
-			return r, v.reportBlock(r, height)
+			return r, reportBlock(v, r, height)
 		default:
-			return r, v.reportTx(ctx, r, hash, l.Network)
+			return r, reportTx(ctx, v, r, hash, l.Network)
 		}
 	}
 	if len(subject.Branches) > 0 {
 		r.Kind = report.Wallet
 	}
-	r.Holdings, err = v.holdings(ctx, subject, l)
+	r.Holdings, err = holdings(ctx, v, subject, l)
 	if err == nil && alone && r.Used == 0 { // a balance of zero would mislead somebody who means a txid
-		return nil, newError(NotFound, "no transaction or block has that hash, and no script that has been used")
+		return nil, query.Errorf(query.NotFound, "no transaction or block has that hash, and no script that has been used")
 	}
 	return r, err
-}
-
-func ignoring(err, expected error) error {
-	if errors.Is(err, expected) {
-		return nil
-	}
-	return err
 }
 
 // itemCost is the memory of a report's coin, entry or txid, with its share of the reply.
 const itemCost size.Bytes = 700
 
-func (v View) reportBlock(r *report.Report, height chain.Height) error {
+func reportBlock(v query.View, r *report.Report, height chain.Height) error {
 	if height > v.Tip().Height {
-		return newError(NotFound, "there is no block %d; the last is %d", height, v.Tip().Height)
+		return query.Errorf(query.NotFound, "there is no block %d; the last is %d", height, v.Tip().Height)
 	}
 	header, err := v.Header(height)
 	if err != nil {
@@ -91,19 +86,19 @@ func (v View) reportBlock(r *report.Report, height chain.Height) error {
 	}
 	r.Kind = report.Block
 	r.Block = &report.Summary{Hash: header.Hash(), Height: height, Time: header.UnixTime(), TxIDs: ids}
-	return v.meter.Reserve(itemCost * size.Bytes(len(ids)))
+	return v.Meter().Reserve(itemCost * size.Bytes(len(ids)))
 }
 
-func (v View) reportTx(ctx context.Context, r *report.Report, id chain.TxID, network *chain.Network) error {
-	found, err := v.Tx(ctx, id)
+func reportTx(ctx context.Context, v query.View, r *report.Report, id chain.TxID, network *chain.Network) error {
+	found, err := v.Txs().Get(ctx, id)
 	if err != nil {
 		return err
 	}
-	if err := v.meter.Reserve(itemCost * size.Bytes(len(found.Inputs)+len(found.Outputs))); err != nil {
+	if err := v.Meter().Reserve(itemCost * size.Bytes(len(found.Inputs)+len(found.Outputs))); err != nil {
 		return err
 	}
-	detailed := []DetailedTx{{Tx: found}}
-	err = v.fillPrevouts(ctx, detailed)
+	detailed := []query.DetailedTx{{Tx: found}}
+	err = v.Txs().FillPrevouts(ctx, detailed)
 	if err != nil && !fetch.IsOutOfReach(err) {
 		return err
 	}

@@ -1,4 +1,4 @@
-package query
+package lookup
 
 import (
 	"bytes"
@@ -21,6 +21,7 @@ import (
 	"electrod/internal/report"
 	"electrod/internal/shortid"
 	"electrod/internal/size"
+	"electrod/query"
 	"electrod/store"
 )
 
@@ -29,7 +30,7 @@ const (
 	maxKeys = 200_000
 	// maxEntries bounds a report's history.
 	maxEntries = 100_000
-	// scanGroup is how many scripts are looked for side by side.
+	// scanGroup is how many scripts are looked for in parallel.
 	scanGroup = 100
 )
 
@@ -40,25 +41,27 @@ type owned struct {
 	id     shortid.ScriptID
 }
 
-// ledger gathers a report's scripts and their transactions.
-type ledger struct {
-	view    View
-	lookup  Lookup
+// reportBuilder gathers a report's scripts and their transactions.
+type reportBuilder struct {
+	view    query.View
+	request Request
 	out     *report.Holdings
 	used    []owned
-	seen    map[chain.ScriptHash]bool // true if it is used
-	txs     map[chain.TxID]TxPosition // with a height of 0 in the mempool
+	seen    map[chain.ScriptHash]bool       // true if it is used
+	txs     map[chain.TxID]query.TxPosition // with a height of 0 in the mempool
 	derived int
 }
 
-func (v View) holdings(ctx context.Context, subject pasted.Subject, l Lookup) (*report.Holdings, error) {
+func holdings(ctx context.Context, v query.View, subject pasted.Subject, l Request) (*report.Holdings, error) {
 	out := &report.Holdings{Coins: []report.Coin{}, History: []report.Entry{}}
-	b := &ledger{view: v, lookup: l, out: out, seen: map[chain.ScriptHash]bool{}, txs: map[chain.TxID]TxPosition{}}
+	b := &reportBuilder{
+		view: v, request: l, out: out, seen: map[chain.ScriptHash]bool{}, txs: map[chain.TxID]query.TxPosition{},
+	}
 	if err := errors.Join(b.addNamed(subject), b.addBranches(subject.Branches)); err != nil {
 		return nil, err
 	}
 	out.Used = len(b.used)
-	txs := slices.SortedFunc(maps.Values(b.txs), func(x, y TxPosition) int {
+	txs := slices.SortedFunc(maps.Values(b.txs), func(x, y query.TxPosition) int {
 		return cmp.Or(cmp.Compare(x.Num, y.Num), bytes.Compare(x.ID[:], y.ID[:]))
 	})
 	out.Stamp = b.stamp(txs)
@@ -72,12 +75,12 @@ func (v View) holdings(ctx context.Context, subject pasted.Subject, l Lookup) (*
 	return out, b.addHistory(ctx, txs)
 }
 
-func (b *ledger) own(script []byte) owned {
+func (b *reportBuilder) own(script []byte) owned {
 	hash := chain.HashScript(script)
 	return owned{hash, script, b.view.ScriptID(hash)}
 }
 
-func (b *ledger) addNamed(subject pasted.Subject) error {
+func (b *reportBuilder) addNamed(subject pasted.Subject) error {
 	var scripts []owned
 	for _, hash := range subject.Hashes {
 		scripts = append(scripts, owned{hash: hash, id: b.view.ScriptID(hash)})
@@ -85,12 +88,12 @@ func (b *ledger) addNamed(subject pasted.Subject) error {
 	}
 	for _, script := range subject.Scripts {
 		scripts = append(scripts, b.own(script))
-		b.out.Names = append(b.out.Names, cmp.Or(b.lookup.Network.Address(script), chain.HashScript(script).String()))
+		b.out.Names = append(b.out.Names, cmp.Or(b.request.Network.Address(script), chain.HashScript(script).String()))
 	}
 	return b.add(scripts)
 }
 
-func (b *ledger) addBranches(branches []descriptor.Branch) error {
+func (b *reportBuilder) addBranches(branches []descriptor.Branch) error {
 	var receiving []string // the next address of each such branch, used or not
 	hasChange, hasRange := false, false
 	for i := range branches {
@@ -108,7 +111,7 @@ func (b *ledger) addBranches(branches []descriptor.Branch) error {
 		if err != nil {
 			return err
 		}
-		address := b.lookup.Network.Address(script)
+		address := b.request.Network.Address(script)
 		if !slices.Contains(receiving, address) {
 			receiving = append(receiving, address)
 			if next > 0 {
@@ -125,13 +128,13 @@ func (b *ledger) addBranches(branches []descriptor.Branch) error {
 	return nil
 }
 
-func (b *ledger) note(format string, args ...any) {
+func (b *reportBuilder) note(format string, args ...any) {
 	b.out.Notes = append(b.out.Notes, fmt.Sprintf(format, args...))
 }
 
 // addBranch scans until the gap limit, and gives the index after the last that is used.
-func (b *ledger) addBranch(branch *descriptor.Branch) (next uint32, err error) {
-	gap := uint32(cmp.Or(b.lookup.Gap, DefaultGap))
+func (b *reportBuilder) addBranch(branch *descriptor.Branch) (next uint32, err error) {
+	gap := uint32(cmp.Or(b.request.Gap, DefaultGap))
 	if !branch.Ranged() {
 		gap = 1
 	}
@@ -159,12 +162,12 @@ func (b *ledger) addBranch(branch *descriptor.Branch) (next uint32, err error) {
 }
 
 // derive gives a branch's scripts from first on.
-func (b *ledger) derive(branch *descriptor.Branch, first, count uint32) ([]owned, error) {
+func (b *reportBuilder) derive(branch *descriptor.Branch, first, count uint32) ([]owned, error) {
 	b.derived += int(count) * branch.Keys()
 	if b.derived > maxKeys {
-		return nil, newError(TooCostly, "that takes over %d keys; lower the gap limit, or ask for less", maxKeys)
+		return nil, query.Errorf(query.TooCostly, "that takes over %d keys; lower the gap limit, or ask for less", maxKeys)
 	}
-	if err := b.view.meter.Yield(); err != nil {
+	if err := b.view.Meter().Yield(); err != nil {
 		return nil, err
 	}
 	scripts := make([]owned, count)
@@ -184,16 +187,16 @@ func (b *ledger) derive(branch *descriptor.Branch, first, count uint32) ([]owned
 	return scripts, workers.Wait()
 }
 
-// add reads the histories of scripts, side by side as far as they are short.
-func (b *ledger) add(scripts []owned) error {
-	histories := make([][]TxPosition, len(scripts))
+// add reads the histories of scripts, in parallel as far as they are short.
+func (b *reportBuilder) add(scripts []owned) error {
+	histories := make([][]query.TxPosition, len(scripts))
 	failures := make([]error, len(scripts))
-	err := b.view.ReadAside(len(scripts), func(aside View, i int) {
-		histories[i], failures[i] = aside.positions(scripts[i].id)
+	err := b.view.ReadParallel(len(scripts), func(worker query.View, i int) {
+		histories[i], failures[i] = positions(worker, scripts[i].id)
 	})
 	for i := 0; i < len(scripts) && err == nil; i++ {
-		if errors.Is(failures[i], ErrNotBrief) {
-			histories[i], failures[i] = b.view.positions(scripts[i].id)
+		if errors.Is(failures[i], query.ErrTooLongForParallel) {
+			histories[i], failures[i] = positions(b.view, scripts[i].id)
 		}
 		err = cmp.Or(failures[i], b.addHistoryOf(scripts[i], histories[i]))
 	}
@@ -201,17 +204,17 @@ func (b *ledger) add(scripts []owned) error {
 }
 
 // positions lists a script's confirmed transactions, and then its unconfirmed ones.
-func (v View) positions(script shortid.ScriptID) (txs []TxPosition, err error) {
-	rows := scan{view: v}
-	err = v.pinned.Chain.History(script, 0, v.Tip().Height+1, func(e store.HistoryEntry) error {
+func positions(v query.View, script shortid.ScriptID) (txs []query.TxPosition, err error) {
+	rows := v.CountRows()
+	err = v.Chain().History(script, 0, v.Tip().Height+1, func(e store.HistoryEntry) error {
 		txs = append(txs, e.TxPosition)
 		if len(txs) > maxEntries {
 			return errTooManyEntries
 		}
-		return rows.step()
+		return rows.Step()
 	})
-	for _, tx := range v.pinned.Pool.History(script) {
-		txs = append(txs, TxPosition{ID: tx.ID, Num: unconfirmedNum + chain.TxNum(tx.Arrival())})
+	for _, tx := range v.Pool().History(script) {
+		txs = append(txs, query.TxPosition{ID: tx.ID, Num: unconfirmedNum + chain.TxNum(tx.Arrival())})
 	}
 	return txs, err
 }
@@ -219,10 +222,10 @@ func (v View) positions(script shortid.ScriptID) (txs []TxPosition, err error) {
 // unconfirmedNum is above any transaction's number, so that the mempool's sort last, parents first.
 const unconfirmedNum = math.MaxInt64 / 2
 
-var errTooManyEntries = newError(TooCostly,
+var errTooManyEntries = query.Errorf(query.TooCostly,
 	"that has over %d transactions; the Electrum methods and /api give such a history in parts", maxEntries)
 
-func (b *ledger) addHistoryOf(script owned, history []TxPosition) error {
+func (b *reportBuilder) addHistoryOf(script owned, history []query.TxPosition) error {
 	if _, repeat := b.seen[script.hash]; repeat {
 		return nil
 	}
@@ -237,10 +240,10 @@ func (b *ledger) addHistoryOf(script owned, history []TxPosition) error {
 		return errTooManyEntries
 	}
 	const scriptCost = 100
-	return b.view.meter.Reserve(scriptCost + itemCost*size.Bytes(len(history)))
+	return b.view.Meter().Reserve(scriptCost + itemCost*size.Bytes(len(history)))
 }
 
-func (b *ledger) stamp(txs []TxPosition) string {
+func (b *reportBuilder) stamp(txs []query.TxPosition) string {
 	sum := sha256.New()
 	for _, tx := range txs {
 		_, _ = fmt.Fprint(sum, tx.ID, tx.Height) // a hash takes anything
@@ -249,37 +252,40 @@ func (b *ledger) stamp(txs []TxPosition) string {
 	return fmt.Sprintf("%.12x", sum.Sum(nil))
 }
 
-func (b *ledger) addCoins() error {
+func (b *reportBuilder) addCoins() error {
 	for group := range slices.Chunk(b.used, scanGroup) {
 		parts := make([]report.Holdings, len(group))
 		failures := make([]error, len(group))
-		err := b.view.ReadAside(len(group), func(aside View, i int) { parts[i], failures[i] = b.coinsOf(aside, group[i]) })
+		err := b.view.ReadParallel(len(group), func(worker query.View, i int) {
+			parts[i], failures[i] = b.coinsOf(worker, group[i])
+		})
 		for i := 0; i < len(group) && err == nil; i++ {
-			if errors.Is(failures[i], ErrNotBrief) {
+			if errors.Is(failures[i], query.ErrTooLongForParallel) {
 				parts[i], failures[i] = b.coinsOf(b.view, group[i])
 			}
 			b.out.Balance.Confirmed += parts[i].Balance.Confirmed
 			b.out.Balance.Unconfirmed += parts[i].Balance.Unconfirmed
 			b.out.Coins = append(b.out.Coins, parts[i].Coins...)
-			err = cmp.Or(failures[i], b.view.meter.Reserve(itemCost*size.Bytes(len(parts[i].Coins))))
+			err = cmp.Or(failures[i], b.view.Meter().Reserve(itemCost*size.Bytes(len(parts[i].Coins))))
 		}
 		if err != nil {
 			return err
 		}
 	}
-	order := func(c report.Coin) chain.Height { return cmp.Or(c.Height, ThroughMempool) }
+	order := func(c report.Coin) chain.Height { return cmp.Or(c.Height, query.ThroughMempool) }
 	slices.SortStableFunc(b.out.Coins, func(x, y report.Coin) int { return cmp.Compare(order(x), order(y)) })
 	return nil
 }
 
-func (b *ledger) coinsOf(v View, script owned) (part report.Holdings, err error) {
+func (b *reportBuilder) coinsOf(v query.View, script owned) (part report.Holdings, err error) {
 	address := ""
-	err = v.Coins(script.id, func(coin Coin) error {
+	err = v.Coins(script.id, func(coin query.Coin) error {
 		if len(part.Coins) == maxEntries {
-			return newError(TooCostly, "that has over %d coins; the Electrum method listunspent gives them", maxEntries)
+			return query.Errorf(query.TooCostly, "that has over %d coins; the Electrum method listunspent gives them",
+				maxEntries)
 		}
 		if address == "" && script.script != nil {
-			address = b.lookup.Network.Address(script.script)
+			address = b.request.Network.Address(script.script)
 		}
 		part.Coins = append(part.Coins,
 			report.Coin{TxID: coin.TxID, Index: coin.Index, Value: coin.Value, Height: coin.Height, Address: address})

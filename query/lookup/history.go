@@ -1,4 +1,4 @@
-package query
+package lookup
 
 import (
 	"context"
@@ -6,10 +6,11 @@ import (
 
 	"electrod/internal/chain"
 	"electrod/internal/report"
+	"electrod/query"
 )
 
 // addHistory takes the report's transactions in order.
-func (b *ledger) addHistory(ctx context.Context, txs []TxPosition) error {
+func (b *reportBuilder) addHistory(ctx context.Context, txs []query.TxPosition) error {
 	var header chain.Header
 	var confirmed []chain.TxID
 	for i, tx := range txs {
@@ -28,8 +29,8 @@ func (b *ledger) addHistory(ctx context.Context, txs []TxPosition) error {
 		b.out.History = append(b.out.History, entry)
 	}
 	b.addUnconfirmedAmounts(b.out.History[len(confirmed):])
-	if len(confirmed) > maxCostlyTxs && !b.view.areTxsCheap(ctx, txs[len(confirmed)-1]) {
-		b.note("Amounts are left out, as %s.", costlyTxs)
+	if len(confirmed) > query.MaxCostlyTxs && !b.view.Txs().AreCheap(ctx, txs[len(confirmed)-1]) {
+		b.note("Amounts are left out, as %s.", query.CostlyTxs)
 		return nil
 	}
 	entries := b.out.History[:len(confirmed)]
@@ -45,14 +46,14 @@ func (b *ledger) addHistory(ctx context.Context, txs []TxPosition) error {
 
 // addAmounts reads each transaction once. What one spends of the wallet's, an earlier one has paid it.
 // It leaves out the amount of one that is pruned, and of one that spends an output of such a one.
-func (b *ledger) addAmounts(ctx context.Context, confirmed []chain.TxID, entries []report.Entry) error {
+func (b *reportBuilder) addAmounts(ctx context.Context, confirmed []chain.TxID, entries []report.Entry) error {
 	coins := map[chain.OutPoint]chain.Amount{}
 	pruned := map[chain.TxID]bool{}
 	missed := func(id chain.TxID, _ error) {
 		pruned[id] = true
 		entries = entries[1:]
 	}
-	visit := func(tx Tx) error {
+	visit := func(tx query.Tx) error {
 		var amount chain.Amount
 		known := true
 		for _, in := range tx.Inputs {
@@ -72,7 +73,7 @@ func (b *ledger) addAmounts(ctx context.Context, confirmed []chain.TxID, entries
 		entries = entries[1:]
 		return nil
 	}
-	return b.view.eachTxInReach(ctx, confirmed, visit, missed)
+	return b.view.Txs().EachInReach(ctx, confirmed, visit, missed)
 }
 
 // addBalances works forwards from nothing, and backwards from the last balance, as far as the amounts are known.
@@ -91,13 +92,13 @@ func addBalances(entries []report.Entry, last chain.Amount) {
 }
 
 // addUnconfirmedAmounts needs no raw transaction.
-func (b *ledger) addUnconfirmedAmounts(entries []report.Entry) {
+func (b *reportBuilder) addUnconfirmedAmounts(entries []report.Entry) {
 	if len(entries) == 0 {
 		return
 	}
 	amounts := map[chain.TxID]chain.Amount{}
 	for _, script := range b.used {
-		for _, tx := range b.view.pinned.Pool.History(script.id) {
+		for _, tx := range b.view.Pool().History(script.id) {
 			amounts[tx.ID] += tx.Net(script.id)
 		}
 	}

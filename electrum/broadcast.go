@@ -13,8 +13,8 @@ import (
 
 const maxPackage = 25
 
-func (r *Responder) broadcast(p *params) error {
-	release, err := r.reserveBroadcast(p.values[0])
+func handleBroadcast(r *Responder, p *params) error {
+	release, err := reserveBroadcast(r, p.values[0])
 	if err != nil {
 		return err
 	}
@@ -30,8 +30,8 @@ func (r *Responder) broadcast(p *params) error {
 	return nil
 }
 
-func (r *Responder) broadcastPackage(p *params) error {
-	release, err := r.reserveBroadcast(p.values[0])
+func handleBroadcastPackage(r *Responder, p *params) error {
+	release, err := reserveBroadcast(r, p.values[0])
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func (p *params) txPackage(i int) (txs []*chain.Tx) {
 }
 
 // reserveBroadcast finds the memory to parse and send the transactions in a parameter.
-func (r *Responder) reserveBroadcast(param gjson.Result) (release func(), err error) {
+func reserveBroadcast(r *Responder, param gjson.Result) (release func(), err error) {
 	cost := query.BroadcastCost(len(param.Raw) / 2)
 	err = r.conn.Reserve(cost)
 	if errors.Is(err, size.ErrNeverFits) {
@@ -97,8 +97,8 @@ func reasonOf(refusal query.Refusal, result query.PackageResult) string {
 	return refusal.Reason
 }
 
-func (r *Responder) testMempoolAccept(p *params) error {
-	release, err := r.reserveBroadcast(p.values[0])
+func handleTestMempoolAccept(r *Responder, p *params) error {
+	release, err := reserveBroadcast(r, p.values[0])
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ func (o *Output) rate(text string, rate query.FeeRate) {
 	o.buf = strconv.AppendFloat(o.buf, float64(rate), 'f', 8, 64)
 }
 
-func (r *Responder) estimateFee(p *params) error {
+func handleEstimateFee(r *Responder, p *params) error {
 	target := p.count(0)
 	mode := strings.ToLower(p.text(1))
 	if !slices.Contains([]string{"", "unset", "economical", "conservative"}, mode) {
@@ -32,13 +32,13 @@ func (r *Responder) estimateFee(p *params) error {
 	return err
 }
 
-func (r *Responder) relayFee(*params) error {
+func handleRelayFee(r *Responder, _ *params) error {
 	fees, err := r.view.Relay().RelayFees(r.ctx)
 	r.out.rate("", fees.MinRelayTxFee)
 	return err
 }
 
-func (r *Responder) mempoolInfo(*params) error {
+func handleMempoolInfo(r *Responder, _ *params) error {
 	fees, err := r.view.Relay().RelayFees(r.ctx)
 	r.out.rate(`{"mempoolminfee":`, fees.MempoolMinFee)
 	r.out.rate(`,"minrelaytxfee":`, fees.MinRelayTxFee)
@@ -47,7 +47,7 @@ func (r *Responder) mempoolInfo(*params) error {
 	return err
 }
 
-func (r *Responder) feeHistogram(*params) error {
+func handleFeeHistogram(r *Responder, _ *params) error {
 	pairs := [][2]any{}
 	for _, bin := range r.view.FeeHistogram() {
 		pairs = append(pairs, [2]any{bin.Rate, bin.VSize})
@@ -55,7 +55,7 @@ func (r *Responder) feeHistogram(*params) error {
 	return r.out.json(pairs)
 }
 
-func (r *Responder) recentTxs(*params) error {
+func handleRecentTxs(r *Responder, _ *params) error {
 	items := r.out.list()
 	defer items.end()
 	for _, tx := range r.view.LatestArrivals(10) {

@@ -84,7 +84,7 @@ func (r *Responder) readAhead(calls []call) {
 		switch c.reads() {
 		case readsStatus:
 			r.params.bind(c.method, c.params)
-			scripts = append(scripts, r.script(&r.params))
+			scripts = append(scripts, scriptParam(r, &r.params))
 		case readsIndex:
 			questions = append(questions, c)
 		}

@@ -3,24 +3,26 @@ package electrum
 import (
 	"encoding/hex"
 
+	"github.com/tidwall/gjson"
+
 	"electrod/internal/chain"
 )
 
 // maxHeaders is one difficulty period, the least that Electrum accepts.
 const maxHeaders = 2016
 
-func (r *Responder) subscribeHeaders(*params) error {
+func handleSubscribeHeaders(r *Responder, _ *params) error {
 	r.followsTip = true
 	r.conn.WatchTip()
-	return r.writeTip()
+	return writeTip(r)
 }
 
-func (r *Responder) writeTip() error {
+func writeTip(r *Responder) error {
 	r.tip = r.view.Tip().Hash
-	return r.writeHeaderAt(r.view.Tip().Height)
+	return writeHeaderAt(r, r.view.Tip().Height)
 }
 
-func (r *Responder) writeHeaderAt(height chain.Height) error {
+func writeHeaderAt(r *Responder, height chain.Height) error {
 	header, err := r.view.Header(height)
 	if err != nil {
 		return err
@@ -31,7 +33,7 @@ func (r *Responder) writeHeaderAt(height chain.Height) error {
 	return nil
 }
 
-func (r *Responder) header(p *params) error {
+func handleHeader(r *Responder, p *params) error {
 	height := p.height(0)
 	cpHeight := p.height(1)
 	if p.err != nil {
@@ -46,10 +48,10 @@ func (r *Responder) header(p *params) error {
 		return nil
 	}
 	r.out.hex(`{"header":`, header[:])
-	return r.endWithHeaderProof(height, cpHeight)
+	return endWithHeaderProof(r, height, cpHeight)
 }
 
-func (r *Responder) headers(p *params) error {
+func handleHeaders(r *Responder, p *params) error {
 	start := p.height(0)
 	count := p.count(1)
 	cpHeight := p.height(2)
@@ -86,11 +88,11 @@ func (r *Responder) headers(p *params) error {
 		r.out.raw("}")
 		return nil
 	}
-	return r.endWithHeaderProof(start+chain.Height(len(headers)-1), cpHeight)
+	return endWithHeaderProof(r, start+chain.Height(len(headers)-1), cpHeight)
 }
 
 // endWithHeaderProof closes an object with the proof that a header is among those up to cpHeight.
-func (r *Responder) endWithHeaderProof(height, cpHeight chain.Height) error {
+func endWithHeaderProof(r *Responder, height, cpHeight chain.Height) error {
 	proof, err := r.view.Blocks().HeaderProof(height, cpHeight)
 	if err != nil {
 		return err
@@ -99,4 +101,32 @@ func (r *Responder) endWithHeaderProof(height, cpHeight chain.Height) error {
 	hashField(r.out, `,"root":`, proof.Root)
 	r.out.raw("}")
 	return nil
+}
+
+func handleGetTip(r *Responder, _ *params) error { return writeHeaderAt(r, r.view.Tip().Height) }
+
+func handleUnsubscribeHeaders(r *Responder, _ *params) error {
+	was := r.followsTip
+	r.followsTip = false
+	return r.out.json(was)
+}
+
+// handleGetHeader takes a height or a block's hash.
+func handleGetHeader(r *Responder, p *params) error {
+	if p.values[0].Type != gjson.String {
+		height := p.height(0)
+		if p.err != nil {
+			return p.err
+		}
+		return writeHeaderAt(r, height)
+	}
+	hash := hashParam[chain.BlockHash](p, 0)
+	if p.err != nil {
+		return p.err
+	}
+	height, err := r.view.BlockHeight(hash)
+	if err != nil {
+		return err
+	}
+	return writeHeaderAt(r, height)
 }

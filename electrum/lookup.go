@@ -5,8 +5,8 @@ import (
 	"electrod/query/lookup"
 )
 
-// lookUp is what `electrod query` asks.
-func (r *Responder) lookUp(p *params) error {
+// handleLookUp is what `electrod query` asks.
+func handleLookUp(r *Responder, p *params) error {
 	request := lookup.Request{Text: p.text(0), Network: r.Network, Gap: p.count(1)}
 	if p.err != nil {
 		return p.err

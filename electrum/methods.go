@@ -21,11 +21,11 @@ const (
 	readsTx              // fetching the transaction in its first parameter
 )
 
-// runner writes a result to the responder's output, or returns an error.
-type runner func(*Responder, *params) error
+// handler writes a result to the responder's output, or returns an error.
+type handler func(*Responder, *params) error
 
 type method struct {
-	run          runner
+	run          handler
 	needs        need
 	reads        reading
 	params       []string
@@ -36,125 +36,125 @@ type method struct {
 	purpose      caller.Purpose // that a client shows by calling it
 }
 
-var ping = &method{run: (*Responder).ping, params: []string{"pong_len", "data"}, ignoresExtra: true}
+var ping = &method{run: handlePing, params: []string{"pong_len", "data"}, ignoresExtra: true}
 
 // No method is hidden by protocol version: wallets call newer ones on 1.4, and older ones on 1.7.
 var methods = withScriptMethods(map[string]*method{
 	"server.version": {
-		run:    (*Responder).version,
+		run:    handleVersion,
 		params: []string{"client_name", "protocol_version"}, ignoresExtra: true,
 	},
 	"server.ping":     ping,
-	"server.features": {run: (*Responder).features},
+	"server.features": {run: handleFeatures},
 	"server.banner": { // StartOS takes a banner to mean "synced"
-		run: (*Responder).banner, needs: needsIndex,
+		run: handleBanner, needs: needsIndex,
 	},
 	"server.donation_address": {run: constant(`""`)},
-	"server.peers.subscribe":  {run: (*Responder).listPeers},
+	"server.peers.subscribe":  {run: handleListPeers},
 	"server.add_peer": {
-		run:    (*Responder).addPeer,
+		run:    handleAddPeer,
 		params: []string{"features"}, required: 1,
 	},
 
 	"blockchain.headers.subscribe": { // some still send protocol 1.2's "raw"
-		run: (*Responder).subscribeHeaders, needs: needsHeaders, ignoresExtra: true,
+		run: handleSubscribeHeaders, needs: needsHeaders, ignoresExtra: true,
 	},
 	"blockchain.block.header": {
-		run: (*Responder).header, needs: needsHeaders, reads: readsIndex,
+		run: handleHeader, needs: needsHeaders, reads: readsIndex,
 		params: []string{"height", "cp_height"}, required: 1,
 	},
 	"blockchain.block.headers": {
-		run: (*Responder).headers, needs: needsHeaders,
+		run: handleHeaders, needs: needsHeaders,
 		params: []string{"start_height", "count", "cp_height"}, required: 2,
 	},
 
-	"blockchain.headers.unsubscribe": {run: (*Responder).unsubscribeHeaders},
-	"blockchain.headers.get_tip":     {run: (*Responder).getTip, needs: needsHeaders},
+	"blockchain.headers.unsubscribe": {run: handleUnsubscribeHeaders},
+	"blockchain.headers.get_tip":     {run: handleGetTip, needs: needsHeaders},
 	"blockchain.header.get": {
-		run: (*Responder).getHeader, needs: needsIndex,
+		run: handleGetHeader, needs: needsIndex,
 		params: []string{"block_hash"}, required: 1,
 	},
 
 	"blockchain.outpoint.get_status": {
-		run: (*Responder).outpointStatus, needs: needsIndex,
+		run: handleOutpointStatus, needs: needsIndex,
 		params: []string{"tx_hash", "txout_idx", "spk_hint"}, required: 3,
 	},
 	"blockchain.outpoint.subscribe": {
-		run: (*Responder).subscribeOutpoint, needs: needsIndex,
+		run: handleSubscribeOutpoint, needs: needsIndex,
 		params: []string{"tx_hash", "txout_idx", "spk_hint"}, required: 3,
 	},
 	"blockchain.outpoint.unsubscribe": {
-		run:    (*Responder).unsubscribeOutpoint,
+		run:    handleUnsubscribeOutpoint,
 		params: []string{"tx_hash", "txout_idx"}, required: 2,
 	},
 	"blockchain.utxo.get_info": {
-		run: (*Responder).utxoInfo, needs: needsIndex,
+		run: handleUtxoInfo, needs: needsIndex,
 		params: []string{"tx_hash", "out_n"}, required: 2,
 	},
 
 	"blockchain.silentpayments.subscribe": {
-		run: (*Responder).subscribeSilent, needs: needsIndex,
+		run: handleSubscribeSilent, needs: needsIndex,
 		params: []string{"scan_private_key", "spend_public_key", "start", "labels"}, required: 2,
 	},
 	"blockchain.silentpayments.unsubscribe": {
-		run:    (*Responder).unsubscribeSilent,
+		run:    handleUnsubscribeSilent,
 		params: []string{"scan_private_key", "spend_public_key"}, required: 2,
 	},
 
 	"blockchain.transaction.get_confirmed_blockhash": {
-		run: (*Responder).confirmedBlockHash, needs: needsIndex, reads: readsIndex,
+		run: handleConfirmedBlockHash, needs: needsIndex, reads: readsIndex,
 		params: []string{"tx_hash", "include_header"}, required: 1,
 	},
 	"blockchain.transaction.get_height": {
-		run: (*Responder).getHeight, needs: needsIndex, reads: readsIndex,
+		run: handleGetHeight, needs: needsIndex, reads: readsIndex,
 		params: []string{"tx_hash"}, required: 1,
 	},
 	"blockchain.transaction.subscribe": {
-		run: (*Responder).subscribeTx, needs: needsIndex,
+		run: handleSubscribeTx, needs: needsIndex,
 		params: []string{"tx_hash"}, required: 1,
 	},
 	"blockchain.transaction.unsubscribe": {
-		run:    (*Responder).unsubscribeTx,
+		run:    handleUnsubscribeTx,
 		params: []string{"tx_hash"}, required: 1,
 	},
 	"blockchain.transaction.testmempoolaccept": {
-		run: (*Responder).testMempoolAccept, needs: needsIndex,
+		run: handleTestMempoolAccept, needs: needsIndex,
 		params: []string{"raw_txs"}, required: 1,
 	},
 	"blockchain.transaction.get": {
-		run: (*Responder).transaction, needs: needsIndex, reads: readsTx,
+		run: handleTransaction, needs: needsIndex, reads: readsTx,
 		params: []string{"tx_hash", "verbose"}, required: 1,
 	},
 	"blockchain.transaction.get_merkle": {
-		run: (*Responder).merkle, needs: needsIndex, reads: readsIndex,
+		run: handleMerkle, needs: needsIndex, reads: readsIndex,
 		params: []string{"tx_hash", "height"}, required: 1,
 	},
 	"blockchain.transaction.id_from_pos": {
-		run: (*Responder).idFromPos, needs: needsIndex, reads: readsIndex,
+		run: handleIDFromPos, needs: needsIndex, reads: readsIndex,
 		params: []string{"height", "tx_pos", "merkle"}, required: 2,
 	},
 	"blockchain.transaction.broadcast": {
-		run: (*Responder).broadcast, needs: needsIndex,
+		run: handleBroadcast, needs: needsIndex,
 		params: []string{"raw_tx"}, required: 1, broadcasts: true,
 	},
 	"blockchain.transaction.broadcast_package": {
-		run: (*Responder).broadcastPackage, needs: needsIndex,
+		run: handleBroadcastPackage, needs: needsIndex,
 		params: []string{"raw_txs", "verbose"}, required: 1, broadcasts: true,
 	},
 
 	"electrod.lookup": {
-		run: (*Responder).lookUp, needs: needsIndex,
+		run: handleLookUp, needs: needsIndex,
 		params: []string{"what", "gap"}, required: 1,
 	},
 
 	"blockchain.estimatefee": {
-		run: (*Responder).estimateFee, needs: needsHeaders,
+		run: handleEstimateFee, needs: needsHeaders,
 		params: []string{"number", "mode"}, required: 1,
 	},
-	"blockchain.relayfee":       {run: (*Responder).relayFee, needs: needsHeaders},
-	"mempool.get_info":          {run: (*Responder).mempoolInfo, needs: needsHeaders},
-	"mempool.get_fee_histogram": {run: (*Responder).feeHistogram, needs: needsIndex},
-	"mempool.recent":            {run: (*Responder).recentTxs, needs: needsIndex},
+	"blockchain.relayfee":       {run: handleRelayFee, needs: needsHeaders},
+	"mempool.get_info":          {run: handleMempoolInfo, needs: needsHeaders},
+	"mempool.get_fee_histogram": {run: handleFeeHistogram, needs: needsIndex},
+	"mempool.recent":            {run: handleRecentTxs, needs: needsIndex},
 })
 
 // withScriptMethods adds the methods that take a script, in each of its forms.
@@ -166,32 +166,32 @@ func withScriptMethods(all map[string]*method) map[string]*method {
 			m.required = 1
 			all["blockchain."+noun+"."+verb] = &m
 		}
-		list := func(name string, run runner) runner {
+		list := func(name string, run handler) handler {
 			if form == byScript {
 				return asMember(name, run)
 			}
 			return run
 		}
-		add("get_balance", method{run: (*Responder).balance, needs: needsIndex, reads: readsIndex})
+		add("get_balance", method{run: handleBalance, needs: needsIndex, reads: readsIndex})
 		add("get_history", method{
-			run: list("history", (*Responder).history), needs: needsIndex, reads: readsIndex,
+			run: list("history", handleHistory), needs: needsIndex, reads: readsIndex,
 			params: []string{"from_height", "to_height"}, purpose: caller.Polling,
 		})
-		add("get_mempool", method{run: list("history", (*Responder).mempoolHistory), needs: needsIndex})
-		add("listunspent", method{run: list("utxos", (*Responder).listUnspent), needs: needsIndex, reads: readsIndex})
-		add("get_first_use", method{run: (*Responder).firstUse, needs: needsIndex, reads: readsIndex})
+		add("get_mempool", method{run: list("history", handleMempoolHistory), needs: needsIndex})
+		add("listunspent", method{run: list("utxos", handleListUnspent), needs: needsIndex, reads: readsIndex})
+		add("get_first_use", method{run: handleFirstUse, needs: needsIndex, reads: readsIndex})
 		if form == byAddress {
-			add("get_scripthash", method{run: (*Responder).scriptHashOf})
+			add("get_scripthash", method{run: handleScriptHashOf})
 			continue
 		}
-		add("subscribe", method{run: (*Responder).subscribe, needs: needsIndex, reads: readsStatus})
-		add("unsubscribe", method{run: (*Responder).unsubscribe, needs: needsHeaders})
+		add("subscribe", method{run: handleSubscribe, needs: needsIndex, reads: readsStatus})
+		add("unsubscribe", method{run: handleUnsubscribe, needs: needsHeaders})
 	}
 	return all
 }
 
 // asMember has a method's result be the only member of an object.
-func asMember(name string, run runner) runner {
+func asMember(name string, run handler) handler {
 	opening := `{"` + name + `":`
 	return func(r *Responder, p *params) error {
 		r.out.raw(opening)
@@ -200,7 +200,7 @@ func asMember(name string, run runner) runner {
 	}
 }
 
-func constant(result string) runner {
+func constant(result string) handler {
 	return func(r *Responder, _ *params) error {
 		r.out.raw(result)
 		return nil

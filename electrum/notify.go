@@ -52,7 +52,7 @@ func (r *Responder) writeNotifications(scripts []shortid.ScriptID) (err error) {
 	if r.followsTip && r.tip != r.view.Tip().Hash {
 		r.out.notification("blockchain.headers.subscribe")
 		r.out.raw("[")
-		if err := r.writeTip(); err != nil {
+		if err := writeTip(r); err != nil {
 			return err
 		}
 		r.out.raw("]}\n")
@@ -84,7 +84,7 @@ func (r *Responder) writeNotifications(scripts []shortid.ScriptID) (err error) {
 }
 
 // seeView says what is new in the view, and notes whether the chain has lost the tip that the session saw before.
-// While the scripts of an earlier view are left, a later one's have yet to be given, and so it waits.
+// It does not move to a new view until every changed script of the previous view has been notified.
 func (r *Responder) seeView() (newView, newTip bool, err error) {
 	if r.midway {
 		return false, false, nil

@@ -29,7 +29,7 @@ func (p *params) outPoint() chain.OutPoint {
 	return chain.OutPoint{TxID: hashParam[chain.TxID](p, 0), Index: chain.OutIndex(p.count(1))}
 }
 
-func (r *Responder) askOutpoint(p *params) (*outpointSubscription, error) {
+func askOutpoint(r *Responder, p *params) (*outpointSubscription, error) {
 	out := p.outPoint()
 	hint := chain.Output{Script: p.script(2)}
 	if p.err != nil {
@@ -37,7 +37,7 @@ func (r *Responder) askOutpoint(p *params) (*outpointSubscription, error) {
 	}
 	sub := &outpointSubscription{OutputQuestion: query.OutputQuestion{OutPoint: out}}
 	sub.Script = r.view.ScriptID(chain.HashScript(hint.Script))
-	if err := r.updateOutpoint(sub); err != nil {
+	if err := updateOutpoint(r, sub); err != nil {
 		return nil, err
 	}
 	sub.watched = sub.Script
@@ -47,7 +47,7 @@ func (r *Responder) askOutpoint(p *params) (*outpointSubscription, error) {
 	return sub, nil
 }
 
-func (r *Responder) updateOutpoint(sub *outpointSubscription) error {
+func updateOutpoint(r *Responder, sub *outpointSubscription) error {
 	// The search reads other people's transactions, which are not to be saved.
 	_, err := r.view.For(caller.Browsing).Outputs().State(r.ctx, &sub.OutputQuestion)
 	if errors.Is(err, query.ErrTooBusy) {
@@ -68,16 +68,16 @@ func (o *Output) outputState(state query.OutputState) {
 	o.raw("}")
 }
 
-func (r *Responder) outpointStatus(p *params) error {
-	sub, err := r.askOutpoint(p)
+func handleOutpointStatus(r *Responder, p *params) error {
+	sub, err := askOutpoint(r, p)
 	if err == nil {
 		r.out.outputState(sub.Earlier)
 	}
 	return err
 }
 
-func (r *Responder) subscribeOutpoint(p *params) error {
-	sub, err := r.askOutpoint(p)
+func handleSubscribeOutpoint(r *Responder, p *params) error {
+	sub, err := askOutpoint(r, p)
 	if err != nil {
 		return err
 	}
@@ -106,7 +106,7 @@ func (r *Responder) subscribeOutpoint(p *params) error {
 	return nil
 }
 
-func (r *Responder) unsubscribeOutpoint(p *params) error {
+func handleUnsubscribeOutpoint(r *Responder, p *params) error {
 	out := p.outPoint()
 	if p.err != nil {
 		return p.err
@@ -160,7 +160,7 @@ func (r *Responder) notifyOutpoint(sub *outpointSubscription) error {
 		return err
 	}
 	told := sub.Earlier
-	if err := r.updateOutpoint(sub); err != nil || (sub.Earlier == told && !sub.owed) {
+	if err := updateOutpoint(r, sub); err != nil || (sub.Earlier == told && !sub.owed) {
 		return err
 	}
 	sub.owed = false
@@ -170,5 +170,24 @@ func (r *Responder) notifyOutpoint(sub *outpointSubscription) error {
 	r.out.outputState(sub.Earlier)
 	r.out.raw("]}\n")
 	r.out.seal()
+	return nil
+}
+
+func handleUtxoInfo(r *Responder, p *params) error {
+	out := p.outPoint()
+	if p.err != nil {
+		return p.err
+	}
+	output, err := r.view.Outputs().Unspent(r.ctx, out)
+	if err != nil || output == nil {
+		r.out.raw("null")
+		return err
+	}
+	field(r.out, `{"value":`, output.Value)
+	hashField(r.out, `,"scripthash":`, output.Script)
+	if output.Position != nil {
+		field(r.out, `,"confirmed_height":`, output.Position.Height)
+	}
+	r.out.raw("}")
 	return nil
 }

@@ -10,13 +10,13 @@ type Peers interface {
 	Suggest(features string, from netip.Addr) bool
 }
 
-func (r *Responder) listPeers(*params) error {
+func handleListPeers(r *Responder, _ *params) error {
 	if r.Peers == nil {
 		return r.out.json([]any{})
 	}
 	return r.out.json(r.Peers.HandOut())
 }
 
-func (r *Responder) addPeer(p *params) error {
+func handleAddPeer(r *Responder, p *params) error {
 	return r.out.json(r.Peers != nil && r.Peers.Suggest(p.values[0].Raw, r.conn.IP()))
 }

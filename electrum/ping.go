@@ -17,7 +17,7 @@ func pongLength(p *params) int {
 	return length
 }
 
-func (r *Responder) ping(p *params) error {
+func handlePing(r *Responder, p *params) error {
 	if !r.speaks(version17) {
 		r.out.raw("null")
 		return nil

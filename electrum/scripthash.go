@@ -15,7 +15,7 @@ const (
 	byAddress
 )
 
-func (r *Responder) scriptHash(p *params) chain.ScriptHash {
+func scriptHashParam(r *Responder, p *params) chain.ScriptHash {
 	switch p.method.script {
 	case byScript:
 		return chain.HashScript(p.script(0))
@@ -31,11 +31,13 @@ func (r *Responder) scriptHash(p *params) chain.ScriptHash {
 	return hashParam[chain.ScriptHash](p, 0)
 }
 
-// script reads the first parameter.
-func (r *Responder) script(p *params) shortid.ScriptID { return r.view.ScriptID(r.scriptHash(p)) }
+// scriptParam reads the first parameter.
+func scriptParam(r *Responder, p *params) shortid.ScriptID {
+	return r.view.ScriptID(scriptHashParam(r, p))
+}
 
-func (r *Responder) balance(p *params) error {
-	id := r.script(p)
+func handleBalance(r *Responder, p *params) error {
+	id := scriptParam(r, p)
 	if p.err != nil {
 		return p.err
 	}
@@ -49,10 +51,10 @@ func (r *Responder) balance(p *params) error {
 	return nil
 }
 
-// history takes Fulcrum's range: from_height up to but without to_height, where
+// handleHistory takes Fulcrum's range: from_height up to but without to_height, where
 // a to_height of -1 runs through the tip and the mempool.
-func (r *Responder) history(p *params) error {
-	id := r.script(p)
+func handleHistory(r *Responder, p *params) error {
+	id := scriptParam(r, p)
 	from := p.height(1)
 	to := query.ThroughMempool
 	if p.has(2) && p.values[2].Raw != "-1" {
@@ -65,7 +67,7 @@ func (r *Responder) history(p *params) error {
 		return p.err
 	}
 	items := r.out.list()
-	err := r.view.History(id, from, to, func(e query.HistoryEntry) error { return r.writeEntry(&items, &e) })
+	err := r.view.History(id, from, to, func(e query.HistoryEntry) error { return writeEntry(r, &items, &e) })
 	items.end()
 	tooLarge := isTooLarge(err) || r.out.Len()-r.start > r.limits().Reply
 	// Alone on its line, a history that does not fit never will. In a batch, it may be worth asking again.
@@ -75,17 +77,17 @@ func (r *Responder) history(p *params) error {
 	return err
 }
 
-func (r *Responder) mempoolHistory(p *params) error {
-	id := r.script(p)
+func handleMempoolHistory(r *Responder, p *params) error {
+	id := scriptParam(r, p)
 	if p.err != nil {
 		return p.err
 	}
 	items := r.out.list()
 	defer items.end()
-	return r.view.MempoolHistory(id, func(e query.HistoryEntry) error { return r.writeEntry(&items, &e) })
+	return r.view.MempoolHistory(id, func(e query.HistoryEntry) error { return writeEntry(r, &items, &e) })
 }
 
-func (r *Responder) writeEntry(items *list, entry *query.HistoryEntry) error {
+func writeEntry(r *Responder, items *list, entry *query.HistoryEntry) error {
 	items.next()
 	field(r.out, `{"height":`, entry.Height)
 	hashField(r.out, `,"tx_hash":`, entry.TxID)
@@ -96,8 +98,8 @@ func (r *Responder) writeEntry(items *list, entry *query.HistoryEntry) error {
 	return r.checkGrowth()
 }
 
-func (r *Responder) listUnspent(p *params) error {
-	id := r.script(p)
+func handleListUnspent(r *Responder, p *params) error {
+	id := scriptParam(r, p)
 	if p.err != nil {
 		return p.err
 	}
@@ -112,4 +114,34 @@ func (r *Responder) listUnspent(p *params) error {
 		r.out.raw("}")
 		return r.checkGrowth()
 	})
+}
+
+func handleScriptHashOf(r *Responder, p *params) error {
+	hash := scriptHashParam(r, p)
+	if p.err == nil {
+		hashField(r.out, "", hash)
+	}
+	return p.err
+}
+
+func handleFirstUse(r *Responder, p *params) error {
+	id := scriptParam(r, p)
+	if p.err != nil {
+		return p.err
+	}
+	first, err := r.view.FirstUse(id)
+	if err != nil || first == nil {
+		r.out.raw("null")
+		return err
+	}
+	var block chain.BlockHash
+	if first.Confirmed() {
+		block, err = r.view.BlockHash(first.Height)
+	}
+	hashField(r.out, `{"block_hash":`, block)
+	field(r.out, `,"block_height":`, max(first.Height, 0))
+	field(r.out, `,"height":`, max(first.Height, 0))
+	hashField(r.out, `,"tx_hash":`, first.TxID)
+	r.out.raw("}")
+	return err
 }

@@ -48,8 +48,8 @@ func parseProtocol(value gjson.Result) (v protocolVersion, ok bool) {
 // servers they know by name, and ends in the version because Umbrel shows what follows the slash.
 func (s *Service) name() string { return "ElectrumX-compatible electrod/" + s.Version }
 
-// version repeats its first answer, since some clients reuse a socket for another greeting.
-func (r *Responder) version(p *params) error {
+// handleVersion repeats its first answer, since some clients reuse a socket for another greeting.
+func handleVersion(r *Responder, p *params) error {
 	if !r.greeted {
 		client := p.text(0)
 		agreed, err := negotiate(p)
@@ -132,10 +132,10 @@ func (s *Service) hostsFor(overTor bool) hosts.Hosts {
 	return others
 }
 
-func (r *Responder) features(*params) error {
+func handleFeatures(r *Responder, _ *params) error {
 	features := r.Features()
 	features["hosts"] = r.hostsFor(r.conn.MayBeTor())
-	if r.offersScans() {
+	if offersScans(r) {
 		features["silent_payments"] = []int{0}
 	}
 	if r.speaks(version17) {
@@ -144,6 +144,6 @@ func (r *Responder) features(*params) error {
 	return r.out.json(features)
 }
 
-func (r *Responder) banner(*params) error {
+func handleBanner(r *Responder, _ *params) error {
 	return r.out.json(cmp.Or(r.settings.Load().Banner, "electrod "+r.Version+" on "+r.Network.Name))
 }

@@ -37,7 +37,7 @@ const (
 	scanCost = 512 * size.KiB
 )
 
-func (r *Responder) checkMayScan() error {
+func checkMayScan(r *Responder) error {
 	switch {
 	case r.Scanners == NoClients:
 		return newError(jsonrpc2.CodeMethodNotFound, "silent payments are off; the server's operator can set "+
@@ -52,8 +52,8 @@ func (r *Responder) checkMayScan() error {
 }
 
 // offersScans reports whether a scan would be taken. A wallet sends its scan key wherever one is offered.
-func (r *Responder) offersScans() bool {
-	if r.checkMayScan() != nil {
+func offersScans(r *Responder) bool {
+	if checkMayScan(r) != nil {
 		return false
 	}
 	problem := r.Scans.Problem()
@@ -107,7 +107,7 @@ func (p *params) labels(i int) (labels []silent.Label) {
 }
 
 // scanRange reads a height, a Unix time, or "FROM-TO".
-func (r *Responder) scanRange(p *params, i int) (first, last chain.Height, err error) {
+func scanRange(r *Responder, p *params, i int) (first, last chain.Height, err error) {
 	const leastTime = 500_000_000
 	value := p.values[i]
 	last = query.ThroughMempool
@@ -128,14 +128,14 @@ func (r *Responder) scanRange(p *params, i int) (first, last chain.Height, err e
 	return min(max(first, r.Network.TaprootHeight()), r.view.Tip().Height), last, errors.Join(err, p.err)
 }
 
-func (r *Responder) subscribeSilent(p *params) error {
-	if err := r.checkMayScan(); err != nil {
+func handleSubscribeSilent(r *Responder, p *params) error {
+	if err := checkMayScan(r); err != nil {
 		return err
 	}
 	if err := r.Scans.NeedTweaks(r.view); err != nil {
 		return err
 	}
-	first, last, err := r.scanRange(p, 2)
+	first, last, err := scanRange(r, p, 2)
 	if err != nil {
 		return err
 	}
@@ -145,7 +145,7 @@ func (r *Responder) subscribeSilent(p *params) error {
 	}
 	s := &scanner{wallet: wallet, live: last == query.ThroughMempool}
 	s.subscription = scanSubscription{wallet.Address(r.Network), wallet.Labels(), first}
-	if err := r.admitScanner(s, last); err != nil {
+	if err := admitScanner(r, s, last); err != nil {
 		wallet.Wipe()
 		return err
 	}
@@ -155,7 +155,7 @@ func (r *Responder) subscribeSilent(p *params) error {
 }
 
 // admitScanner writes the reply, and has s take the place of any earlier scanner of its address.
-func (r *Responder) admitScanner(s *scanner, last chain.Height) (err error) {
+func admitScanner(r *Responder, s *scanner, last chain.Height) (err error) {
 	earlier := r.scanners[s.subscription.Address]
 	if earlier != nil {
 		s.subscription.Start = min(s.subscription.Start, earlier.subscription.Start)
@@ -181,8 +181,8 @@ func (r *Responder) admitScanner(s *scanner, last chain.Height) (err error) {
 	return nil
 }
 
-func (r *Responder) unsubscribeSilent(p *params) error {
-	if err := r.checkMayScan(); err != nil {
+func handleUnsubscribeSilent(r *Responder, p *params) error {
+	if err := checkMayScan(r); err != nil {
 		return err
 	}
 	wallet := p.wallet(nil)

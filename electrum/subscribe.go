@@ -70,8 +70,8 @@ func (s *Session) unwatch(id shortid.ScriptID) {
 	s.shrinkSubscriptions()
 }
 
-func (r *Responder) subscribe(p *params) error {
-	hash := r.scriptHash(p)
+func handleSubscribe(r *Responder, p *params) error {
+	hash := scriptHashParam(r, p)
 	if p.err != nil {
 		return p.err
 	}
@@ -104,8 +104,8 @@ func (r *Responder) subscribe(p *params) error {
 	return nil
 }
 
-func (r *Responder) unsubscribe(p *params) error {
-	id := r.script(p)
+func handleUnsubscribe(r *Responder, p *params) error {
+	id := scriptParam(r, p)
 	if p.err != nil {
 		return p.err
 	}

@@ -10,7 +10,7 @@ import (
 	"electrod/query"
 )
 
-func (r *Responder) transaction(p *params) error {
+func handleTransaction(r *Responder, p *params) error {
 	id := hashParam[chain.TxID](p, 0)
 	verbose := p.flag(1)
 	if p.err != nil {
@@ -20,14 +20,16 @@ func (r *Responder) transaction(p *params) error {
 		if !verbose {
 			return r.writeHex(tx.Raw)
 		}
-		return r.view.Txs().WithDecoded(r.ctx, tx.Tx, func(decoded query.Decoded) error { return r.describe(tx, decoded) })
+		return r.view.Txs().WithDecoded(r.ctx, tx.Tx, func(decoded query.Decoded) error {
+			return writeDescription(r, tx, decoded)
+		})
 	})
 }
 
-// describe writes what Core's getrawtransaction would. The node lays out inputs
+// writeDescription writes what Core's getrawtransaction would. The node lays out inputs
 // and outputs; the rest is from the view, so that confirmations agree with the
 // tip that the client was told.
-func (r *Responder) describe(tx query.Tx, decoded query.Decoded) error {
+func writeDescription(r *Responder, tx query.Tx, decoded query.Decoded) error {
 	fields := map[string]any{
 		"hex": tx.Raw, "hash": tx.WitnessID(),
 		"size": len(tx.Raw), "vsize": tx.VSize(), "weight": tx.Weight(), // btcd leaves these out
@@ -49,7 +51,7 @@ func (r *Responder) describe(tx query.Tx, decoded query.Decoded) error {
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		r.out.raw(separator)
 		separator = ","
-		if err := r.writeMember(name, fields[name]); err != nil {
+		if err := writeMember(r, name, fields[name]); err != nil {
 			return err
 		}
 	}
@@ -58,7 +60,7 @@ func (r *Responder) describe(tx query.Tx, decoded query.Decoded) error {
 }
 
 // writeMember makes no copy of a value that may be long.
-func (r *Responder) writeMember(name string, value any) error {
+func writeMember(r *Responder, name string, value any) error {
 	_ = r.out.json(name) // any string can be encoded
 	r.out.raw(":")
 	switch value := value.(type) {
@@ -76,8 +78,8 @@ func appendOnOneLine(dst, text []byte) []byte {
 	return append(dst, bytes.ReplaceAll(text, []byte("\n"), nil)...)
 }
 
-// merkle answers even if the height is wrong: after a reorg, Electrum prefers the true height to an error.
-func (r *Responder) merkle(p *params) error {
+// handleMerkle answers even if the height is wrong: after a reorg, Electrum prefers the true height to an error.
+func handleMerkle(r *Responder, p *params) error {
 	id := hashParam[chain.TxID](p, 0)
 	height := p.height(1)
 	if p.err != nil {
@@ -89,10 +91,10 @@ func (r *Responder) merkle(p *params) error {
 	}
 	field(r.out, `{"block_height":`, position.Height)
 	field(r.out, `,"pos":`, position.Pos)
-	return r.endWithBranch(position)
+	return endWithBranch(r, position)
 }
 
-func (r *Responder) idFromPos(p *params) error {
+func handleIDFromPos(r *Responder, p *params) error {
 	height := p.height(0)
 	pos := p.count(1)
 	withProof := p.flag(2)
@@ -108,11 +110,11 @@ func (r *Responder) idFromPos(p *params) error {
 		return nil
 	}
 	hashField(r.out, `{"tx_hash":`, position.ID)
-	return r.endWithBranch(position)
+	return endWithBranch(r, position)
 }
 
 // endWithBranch closes an object with a transaction's merkle branch.
-func (r *Responder) endWithBranch(position query.TxPosition) error {
+func endWithBranch(r *Responder, position query.TxPosition) error {
 	branch, err := r.view.Blocks().MerkleBranch(position)
 	if err != nil {
 		return err

@@ -1,84 +1,24 @@
 package electrum
 
-// The methods in this file are Fulcrum's additions to the protocol, in its form.
-
 import (
 	"encoding/hex"
 	"errors"
 	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"electrod/internal/chain"
 	"electrod/internal/size"
 	"electrod/query"
 )
 
-func (r *Responder) getTip(*params) error { return r.writeHeaderAt(r.view.Tip().Height) }
+// The methods in this file say in which block a transaction is, once or by subscription. They are Fulcrum's.
 
-func (r *Responder) unsubscribeHeaders(*params) error {
-	was := r.followsTip
-	r.followsTip = false
-	return r.out.json(was)
-}
-
-// getHeader takes a height or a block's hash.
-func (r *Responder) getHeader(p *params) error {
-	if p.values[0].Type != gjson.String {
-		height := p.height(0)
-		if p.err != nil {
-			return p.err
-		}
-		return r.writeHeaderAt(height)
-	}
-	hash := hashParam[chain.BlockHash](p, 0)
-	if p.err != nil {
-		return p.err
-	}
-	height, err := r.view.BlockHeight(hash)
-	if err != nil {
-		return err
-	}
-	return r.writeHeaderAt(height)
-}
-
-func (r *Responder) scriptHashOf(p *params) error {
-	hash := r.scriptHash(p)
-	if p.err == nil {
-		hashField(r.out, "", hash)
-	}
-	return p.err
-}
-
-func (r *Responder) firstUse(p *params) error {
-	id := r.script(p)
-	if p.err != nil {
-		return p.err
-	}
-	first, err := r.view.FirstUse(id)
-	if err != nil || first == nil {
-		r.out.raw("null")
-		return err
-	}
-	var block chain.BlockHash
-	if first.Confirmed() {
-		block, err = r.view.BlockHash(first.Height)
-	}
-	hashField(r.out, `{"block_hash":`, block)
-	field(r.out, `,"block_height":`, max(first.Height, 0))
-	field(r.out, `,"height":`, max(first.Height, 0))
-	hashField(r.out, `,"tx_hash":`, first.TxID)
-	r.out.raw("}")
-	return err
-}
-
-func (r *Responder) confirmedBlockHash(p *params) error {
+func handleConfirmedBlockHash(r *Responder, p *params) error {
 	id := hashParam[chain.TxID](p, 0)
 	withHeader := p.flag(1)
 	if p.err != nil {
 		return p.err
 	}
-	height, err := r.txHeight(id)
+	height, err := findTxHeight(r, id)
 	if err != nil {
 		return err
 	}
@@ -105,7 +45,7 @@ type txHeight struct {
 	height           chain.Height
 }
 
-func (r *Responder) txHeight(id chain.TxID) (txHeight, error) {
+func findTxHeight(r *Responder, id chain.TxID) (txHeight, error) {
 	position, err := r.view.Position(id)
 	switch {
 	case errors.Is(err, query.ErrTxNotFound):
@@ -124,12 +64,12 @@ func (o *Output) txHeight(h txHeight) {
 	}
 }
 
-func (r *Responder) getHeight(p *params) error {
+func handleGetHeight(r *Responder, p *params) error {
 	id := hashParam[chain.TxID](p, 0)
 	if p.err != nil {
 		return p.err
 	}
-	height, err := r.txHeight(id)
+	height, err := findTxHeight(r, id)
 	if err == nil && !height.known {
 		return newError(codeBadRequest, "No transaction matching the requested hash was found")
 	}
@@ -139,12 +79,12 @@ func (r *Responder) getHeight(p *params) error {
 
 const txSubscriptionCost size.Bytes = 150
 
-func (r *Responder) subscribeTx(p *params) error {
+func handleSubscribeTx(r *Responder, p *params) error {
 	id := hashParam[chain.TxID](p, 0)
 	if p.err != nil {
 		return p.err
 	}
-	height, err := r.txHeight(id)
+	height, err := findTxHeight(r, id)
 	if err != nil {
 		return err
 	}
@@ -162,7 +102,7 @@ func (r *Responder) subscribeTx(p *params) error {
 	return nil
 }
 
-func (r *Responder) unsubscribeTx(p *params) error {
+func handleUnsubscribeTx(r *Responder, p *params) error {
 	id := hashParam[chain.TxID](p, 0)
 	if p.err != nil {
 		return p.err
@@ -186,7 +126,7 @@ func (r *Responder) notifyTxs(newTip bool) error {
 		if err := r.view.Yield(); err != nil {
 			return err
 		}
-		height, err := r.txHeight(id)
+		height, err := findTxHeight(r, id)
 		if err != nil {
 			return err
 		}
@@ -201,24 +141,5 @@ func (r *Responder) notifyTxs(newTip bool) error {
 		r.out.raw("]}\n")
 		r.out.seal()
 	}
-	return nil
-}
-
-func (r *Responder) utxoInfo(p *params) error {
-	out := p.outPoint()
-	if p.err != nil {
-		return p.err
-	}
-	output, err := r.view.Outputs().Unspent(r.ctx, out)
-	if err != nil || output == nil {
-		r.out.raw("null")
-		return err
-	}
-	field(r.out, `{"value":`, output.Value)
-	hashField(r.out, `,"scripthash":`, output.Script)
-	if output.Position != nil {
-		field(r.out, `,"confirmed_height":`, output.Position.Height)
-	}
-	r.out.raw("}")
 	return nil
 }

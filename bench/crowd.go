@@ -14,17 +14,22 @@ import (
 	"electrod/internal/testkit/rig"
 )
 
+// crowdBench measures a server beside many or greedy clients.
+type crowdBench struct{ bench *bench }
+
+func (b *bench) crowds() crowdBench { return crowdBench{b} }
+
 // crowdSuite uses a chain of its own, with just the histories that it needs.
-func (b *bench) crowdSuite(ctx context.Context) error {
-	t, err := b.newTown(ctx)
+func (cb crowdBench) crowdSuite(ctx context.Context) error {
+	t, err := cb.bench.newTown(ctx)
 	if err != nil {
 		return err
 	}
 	defer t.Kill()
-	return b.runParts(
-		part{"hogs", func() error { return b.hogsPart(ctx, t) }},
-		part{"idlers", func() error { return b.idlersPart(ctx, t) }},
-		part{"million", func() error { return b.millionPart(ctx, t) }},
+	return cb.bench.runParts(
+		part{"hogs", func() error { return cb.hogsPart(ctx, t) }},
+		part{"idlers", func() error { return cb.idlersPart(ctx, t) }},
+		part{"million", func() error { return cb.millionPart(ctx, t) }},
 	)
 }
 
@@ -55,21 +60,21 @@ func bystand(addr string, during func() error) (slowest time.Duration, err error
 	}
 }
 
-func (b *bench) hogsPart(ctx context.Context, t *town) error {
+func (cb crowdBench) hogsPart(ctx context.Context, t *town) error {
 	busy, err := t.deepen(ctx, 1800)
 	if err != nil {
 		return err
 	}
-	for _, c := range b.everyone() {
-		if err := b.withstandHogs(ctx, c, t, busy); err != nil {
-			b.results.note("%s did not withstand the clients that never read: %v", c.name, err)
+	for _, c := range cb.bench.everyone() {
+		if err := cb.withstandHogs(ctx, c, t, busy); err != nil {
+			cb.bench.results.note("%s did not withstand the clients that never read: %v", c.name, err)
 		}
 	}
 	return ctx.Err()
 }
 
-func (b *bench) withstandHogs(ctx context.Context, c contender, t *town, busy chaingen.Owner) error {
-	s, err := b.launch(ctx, c, t.benchNode)
+func (cb crowdBench) withstandHogs(ctx context.Context, c contender, t *town, busy chaingen.Owner) error {
+	s, err := cb.bench.launch(ctx, c, t.benchNode)
 	if err != nil {
 		return err
 	}
@@ -97,15 +102,15 @@ func (b *bench) withstandHogs(ctx context.Context, c contender, t *town, busy ch
 	if err != nil {
 		return err
 	}
-	b.results.add(s.name, "Memory added by 8 clients that never read", "MiB", mib(peak-before))
-	b.results.add(s.name, "Another wallet's slowest reply meanwhile", "ms", milliseconds(slowest))
+	cb.bench.results.add(s.name, "Memory added by 8 clients that never read", "MiB", mib(peak-before))
+	cb.bench.results.add(s.name, "Another wallet's slowest reply meanwhile", "ms", milliseconds(slowest))
 	return nil
 }
 
-func (b *bench) idlersPart(ctx context.Context, t *town) error {
+func (cb crowdBench) idlersPart(ctx context.Context, t *town) error {
 	for _, secure := range []bool{false, true} {
-		for _, c := range b.electrods(usualMemory) {
-			if err := b.holdIdlers(ctx, c, t, secure); err != nil {
+		for _, c := range cb.bench.electrods(usualMemory) {
+			if err := cb.holdIdlers(ctx, c, t, secure); err != nil {
 				return fmt.Errorf("%s: %w", c.name, err)
 			}
 		}
@@ -113,10 +118,10 @@ func (b *bench) idlersPart(ctx context.Context, t *town) error {
 	return nil
 }
 
-func (b *bench) holdIdlers(ctx context.Context, c contender, t *town, secure bool) error {
+func (cb crowdBench) holdIdlers(ctx context.Context, c contender, t *town, secure bool) error {
 	const idlers = 10_000
 	tlsAddr := rig.FreeAddr()
-	s, err := b.launch(ctx, c.with("--listen.tls", tlsAddr), t.benchNode)
+	s, err := cb.bench.launch(ctx, c.with("--listen.tls", tlsAddr), t.benchNode)
 	if err != nil {
 		return err
 	}
@@ -141,17 +146,17 @@ func (b *bench) holdIdlers(ctx context.Context, c contender, t *town, secure boo
 		}
 	}
 	s.settle(ctx, 5*time.Second)
-	b.results.add(s.name, name, "kB", float64(s.memory()-before)/1000/idlers)
+	cb.bench.results.add(s.name, name, "kB", float64(s.memory()-before)/1000/idlers)
 	return nil
 }
 
-func (b *bench) millionPart(ctx context.Context, t *town) error {
+func (cb crowdBench) millionPart(ctx context.Context, t *town) error {
 	owner, err := t.deepen(ctx, 1_000_000)
 	if err != nil {
 		return err
 	}
-	for _, c := range inTurn(b.rounds, b.electrods(usualMemory)) {
-		if err := b.serveAMillion(ctx, c, t, owner); err != nil {
+	for _, c := range inTurn(cb.bench.rounds, cb.bench.electrods(usualMemory)) {
+		if err := cb.serveAMillion(ctx, c, t, owner); err != nil {
 			return fmt.Errorf("%s: %w", c.name, err)
 		}
 	}
@@ -159,8 +164,8 @@ func (b *bench) millionPart(ctx context.Context, t *town) error {
 }
 
 // serveAMillion asks about an owner with a million transactions and coins.
-func (b *bench) serveAMillion(ctx context.Context, c contender, t *town, owner chaingen.Owner) error {
-	s, err := b.launch(ctx, c.with("--index.undo-blocks", "2"), t.benchNode)
+func (cb crowdBench) serveAMillion(ctx context.Context, c contender, t *town, owner chaingen.Owner) error {
+	s, err := cb.bench.launch(ctx, c.with("--index.undo-blocks", "2"), t.benchNode)
 	if err != nil {
 		return err
 	}
@@ -171,7 +176,7 @@ func (b *bench) serveAMillion(ctx context.Context, c contender, t *town, owner c
 	}
 	defer whale.Close()
 	record := func(name string, took time.Duration) {
-		b.results.add(s.name, "A million-entry script: "+name, "ms", milliseconds(took))
+		cb.bench.results.add(s.name, "A million-entry script: "+name, "ms", milliseconds(took))
 	}
 	script := strconv.Quote(scriptOf(owner))
 	calls := []struct{ name, method, params string }{

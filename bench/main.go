@@ -61,12 +61,14 @@ var suites = []suite{
 		parts: "txindex files 256MiB",
 	},
 	{
-		name: "notify", usual: true, run: (*bench).notifySuite,
+		name: "notify", usual: true,
+		run:   func(b *bench, ctx context.Context) error { return b.notices().notifySuite(ctx) },
 		about: "how soon wallets hear of a payment, a small block and a full one",
 		parts: "small full",
 	},
 	{
-		name: "crowd", usual: true, run: (*bench).crowdSuite,
+		name: "crowd", usual: true,
+		run:   func(b *bench, ctx context.Context) error { return b.crowds().crowdSuite(ctx) },
 		about: "clients that never read, idle connections, and a million-entry history",
 		parts: "hogs idlers million",
 	},
@@ -81,12 +83,14 @@ var suites = []suite{
 		parts: "1GiB 256MiB",
 	},
 	{
-		name: "shard", run: (*bench).shardSuite,
+		name:  "shard",
+		run:   func(b *bench, ctx context.Context) error { return b.shards().shardSuite(ctx) },
 		about: "electrod on one shard of mainnet's density, on that disk",
 		parts: "size wallet recent deep block mempool filters folds migration",
 	},
 	{
-		name: "pruned", run: (*bench).prunedSuite,
+		name:  "pruned",
+		run:   func(b *bench, ctx context.Context) error { return b.pruning().prunedSuite(ctx) },
 		about: "the first sync beside a pruned node, from two real peers on loopback and from twelve slow mocks",
 		parts: "near far",
 	},

@@ -86,23 +86,28 @@ func (c *rawConn) timeNotices(count int, cause func() error) (sinceTaken, sinceS
 	return max(heard.Sub(taken), 0), heard.Sub(sent), err
 }
 
-func (b *bench) notifySuite(ctx context.Context) error {
-	t, err := b.newTown(ctx)
+// notifyBench measures how soon wallets are told.
+type notifyBench struct{ bench *bench }
+
+func (b *bench) notices() notifyBench { return notifyBench{b} }
+
+func (nb notifyBench) notifySuite(ctx context.Context) error {
+	t, err := nb.bench.newTown(ctx)
 	if err != nil {
 		return err
 	}
 	defer t.Kill()
-	return b.runParts(
-		part{"small", func() error { return b.timeSmallEvents(ctx, t) }},
-		part{"full", func() error { return b.timeFullBlocks(ctx, t) }},
+	return nb.bench.runParts(
+		part{"small", func() error { return nb.timeSmallEvents(ctx, t) }},
+		part{"full", func() error { return nb.timeFullBlocks(ctx, t) }},
 	)
 }
 
-func (b *bench) timeSmallEvents(ctx context.Context, t *town) error {
+func (nb notifyBench) timeSmallEvents(ctx context.Context, t *town) error {
 	const payments = 15 // for each server, over all rounds
-	contenders := slices.Concat(b.electrods(usualMemory), b.peers)
-	for _, c := range inTurn(b.rounds, contenders) {
-		if err := b.timePayments(ctx, c, t, max(1, payments/b.rounds)); err != nil {
+	contenders := slices.Concat(nb.bench.electrods(usualMemory), nb.bench.peers)
+	for _, c := range inTurn(nb.bench.rounds, contenders) {
+		if err := nb.timePayments(ctx, c, t, max(1, payments/nb.bench.rounds)); err != nil {
 			return fmt.Errorf("%s: %w", c.name, err)
 		}
 	}
@@ -111,12 +116,12 @@ func (b *bench) timeSmallEvents(ctx context.Context, t *town) error {
 
 // timePayments counts from handing the node each payment and its block, since the
 // node's own part is the same for every server and far from nothing beside electrod's.
-func (b *bench) timePayments(ctx context.Context, c contender, t *town, count int) error {
+func (nb notifyBench) timePayments(ctx context.Context, c contender, t *town, count int) error {
 	coins, err := t.mint(ctx, count)
 	if err != nil {
 		return err
 	}
-	s, err := b.launch(ctx, c, t.benchNode)
+	s, err := nb.bench.launch(ctx, c, t.benchNode)
 	if err != nil {
 		return err
 	}
@@ -131,7 +136,7 @@ func (b *bench) timePayments(ctx context.Context, c contender, t *town, count in
 		time.Sleep(100*time.Millisecond + rand.N(500*time.Millisecond)) // out of step with any poll
 		_, took, err := wallet.timeNotices(1, cause)
 		if err == nil {
-			b.results.add(s.name, event+" sent to the node → wallet told", "ms", milliseconds(took))
+			nb.bench.results.add(s.name, event+" sent to the node → wallet told", "ms", milliseconds(took))
 		}
 		return err
 	}
@@ -184,18 +189,18 @@ func (m *backlog) take(count int) []*wire.MsgTx {
 	return taken
 }
 
-func (b *bench) timeFullBlocks(ctx context.Context, t *town) error {
+func (nb notifyBench) timeFullBlocks(ctx context.Context, t *town) error {
 	var mempool backlog
-	for _, c := range b.everyone() {
+	for _, c := range nb.bench.everyone() {
 		if err := mempool.fill(ctx, t, 50_000); err != nil {
 			return err
 		}
-		err := b.timeFullBlock(ctx, c, t, &mempool)
+		err := nb.timeFullBlock(ctx, c, t, &mempool)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		if err != nil {
-			b.results.note("%s did not get through the full block: %v", c.name, err)
+			nb.bench.results.note("%s did not get through the full block: %v", c.name, err)
 		}
 	}
 	return nil
@@ -222,9 +227,9 @@ func (s *server) awaitUnconfirmed(ctx context.Context, script string) error {
 	})
 }
 
-func (b *bench) timeFullBlock(ctx context.Context, c contender, t *town, mempool *backlog) error {
+func (nb notifyBench) timeFullBlock(ctx context.Context, c contender, t *town, mempool *backlog) error {
 	const full = 10_000 // transactions
-	s, err := b.launch(ctx, c, t.benchNode)
+	s, err := nb.bench.launch(ctx, c, t.benchNode)
 	if err != nil {
 		return err
 	}
@@ -250,6 +255,6 @@ func (b *bench) timeFullBlock(ctx context.Context, c contender, t *town, mempool
 	if err != nil {
 		return err
 	}
-	b.results.add(s.name, "Node takes a full block → 20,000 of 100,000 subscriptions told", "s", took.Seconds())
+	nb.bench.results.add(s.name, "Node takes a full block → 20,000 of 100,000 subscriptions told", "s", took.Seconds())
 	return nil
 }

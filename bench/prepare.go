@@ -39,7 +39,7 @@ func (b *bench) prepareGrowth(ctx context.Context) error {
 
 func (b *bench) prepareShards(ctx context.Context) error {
 	for _, one := range b.builds {
-		if _, err := b.writeShard(ctx, one); err != nil {
+		if _, err := b.shards().writeShard(ctx, one); err != nil {
 			return err
 		}
 	}

@@ -18,10 +18,15 @@ import (
 	"electrod/internal/testkit/rig"
 )
 
+// prunedBench measures a first sync beside a pruned node.
+type prunedBench struct{ bench *bench }
+
+func (b *bench) pruning() prunedBench { return prunedBench{b} }
+
 // prunedSuite runs first syncs beside a node that has pruned all that it can.
-func (b *bench) prunedSuite(ctx context.Context) error {
-	return b.withNode(ctx, b.shape.Txs, rig.NodeOptions{REST: true}, func(full *chainNode) error {
-		pruned, err := b.copyOfNode(ctx, "pruned", full.chain, "-prune=1")
+func (pb prunedBench) prunedSuite(ctx context.Context) error {
+	return pb.bench.withNode(ctx, pb.bench.shape.Txs, rig.NodeOptions{REST: true}, func(full *chainNode) error {
+		pruned, err := pb.copyOfNode(ctx, "pruned", full.chain, "-prune=1")
 		if err != nil {
 			return err
 		}
@@ -30,17 +35,17 @@ func (b *bench) prunedSuite(ctx context.Context) error {
 		if err := pruned.Call(ctx, &last, "pruneblockchain", full.chain.Height); err != nil {
 			return err
 		}
-		b.results.note("The node has pruned blocks 0 to %d of %d.", last, full.chain.Height)
-		return b.runParts(
-			part{"near", func() error { return b.syncFromNearPeers(ctx, full, pruned) }},
-			part{"far", func() error { return b.syncFromFarPeers(ctx, full, pruned) }},
+		pb.bench.results.note("The node has pruned blocks 0 to %d of %d.", last, full.chain.Height)
+		return pb.bench.runParts(
+			part{"near", func() error { return pb.syncFromNearPeers(ctx, full, pruned) }},
+			part{"far", func() error { return pb.syncFromFarPeers(ctx, full, pruned) }},
 		)
 	})
 }
 
 // copyOfNode starts another node on a chain, from the files of one that is idle.
-func (b *bench) copyOfNode(ctx context.Context, name string, c *benchChain, args ...string) (*benchNode, error) {
-	dir, err := b.freshDir(name)
+func (pb prunedBench) copyOfNode(ctx context.Context, name string, c *benchChain, args ...string) (*benchNode, error) {
+	dir, err := pb.bench.freshDir(name)
 	if err != nil {
 		return nil, err
 	}
@@ -50,19 +55,19 @@ func (b *bench) copyOfNode(ctx context.Context, name string, c *benchChain, args
 			return nil, err
 		}
 	}
-	node, err := startNode(ctx, b.bitcoind, rig.NodeOptions{Dir: dir, REST: true, Args: args})
+	node, err := startNode(ctx, pb.bench.bitcoind, rig.NodeOptions{Dir: dir, REST: true, Args: args})
 	if err != nil {
 		return nil, err
 	}
 	return node, node.AwaitHeight(ctx, c.Height)
 }
 
-func (b *bench) fetchingFrom(peers ...string) contender {
-	return b.electrods(usualMemory)[0].with("--pruning.fetch", "peers", "--pruning.peers", strings.Join(peers, ","))
+func (pb prunedBench) fetchingFrom(peers ...string) contender {
+	return pb.bench.electrods(usualMemory)[0].with("--pruning.fetch", "peers", "--pruning.peers", strings.Join(peers, ","))
 }
 
-func (b *bench) firstSyncTime(ctx context.Context, c contender, node *benchNode) (time.Duration, error) {
-	s, err := b.launch(ctx, c, node)
+func (pb prunedBench) firstSyncTime(ctx context.Context, c contender, node *benchNode) (time.Duration, error) {
+	s, err := pb.bench.launch(ctx, c, node)
 	if err != nil {
 		return 0, err
 	}
@@ -70,24 +75,25 @@ func (b *bench) firstSyncTime(ctx context.Context, c contender, node *benchNode)
 	return s.startTime, nil
 }
 
-func (b *bench) syncFromNearPeers(ctx context.Context, full *chainNode, pruned *benchNode) error {
-	second, err := b.copyOfNode(ctx, "second", full.chain)
+func (pb prunedBench) syncFromNearPeers(ctx context.Context, full *chainNode, pruned *benchNode) error {
+	second, err := pb.copyOfNode(ctx, "second", full.chain)
 	if err != nil {
 		return err
 	}
 	defer second.Kill()
-	name := b.builds[0].name
-	for range b.rounds {
-		rest, err := b.firstSyncTime(ctx, b.electrods(usualMemory)[0], full.benchNode)
+	name := pb.bench.builds[0].name
+	for range pb.bench.rounds {
+		rest, err := pb.firstSyncTime(ctx, pb.bench.electrods(usualMemory)[0], full.benchNode)
 		if err != nil {
 			return err
 		}
-		peers, err := b.firstSyncTime(ctx, b.fetchingFrom(full.p2pAddr, second.p2pAddr), pruned)
+		peers, err := pb.firstSyncTime(ctx, pb.fetchingFrom(full.p2pAddr, second.p2pAddr), pruned)
 		if err != nil {
 			return err
 		}
-		b.results.add(name, "First sync from two nodes on loopback", "s", peers.Seconds())
-		b.results.add(name, "First sync from two nodes on loopback", "times that over REST", peers.Seconds()/rest.Seconds())
+		pb.bench.results.add(name, "First sync from two nodes on loopback", "s", peers.Seconds())
+		pb.bench.results.add(name, "First sync from two nodes on loopback", "times that over REST",
+			peers.Seconds()/rest.Seconds())
 	}
 	return nil
 }
@@ -123,7 +129,7 @@ func (r *blockRelay) total() (total size.Bytes) {
 }
 
 // syncFromFarPeers counts the whole first sync against the peers, though its end needs none.
-func (b *bench) syncFromFarPeers(ctx context.Context, full *chainNode, pruned *benchNode) error {
+func (pb prunedBench) syncFromFarPeers(ctx context.Context, full *chainNode, pruned *benchNode) error {
 	const count, rate, latency = 12, 2e6, 160 * time.Millisecond
 	relay := &blockRelay{node: full, sizes: map[chainhash.Hash]size.Bytes{}}
 	var addresses []string
@@ -132,15 +138,15 @@ func (b *bench) syncFromFarPeers(ctx context.Context, full *chainNode, pruned *b
 		defer peer.Close()
 		addresses = append(addresses, peer.Addr)
 	}
-	s, err := b.launch(ctx, b.fetchingFrom(addresses...), pruned)
+	s, err := pb.bench.launch(ctx, pb.fetchingFrom(addresses...), pruned)
 	if err != nil {
 		return err
 	}
 	defer s.Kill()
 	const row = "First sync from 12 peers that answer after 160 ms at 2 MB/s"
 	seconds := s.startTime.Seconds()
-	b.results.add(s.name, row, "s", seconds)
-	b.results.add(s.name, row, "% of their combined rate", 100*float64(relay.total())/seconds/(count*rate))
-	b.results.add(s.name, row, "MiB of memory", mib(s.peakMemory()))
+	pb.bench.results.add(s.name, row, "s", seconds)
+	pb.bench.results.add(s.name, row, "% of their combined rate", 100*float64(relay.total())/seconds/(count*rate))
+	pb.bench.results.add(s.name, row, "MiB of memory", mib(s.peakMemory()))
 	return nil
 }

@@ -22,40 +22,45 @@ type shardSettings struct {
 	young   int // months that are folded before the filters are measured
 }
 
+// shardBench measures one shard of mainnet's density.
+type shardBench struct{ bench *bench }
+
+func (b *bench) shards() shardBench { return shardBench{b} }
+
 // shardSuite measures each build on one shard of mainnet, in its own format, on the slow disk.
-func (b *bench) shardSuite(ctx context.Context) error {
+func (sb shardBench) shardSuite(ctx context.Context) error {
 	var shards []*writtenShard
-	for _, one := range b.builds {
-		s, err := b.writeShard(ctx, one)
+	for _, one := range sb.bench.builds {
+		s, err := sb.writeShard(ctx, one)
 		if err != nil {
 			return err
 		}
-		b.results.note("The shard of %s: %d transactions, %d scripts, %d entries and %d coins.",
+		sb.bench.results.note("The shard of %s: %d transactions, %d scripts, %d entries and %d coins.",
 			one.name, s.Txs, s.Scripts, s.Entries, s.Coins)
 		shards = append(shards, s)
 	}
 	onEach := func(name string, rounds int, measure shardMeasure) part {
-		return part{name, func() error { return b.onCopies(ctx, inTurn(rounds, shards), measure) }}
+		return part{name, func() error { return sb.onCopies(ctx, inTurn(rounds, shards), measure) }}
 	}
-	return b.runParts(
-		onEach("size", 1, b.shardSize),
-		onEach("wallet", b.rounds, b.shardWallet),
-		onEach("recent", 1, b.shardWalletBeforeAFold),
-		onEach("deep", b.rounds, b.shardDeep),
-		onEach("block", b.rounds, b.shardBlock),
-		onEach("mempool", 1, b.shardMempool),
-		part{"filters", func() error { return b.shardFilters(ctx, shards) }},
-		onEach("folds", 1, b.shardFolds),
-		part{"migration", func() error { return b.shardMigration(ctx, shards) }},
+	return sb.bench.runParts(
+		onEach("size", 1, sb.shardSize),
+		onEach("wallet", sb.bench.rounds, sb.shardWallet),
+		onEach("recent", 1, sb.shardWalletBeforeAFold),
+		onEach("deep", sb.bench.rounds, sb.shardDeep),
+		onEach("block", sb.bench.rounds, sb.shardBlock),
+		onEach("mempool", 1, sb.shardMempool),
+		part{"filters", func() error { return sb.shardFilters(ctx, shards) }},
+		onEach("folds", 1, sb.shardFolds),
+		part{"migration", func() error { return sb.shardMigration(ctx, shards) }},
 	)
 }
 
 // shardMeasure adds rows for the build whose shard it is given.
 type shardMeasure func(context.Context, *shardCopy) error
 
-func (b *bench) onCopies(ctx context.Context, turns []*writtenShard, use shardMeasure) error {
+func (sb shardBench) onCopies(ctx context.Context, turns []*writtenShard, use shardMeasure) error {
 	for _, s := range turns {
-		err := b.withCopy(s, func(c *shardCopy) error { return use(ctx, c) })
+		err := sb.withCopy(s, func(c *shardCopy) error { return use(ctx, c) })
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.build.name, err)
 		}
@@ -65,12 +70,13 @@ func (b *bench) onCopies(ctx context.Context, turns []*writtenShard, use shardMe
 
 // shardSize corrects for the shard's short transaction numbers. Only a history's entries need it: a txid's
 // entry makes up for its number with a sparser prefix, and a coin with a longer output index.
-func (b *bench) shardSize(_ context.Context, c *shardCopy) error {
+func (sb shardBench) shardSize(_ context.Context, c *shardCopy) error {
 	written := diskUse(c.dir)
 	corrected := written + size.Bytes(c.Entries*shard.Bits/8)
 	txs := float64(c.Txs)
-	b.results.add(c.build.name, "The shard as written", "bytes a transaction", float64(written)/txs)
-	b.results.add(c.build.name, "With 5 more bits an entry, as on mainnet", "bytes a transaction", float64(corrected)/txs)
+	sb.bench.results.add(c.build.name, "The shard as written", "bytes a transaction", float64(written)/txs)
+	sb.bench.results.add(c.build.name, "With 5 more bits an entry, as on mainnet", "bytes a transaction",
+		float64(corrected)/txs)
 	return nil
 }
 
@@ -84,8 +90,10 @@ type walletCosts struct {
 }
 
 // loadShardWallet loads the shard's wallet from a server that has just started, and checks its histories.
-func (b *bench) loadShardWallet(ctx context.Context, c *shardCopy, policy string, locate bool) (walletCosts, error) {
-	s, starting, err := b.serveShardQuietly(ctx, c, policy)
+func (sb shardBench) loadShardWallet(
+	ctx context.Context, c *shardCopy, policy string, locate bool,
+) (walletCosts, error) {
+	s, starting, err := sb.serveShardQuietly(ctx, c, policy)
 	if err != nil {
 		return walletCosts{}, err
 	}
@@ -110,7 +118,7 @@ func (b *bench) loadShardWallet(ctx context.Context, c *shardCopy, policy string
 		return costs, err
 	}
 	costs.wasted, err = s.metric(ctx, "electrod_filter_wasted_reads_total")
-	return costs, errors.Join(err, checkHistories(w.histories, c.Wallet...), b.checkShim(s))
+	return costs, errors.Join(err, checkHistories(w.histories, c.Wallet...), sb.bench.checkShim(s))
 }
 
 func scriptsOf(addresses ...shard.Address) (scripts []string) {
@@ -134,36 +142,37 @@ func checkHistories(got [][]model.HistoryItem, addresses ...shard.Address) error
 	return nil
 }
 
-func (b *bench) shardWallet(ctx context.Context, c *shardCopy) error {
-	costs, err := b.loadShardWallet(ctx, c, elasticFilters, true)
+func (sb shardBench) shardWallet(ctx context.Context, c *shardCopy) error {
+	costs, err := sb.loadShardWallet(ctx, c, elasticFilters, true)
 	if err != nil {
 		return err
 	}
 	name := c.build.name
 	whole := costs.subscribing.plus(costs.histories).plus(costs.locating)
-	b.addCost(name, "A wallet of 3,000 used and 1,000 unused addresses", whole)
-	b.addReads(name, "Its `subscribe`", costs.subscribing)
-	b.addReads(name, "Its `get_history`", costs.histories)
-	b.addReads(name, "Its 12,000 `transaction.get`", costs.locating)
+	sb.bench.addCost(name, "A wallet of 3,000 used and 1,000 unused addresses", whole)
+	sb.bench.addReads(name, "Its `subscribe`", costs.subscribing)
+	sb.bench.addReads(name, "Its `get_history`", costs.histories)
+	sb.bench.addReads(name, "Its 12,000 `transaction.get`", costs.locating)
 	return nil
 }
 
 // shardWalletBeforeAFold has a month of blocks in the recent tier, which is the most that it usually holds.
-func (b *bench) shardWalletBeforeAFold(ctx context.Context, c *shardCopy) error {
-	if _, err := b.applyMonth(ctx, c, newTraffic(c.Manifest)); err != nil {
+func (sb shardBench) shardWalletBeforeAFold(ctx context.Context, c *shardCopy) error {
+	if _, err := sb.applyMonth(ctx, c, newTraffic(c.Manifest)); err != nil {
 		return err
 	}
-	costs, err := b.loadShardWallet(ctx, c, elasticFilters, false)
+	costs, err := sb.loadShardWallet(ctx, c, elasticFilters, false)
 	if err != nil {
 		return err
 	}
-	b.addReads(c.build.name, "Before a fold: starting", costs.starting)
-	b.addReads(c.build.name, "Before a fold: `subscribe` and `get_history`", costs.subscribing.plus(costs.histories))
+	sb.bench.addReads(c.build.name, "Before a fold: starting", costs.starting)
+	sb.bench.addReads(c.build.name, "Before a fold: `subscribe` and `get_history`",
+		costs.subscribing.plus(costs.histories))
 	return nil
 }
 
-func (b *bench) shardDeep(ctx context.Context, c *shardCopy) error {
-	s, _, err := b.serveShardQuietly(ctx, c, elasticFilters)
+func (sb shardBench) shardDeep(ctx context.Context, c *shardCopy) error {
+	s, _, err := sb.serveShardQuietly(ctx, c, elasticFilters)
 	if err != nil {
 		return err
 	}
@@ -178,14 +187,14 @@ func (b *bench) shardDeep(ctx context.Context, c *shardCopy) error {
 	if err != nil {
 		return err
 	}
-	b.addCost(s.name, "One address with 20,000 entries", spent)
-	return errors.Join(checkHistories(w.histories, c.Deep), b.checkShim(s))
+	sb.bench.addCost(s.name, "One address with 20,000 entries", spent)
+	return errors.Join(checkHistories(w.histories, c.Deep), sb.bench.checkShim(s))
 }
 
 // shardBlock counts from when the server asks for the block, since the stand-in has no ZMQ to announce it.
-func (b *bench) shardBlock(ctx context.Context, c *shardCopy) error {
+func (sb shardBench) shardBlock(ctx context.Context, c *shardCopy) error {
 	txs := newTraffic(c.Manifest).spendOld(7000)
-	s, _, err := b.serveShardQuietly(ctx, c, elasticFilters)
+	s, _, err := sb.serveShardQuietly(ctx, c, elasticFilters)
 	if err != nil {
 		return err
 	}
@@ -214,6 +223,6 @@ func (b *bench) shardBlock(ctx context.Context, c *shardCopy) error {
 		return fmt.Errorf("%w\n%s", err, s.Log())
 	}
 	spent.time = heard.Sub(c.node.BlockSentAt())
-	b.addCost(s.name, "A block of 7,000 inputs, none seen in the mempool", spent)
-	return b.checkShim(s)
+	sb.bench.addCost(s.name, "A block of 7,000 inputs, none seen in the mempool", spent)
+	return sb.bench.checkShim(s)
 }

@@ -16,15 +16,15 @@ import (
 
 // shardMempool has every input spend a confirmed coin, which is the most reading that a mempool can need.
 // While the server is stopped, a block's worth is mined and as many new transactions come.
-func (b *bench) shardMempool(ctx context.Context, c *shardCopy) error {
+func (sb shardBench) shardMempool(ctx context.Context, c *shardCopy) error {
 	t := newTraffic(c.Manifest)
-	count := max(2, int(float64(b.shard.mempool)*b.shard.scale))
+	count := max(2, int(float64(sb.bench.shard.mempool)*sb.bench.shard.scale))
 	name := fmt.Sprintf("Start to serving with %d in the mempool", count)
 	mempool, err := c.addUnconfirmed(t, count)
 	if err != nil {
 		return err
 	}
-	if err := b.startWithMempool(ctx, c, name+", the first time", mempool); err != nil {
+	if err := sb.startWithMempool(ctx, c, name+", the first time", mempool); err != nil {
 		return err
 	}
 
@@ -37,7 +37,7 @@ func (b *bench) shardMempool(ctx context.Context, c *shardCopy) error {
 	if err != nil {
 		return err
 	}
-	return b.startWithMempool(ctx, c, name+", after a restart", slices.Concat(mempool[mined:], arrived))
+	return sb.startWithMempool(ctx, c, name+", after a restart", slices.Concat(mempool[mined:], arrived))
 }
 
 func (c *shardCopy) addUnconfirmed(t *traffic, count int) (txs []*wire.MsgTx, err error) {
@@ -54,9 +54,9 @@ func (c *shardCopy) addUnconfirmed(t *traffic, count int) (txs []*wire.MsgTx, er
 }
 
 // startWithMempool fails if the server answers before it has the whole mempool.
-func (b *bench) startWithMempool(ctx context.Context, c *shardCopy, name string, mempool []*wire.MsgTx) error {
+func (sb shardBench) startWithMempool(ctx context.Context, c *shardCopy, name string, mempool []*wire.MsgTx) error {
 	wantSize := totalVSize(mempool) // now, so that the questions follow the start at once
-	s, err := b.serveShard(ctx, c, elasticFilters)
+	s, err := sb.serveShard(ctx, c, elasticFilters)
 	if err != nil {
 		return err
 	}
@@ -86,10 +86,10 @@ func (b *bench) startWithMempool(ctx context.Context, c *shardCopy, name string,
 	if err != nil {
 		return err
 	}
-	b.addCost(s.name, name, starting)
-	b.results.add(s.name, name, "CPU s", s.cpuSeconds())
-	b.results.add(s.name, name, "MiB of memory", mib(s.peakMemory()))
-	return b.checkShim(s)
+	sb.bench.addCost(s.name, name, starting)
+	sb.bench.results.add(s.name, name, "CPU s", s.cpuSeconds())
+	sb.bench.results.add(s.name, name, "MiB of memory", mib(s.peakMemory()))
+	return sb.bench.checkShim(s)
 }
 
 func totalVSize(txs []*wire.MsgTx) (total int) {

@@ -25,8 +25,8 @@ type shardCopy struct {
 }
 
 // withCopy runs use on a copy of a shard.
-func (b *bench) withCopy(from *writtenShard, use func(*shardCopy) error) error {
-	dir, err := b.freshCopy(from.build.name, from.dir)
+func (sb shardBench) withCopy(from *writtenShard, use func(*shardCopy) error) error {
+	dir, err := sb.bench.freshCopy(from.build.name, from.dir)
 	if err != nil {
 		return err
 	}
@@ -66,14 +66,14 @@ const (
 
 // serveShard starts a build on the slow disk, with the shard's share of what 1 GiB gives the block cache and
 // the filters. The caches that hold what was just asked for keep their size, as the wallet keeps its own.
-func (b *bench) serveShard(ctx context.Context, c *shardCopy, policy string) (*slowServer, error) {
+func (sb shardBench) serveShard(ctx context.Context, c *shardCopy, policy string) (*slowServer, error) {
 	const usualFilters = size.GiB / 8
 	memory := size.GiB
-	filters := usualFilters / size.Bytes(b.shard.divisor)
+	filters := usualFilters / size.Bytes(sb.bench.shard.divisor)
 	if policy != noFilters {
 		memory -= usualFilters - filters // or electrod would give the difference to its caches
 	}
-	disk, err := b.mount(ctx, c.dir, slowdisk.Options{CacheDivisor: b.shard.divisor})
+	disk, err := sb.bench.mount(ctx, c.dir, slowdisk.Options{CacheDivisor: sb.bench.shard.divisor})
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +85,7 @@ func (b *bench) serveShard(ctx context.Context, c *shardCopy, policy string) (*s
 	if err != nil {
 		return nil, err
 	}
-	if err := b.noteCache(s, policy); err != nil {
+	if err := sb.noteCache(s, policy); err != nil {
 		s.Kill()
 		return nil, err
 	}
@@ -93,8 +93,8 @@ func (b *bench) serveShard(ctx context.Context, c *shardCopy, policy string) (*s
 }
 
 // serveShardQuietly also waits until the start's background work is over, and gives what the start took.
-func (b *bench) serveShardQuietly(ctx context.Context, c *shardCopy, policy string) (*slowServer, cost, error) {
-	s, err := b.serveShard(ctx, c, policy)
+func (sb shardBench) serveShardQuietly(ctx context.Context, c *shardCopy, policy string) (*slowServer, cost, error) {
+	s, err := sb.serveShard(ctx, c, policy)
 	if err != nil {
 		return nil, cost{}, err
 	}
@@ -108,7 +108,7 @@ func (b *bench) serveShardQuietly(ctx context.Context, c *shardCopy, policy stri
 
 func inKiB(amount size.Bytes) string { return fmt.Sprintf("%dKiB", int64(amount/size.KiB)) }
 
-func (b *bench) noteCache(s *slowServer, policy string) error {
+func (sb shardBench) noteCache(s *slowServer, policy string) error {
 	counters, err := s.disk.Counters()
 	if err != nil {
 		return err
@@ -116,7 +116,7 @@ func (b *bench) noteCache(s *slowServer, policy string) error {
 	if counters.BlockCache == 0 {
 		return errors.New("the slow disk could not scale the block cache; teach its shim how this build makes one")
 	}
-	b.results.note("With filters %s, %s had a block cache of %.1f MiB.", policy, s.name, mib(counters.BlockCache))
+	sb.bench.results.note("With filters %s, %s had a block cache of %.1f MiB.", policy, s.name, mib(counters.BlockCache))
 	return nil
 }
 
@@ -129,9 +129,9 @@ type indexRun struct {
 }
 
 // runIndex runs `electrod index` to its end. Work that goes shard by shard has the whole 1 GiB on mainnet too.
-func (b *bench) runIndex(ctx context.Context, c *shardCopy, o slowdisk.Options, args ...string) (indexRun, error) {
+func (sb shardBench) runIndex(ctx context.Context, c *shardCopy, o slowdisk.Options, args ...string) (indexRun, error) {
 	var run indexRun
-	disk, err := b.mount(ctx, c.dir, o)
+	disk, err := sb.bench.mount(ctx, c.dir, o)
 	if err != nil {
 		return run, err
 	}
@@ -169,5 +169,5 @@ func (b *bench) runIndex(ctx context.Context, c *shardCopy, o slowdisk.Options, 
 		return run, err
 	}
 	run.cost = cost{took, total.Reads, total.Read, total.Written}
-	return run, b.judgeBypass(s, bypass)
+	return run, sb.bench.judgeBypass(s, bypass)
 }

@@ -3,6 +3,7 @@ package electrum
 import (
 	"slices"
 
+	"electrod/internal/chain"
 	"electrod/internal/panics"
 	"electrod/internal/shortid"
 	"electrod/query"
@@ -38,7 +39,7 @@ func (r *Responder) Notify(scripts []shortid.ScriptID) (rest []shortid.ScriptID,
 // seen is the last view that a session has had the changes of.
 type seen struct {
 	serial query.Serial
-	tip    query.BlockID
+	tip    chain.BlockID
 }
 
 func (o *Output) notification(method string) {

@@ -49,6 +49,7 @@ func TestWhoMayScanAndWithWhat(t *testing.T) {
 		{AllClients, true, true, good + `,0,1`, "labels must be"},
 	} {
 		f.service.Scanners = c.scanners
+		f.service.Scans = scan.NewService()
 		session := f.service.NewSession(&placedConn{private: c.private, trusted: c.trusted})
 		reply := ask(session, `{"id":1,"method":"blockchain.silentpayments.subscribe","params":[`+c.params+`]}`)
 		offered := strings.Contains(ask(session, `{"id":1,"method":"server.features"}`), "silent_payments")

@@ -17,7 +17,7 @@ import (
 type Downloader interface {
 	// Fetch passes accept what comes as the block, one copy at a time, until it returns nil or ctx ends.
 	// Its error says what has been in the way.
-	Fetch(ctx context.Context, block node.BlockID, accept func(raw []byte) error) error
+	Fetch(ctx context.Context, block chain.BlockID, accept func(raw []byte) error) error
 }
 
 const (
@@ -80,7 +80,7 @@ func (f *Fetcher) download(parent context.Context, hash chain.BlockHash, into *c
 
 	ctx, cancel := context.WithTimeout(parent, downloadPatience)
 	defer cancel()
-	err = f.downloader.Fetch(ctx, node.BlockID{Height: place.Height, Hash: hash}, func(raw []byte) error {
+	err = f.downloader.Fetch(ctx, chain.BlockID{Height: place.Height, Hash: hash}, func(raw []byte) error {
 		if err := checkTxIDs(into, raw, hash); err != nil {
 			return err
 		}

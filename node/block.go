@@ -37,7 +37,7 @@ func (c *Client) RawBlock(ctx context.Context, hash chain.BlockHash, raw []byte)
 			return block, nil
 		}
 	}
-	raw, err = c.callHex(ctx, raw, "getblock", hash, 0)
+	raw, err = c.conn.callHex(ctx, raw, "getblock", hash, 0)
 	if hasCode(err, codeMisc, codeNotFound) {
 		reason, _ := Rejection(err)
 		return nil, c.unavailableBlock(ctx, hash, reason)
@@ -55,20 +55,20 @@ func (c *Client) unavailableBlock(ctx context.Context, hash chain.BlockHash, rea
 	case strings.Contains(reason, "pruned"):
 		c.doubtFeatures()
 		return c.PrunedBlock(hash)
-	case c.hasGaps(ctx):
+	case c.probe().hasGaps(ctx):
 		const text = "runs on an assumeutxo snapshot and has yet to download block %s"
-		return c.fail(MissingBlock, text, hash).in("getblock").Of(hash)
+		return c.conn.fail(MissingBlock, text, hash).in("getblock").Of(hash)
 	case strings.Contains(reason, "not found on disk"):
 		return c.DamagedBlock(ctx, hash, fmt.Errorf("it says %q", reason))
 	}
 	const text = "does not have block %s (%s); let it download that"
-	return c.fail(MissingBlock, text, hash, reason).in("getblock").Of(hash)
+	return c.conn.fail(MissingBlock, text, hash, reason).in("getblock").Of(hash)
 }
 
 // hasGaps asks afresh, since a running node can load an assumeutxo snapshot.
-func (c *Client) hasGaps(ctx context.Context) bool {
+func (p prober) hasGaps(ctx context.Context) bool {
 	var features Features
-	_ = c.askGaps(ctx, &features) // a node that will not say is taken to have none
+	_ = p.askGaps(ctx, &features) // a node that will not say is taken to have none
 	return features.Gaps
 }
 
@@ -77,15 +77,15 @@ const PruningCure = `set pruning.fetch = "peers" to download such blocks, or add
 
 // PrunedBlock describes a block that the node has deleted.
 func (c *Client) PrunedBlock(hash chain.BlockHash) error {
-	return c.fail(Pruned, "has pruned block %s; %s", hash, PruningCure).in("getblock").Of(hash)
+	return c.conn.fail(Pruned, "has pruned block %s; %s", hash, PruningCure).in("getblock").Of(hash)
 }
 
 // DamagedBlock describes a block of the node's that has failed a check. It does not blame the disk for a block that
 // is not Bitcoin's.
 func (c *Client) DamagedBlock(ctx context.Context, hash chain.BlockHash, cause error) error {
-	if err := c.checkHeaderSize(ctx, hash); FaultOf(err) == WrongChain {
+	if err := c.probe().checkHeaderSize(ctx, hash); FaultOf(err) == WrongChain {
 		return err
 	}
 	const cure = "check the node's disk, and restart the node with -reindex"
-	return c.fail(DamagedBlock, "has a damaged copy of block %s (%w); %s", hash, cause, cure).in("getblock").Of(hash)
+	return c.conn.fail(DamagedBlock, "has a damaged copy of block %s (%w); %s", hash, cause, cure).in("getblock").Of(hash)
 }

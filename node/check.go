@@ -16,12 +16,12 @@ func (c *Client) Check(ctx context.Context, firstBlock *chain.BlockHash) error {
 	case err != nil:
 		return err
 	case len(hashes) == 0:
-		return c.fail(WarmingUp, "has no blocks yet")
+		return c.conn.fail(WarmingUp, "has no blocks yet")
 	case hashes[0] != network.GenesisHash():
 		const text = "is on %s, but network is %s; correct network or %s"
-		return c.fail(WrongChain, text, chain.DescribeGenesis(hashes[0]), network.Name, c.urlSetting())
+		return c.conn.fail(WrongChain, text, chain.DescribeGenesis(hashes[0]), network.Name, c.conn.urlSetting())
 	}
-	if err := c.checkRules(ctx); err != nil {
+	if err := c.probe().checkRules(ctx); err != nil {
 		return err
 	}
 	if firstBlock == nil || len(hashes) == 1 || hashes[1] == *firstBlock {
@@ -32,7 +32,7 @@ func (c *Client) Check(ctx context.Context, firstBlock *chain.BlockHash) error {
 		return err
 	}
 	const text = "data_dir holds an index of another %s chain than the node at %s has; correct %s, or set another data_dir"
-	return NewError(WrongChain, text, network.Name, c.URL(), c.urlSetting())
+	return NewError(WrongChain, text, network.Name, c.URL(), c.conn.urlSetting())
 }
 
 // expectation is the chain that the node must be on.
@@ -53,13 +53,13 @@ func (c *Client) Expect(firstBlock *chain.BlockHash) {
 // recheck fails unless the node is on the expected chain. It usually makes no call.
 func (c *Client) recheck(ctx context.Context) error {
 	expected := c.expected.Load()
-	if expected == nil || c.presence.holds(expected.met.Load(), factsLife) {
+	if expected == nil || c.conn.presence.holds(expected.met.Load(), factsLife) {
 		return nil
 	}
 	expected.met.Store(nil)
 	if err := c.Check(ctx, expected.firstBlock); err != nil {
 		return err
 	}
-	expected.met.Store(c.presence.stamp())
+	expected.met.Store(c.conn.presence.stamp())
 	return nil
 }

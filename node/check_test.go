@@ -62,7 +62,10 @@ func TestANodeThatComesBackOnAnotherChainIsNotUsed(t *testing.T) {
 	calls := []func(context.Context) error{
 		func(ctx context.Context) error { _, err := c.BestHash(ctx); return err },
 		func(ctx context.Context) error { _, err := c.Status(ctx); return err },
-		func(ctx context.Context) error { _, err := InTurn(ctx, c, caller.Caller{}, c.RelayFees); return err },
+		func(ctx context.Context) error {
+			_, err := InTurn(ctx, c, caller.Caller{}, c.Relay().RelayFees)
+			return err
+		},
 	}
 	for _, call := range calls {
 		proxy.Set(nil)
@@ -83,7 +86,7 @@ func TestAForbiddenMethodIsNamed(t *testing.T) {
 	allowed := []string{"getblockcount", "getblockchaininfo", "getrawtransaction", "getmempoolinfo"}
 	args := []string{"-txindex", "-rpcwhitelist=__cookie__:" + strings.Join(allowed, ",")}
 	c := clientOf(t, &rigtest.Bitcoind(t, rig.NodeOptions{Args: args}, nil).RPC)
-	wantFault(t, c.Broadcast(t.Context(), []byte{1}, 0), Forbidden, "forbids sendrawtransaction")
+	wantFault(t, c.Relay().Broadcast(t.Context(), []byte{1}, 0), Forbidden, "forbids sendrawtransaction")
 	_, err := c.Mempool(t.Context())
 	wantFault(t, err, Forbidden, "forbids getrawmempool")
 	features, err := c.Features(t.Context())

@@ -2,13 +2,7 @@
 package node
 
 import (
-	"bytes"
 	"context"
-	"errors"
-	"io"
-	"net"
-	"net/http"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -36,31 +30,13 @@ func (o *Options) setting(key string) string {
 	return "node." + key
 }
 
-// endpoint is the node that a Client is calling. A request uses only one, so no node gets another's credentials.
-type endpoint struct {
-	Options
-	cookie atomic.Pointer[credentials]
-	inUse  context.Context // ends when the Client moves on
-	leave  context.CancelFunc
-}
-
-func newEndpoint(o Options) *endpoint {
-	e := &endpoint{Options: o}
-	e.URL = strings.TrimSuffix(o.URL, "/")
-	e.inUse, e.leave = context.WithCancel(context.Background())
-	return e
-}
-
 // Client is safe for concurrent use. It retries nothing; see Monitor.
 type Client struct {
 	network    *chain.Network
-	timeout    time.Duration
-	endpoint   atomic.Pointer[endpoint]
+	conn       *conn
 	members    atomic.Pointer[[]*Client] // one that stays with each node, if there are fallbacks
-	http       *http.Client
 	transport  atomic.Uint32
 	lastStatus atomic.Pointer[Status]
-	presence   presence
 	features   featureCache
 	expected   atomic.Pointer[expectation]
 
@@ -72,24 +48,15 @@ type Client struct {
 
 // New makes a client without contacting the node. It calls the first node until a Failover moves it.
 func New(first Options, fallbacks ...Options) *Client {
-	transport := &http.Transport{
-		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
-		MaxIdleConnsPerHost: 16,
-		IdleConnTimeout:     20 * time.Second, // Core closes idle connections after 30
-		DisableCompression:  true,
-	}
-	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	life, endLife := context.WithCancel(context.Background())
 	c := &Client{
 		network:  first.Network,
-		timeout:  first.Timeout,
+		conn:     newConn(first),
 		features: featureCache{asking: semaphore.NewWeighted(1)},
 		queue:    newQueue(),
 		life:     life,
 		endLife:  endLife,
-		http:     &http.Client{Transport: transport, CheckRedirect: noRedirects},
 	}
-	c.endpoint.Store(newEndpoint(first))
 	var members []*Client
 	if len(fallbacks) > 0 {
 		members = append(members, New(first))
@@ -104,168 +71,14 @@ func New(first Options, fallbacks ...Options) *Client {
 // Close ends the calls that wallets have given up on, and drops idle connections.
 func (c *Client) Close() {
 	c.endLife()
-	c.http.CloseIdleConnections()
+	c.conn.http.CloseIdleConnections()
 	for _, member := range *c.members.Load() {
 		member.Close()
 	}
 }
 
 // URL is the address of the node in use.
-func (c *Client) URL() string { return c.endpoint.Load().URL }
-
-// Nodes gives a client for each node, in order, that no Failover moves.
-func (c *Client) Nodes() []*Client {
-	members := *c.members.Load()
-	if members == nil {
-		return []*Client{c}
-	}
-	return members
-}
-
-// Spares are the nodes that are not in use, and are thought to be there.
-func (c *Client) Spares() (spares []*Client) {
-	for _, member := range *c.members.Load() {
-		if member.URL() != c.URL() && !member.presence.away.Load() {
-			spares = append(spares, member)
-		}
-	}
-	return spares
-}
+func (c *Client) URL() string { return c.conn.endpoint.Load().URL }
 
 // Network is the one that the node must be on.
 func (c *Client) Network() *chain.Network { return c.network }
-
-var (
-	errUnauthorized = errors.New("HTTP 401")
-	errForbidden    = errors.New("HTTP 403")
-	errSilent       = errors.New("no reply in time")
-	errMovedOn      = errors.New("another node is in use")
-)
-
-// replyReader takes what it needs from a reply, and leaves the body open.
-type replyReader func(*http.Response) error
-
-// post sends an RPC request. A refused cookie is read again at once, since a
-// restarted node has written a new one.
-func (c *Client) post(ctx context.Context, method string, body []byte, timeout time.Duration, read replyReader) error {
-	x := exchange{c.endpoint.Load(), method, timeout}
-	err := c.postAs(ctx, x, x.to.cookie.Load(), body, read)
-	if errors.Is(err, errUnauthorized) {
-		fresh := x.to.readCredentials()
-		x.to.cookie.Store(fresh)
-		err = c.postAs(ctx, x, fresh, body, read)
-	}
-	if errors.Is(err, errForbidden) {
-		return c.forbidden(ctx, x)
-	}
-	return err
-}
-
-// exchange describes a request.
-type exchange struct {
-	to      *endpoint
-	call    string        // the RPC method or the REST route
-	timeout time.Duration // for which the node may send nothing
-}
-
-func (c *Client) postAs(ctx context.Context, x exchange, creds *credentials, body []byte, read replyReader) error {
-	if creds == nil { // none have been read yet
-		return errUnauthorized
-	}
-	req, err := http.NewRequest(http.MethodPost, x.to.URL, bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	req.SetBasicAuth(creds.user, creds.password)
-	req.Header["Idempotency-Key"] = nil // not sent; lets net/http replace a connection that had gone stale
-	return c.do(ctx, x, req, func(resp *http.Response) error {
-		switch resp.StatusCode {
-		case http.StatusUnauthorized:
-			refusal := c.fail(Unauthorized, "refused the credentials: %s", creds.complaint)
-			refusal.cause = errUnauthorized
-			return refusal
-		case http.StatusForbidden:
-			return NewError(Forbidden, "%w", errForbidden)
-		}
-		return read(resp)
-	})
-}
-
-// forbidden tells rpcwhitelist from rpcallowip. Both give an empty 403, but only the second gives it to a GET as well.
-func (c *Client) forbidden(ctx context.Context, x exchange) error {
-	req, err := http.NewRequest(http.MethodGet, x.to.URL, http.NoBody)
-	if err != nil {
-		return err
-	}
-	x.timeout = c.timeout
-	return c.do(ctx, x, req, func(resp *http.Response) error {
-		if resp.StatusCode == http.StatusForbidden {
-			const cure = "add this machine to its rpcallowip, and check its rpcwhitelist"
-			return NewError(Unauthorized, "the node at %s forbids %s (%w): %s", x.to.URL, x.call, errForbidden, cure)
-		}
-		return c.fail(Forbidden, "forbids %s (%w); add that method to its rpcwhitelist", x.call, errForbidden)
-	})
-}
-
-// do runs a request, and turns every failure into an *Error or the context's error.
-func (c *Client) do(parent context.Context, x exchange, req *http.Request, read replyReader) error {
-	ctx, cancel := context.WithCancelCause(parent)
-	defer cancel(nil)
-	watchdog := time.AfterFunc(x.timeout, func() { cancel(errSilent) })
-	defer watchdog.Stop()
-	forgetMove := context.AfterFunc(x.to.inUse, func() { cancel(errMovedOn) })
-	defer forgetMove()
-
-	resp, err := c.http.Do(req.WithContext(ctx))
-	if err == nil {
-		defer resp.Body.Close()
-		resp.Body = &watchedBody{resp.Body, func() { watchdog.Reset(x.timeout) }}
-		if resp.StatusCode == http.StatusServiceUnavailable {
-			err = c.unavailable(resp)
-		} else {
-			err = read(resp)
-		}
-		_, _ = io.CopyN(io.Discard, resp.Body, 4096) // a reply read to its end frees the connection for reuse
-	}
-	failure, known := errors.AsType[*Error](err)
-	switch {
-	case err == nil:
-		return nil
-	case parent.Err() != nil:
-		return parent.Err()
-	case errors.Is(context.Cause(ctx), errMovedOn):
-		failure = NewError(Silent, "the node at %s had not answered when electrod moved to another", x.to.URL)
-	case errors.Is(context.Cause(ctx), errSilent):
-		failure = c.fail(Silent, "sent nothing for %s", x.timeout)
-	case resp == nil:
-		failure = c.unreachable(errors.Unwrap(err))
-	case !known:
-		failure = c.fail(BadReply, "sent a bad reply to %s (HTTP %d): %w", x.call, resp.StatusCode, err)
-	}
-	return failure.in(x.call)
-}
-
-// unavailable tells apart the causes of a 503.
-func (c *Client) unavailable(resp *http.Response) error {
-	text, _ := io.ReadAll(io.LimitReader(resp.Body, 200))
-	says := func(words string) bool { return bytes.Contains(text, []byte(words)) }
-	switch {
-	case says("Service temporarily unavailable"): // REST
-		return c.fail(WarmingUp, "is starting")
-	case says("Work queue depth exceeded"):
-		return c.fail(Busy, "has a full work queue; if this lasts, raise its rpcworkqueue")
-	case says("Too busy"): // btcd
-		return c.fail(Busy, "has too many clients; if this lasts, raise its rpcmaxclients")
-	}
-	return c.fail(ShuttingDown, "is shutting down, or a proxy in front of it has lost it")
-}
-
-type watchedBody struct {
-	io.ReadCloser
-	alive func()
-}
-
-func (b *watchedBody) Read(p []byte) (int, error) {
-	b.alive()
-	return b.ReadCloser.Read(p)
-}

@@ -92,7 +92,7 @@ func TestASilentNodeIsGivenUpOn(t *testing.T) {
 	wantFault(t, err, Silent, "sent nothing for 20ms")
 	_, err = c.Software(t.Context())
 	wantFault(t, err, Silent, "sent nothing for 20ms")
-	err = c.CheckWebSocket(t.Context())
+	err = c.Notifier().CheckWebSocket(t.Context())
 	if err == nil || !strings.Contains(err.Error(), "no reply in time") {
 		t.Errorf("the WebSocket gave %v", err)
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // connConfig tells a new rpcclient how to reach the node.
-func (c *Client) connConfig() (*rpcclient.ConnConfig, error) {
+func (c *conn) connConfig() (*rpcclient.ConnConfig, error) {
 	to := c.endpoint.Load()
 	address, err := url.Parse(to.URL)
 	if err != nil {
@@ -42,20 +42,20 @@ type future[T any] interface{ Receive() (T, error) }
 func control[T any, F future[T]](ctx context.Context, c *Client, method string, send func(*rpcclient.Client) F) (
 	result T, err error,
 ) {
-	config, err := c.connConfig()
+	config, err := c.conn.connConfig()
 	if err != nil {
 		return result, err
 	}
 	config.HTTPPostMode = true
 	client, err := rpcclient.New(config, nil)
 	if err != nil {
-		return result, c.unreachable(err)
+		return result, c.conn.unreachable(err)
 	}
 	defer client.WaitForShutdown()
 	defer client.Shutdown()
 
 	answer := send(client) // before any Shutdown, which could leave a request queued for good
-	limited, cancel := context.WithTimeout(ctx, c.timeout)
+	limited, cancel := context.WithTimeout(ctx, c.conn.timeout)
 	defer cancel()
 	context.AfterFunc(limited, client.Shutdown)
 	result, err = answer.Receive()
@@ -65,12 +65,12 @@ func control[T any, F future[T]](ctx context.Context, c *Client, method string, 
 	case ctx.Err() != nil:
 		return result, ctx.Err()
 	case limited.Err() != nil:
-		return result, c.fail(Silent, "sent nothing for %s", c.timeout)
+		return result, c.conn.fail(Silent, "sent nothing for %s", c.conn.timeout)
 	}
-	return result, c.controlError(method, err)
+	return result, c.conn.controlError(method, err)
 }
 
-func (c *Client) controlError(method string, err error) error {
+func (c *conn) controlError(method string, err error) error {
 	if refusal, ok := errors.AsType[*btcjson.RPCError](err); ok {
 		return c.rpcError(method, refusal)
 	}

@@ -77,18 +77,18 @@ func (e *Error) Of(block chain.BlockHash) *Error {
 }
 
 // fail describes a fault that this node has just shown.
-func (c *Client) fail(fault Fault, format string, args ...any) *Error {
+func (c *conn) fail(fault Fault, format string, args ...any) *Error {
 	if fault.away() {
 		c.presence.left()
 	}
-	return NewError(fault, "the node at %s "+format, append([]any{c.URL()}, args...)...)
+	return NewError(fault, "the node at %s "+format, append([]any{c.endpoint.Load().URL}, args...)...)
 }
 
-func (c *Client) unreachable(cause error) *Error {
+func (c *conn) unreachable(cause error) *Error {
 	return c.fail(Unreachable, "cannot be reached (%w); start it with server=1, or correct %s", cause, c.urlSetting())
 }
 
-func (c *Client) urlSetting() string { return c.endpoint.Load().setting("url") }
+func (c *conn) urlSetting() string { return c.endpoint.Load().setting("url") }
 
 // FaultOf is 0 for an error that is not the node's.
 func FaultOf(err error) Fault {
@@ -136,7 +136,7 @@ func unsupported(err error) bool {
 // Declined reports whether the node is there, and will not answer a call that electrod can do without.
 func Declined(err error) bool { return FaultOf(err) == Refused || unsupported(err) }
 
-func (c *Client) rpcError(method string, e *btcjson.RPCError) error {
+func (c *conn) rpcError(method string, e *btcjson.RPCError) error {
 	switch {
 	case e.Code == codeWarmup:
 		return c.fail(WarmingUp, "is starting (%w)", e).in(method)

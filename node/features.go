@@ -70,7 +70,7 @@ func (c *Client) freshFeatures() (Features, bool) {
 	if known.doubted.Load() || known.Peerless { // peers may come at any moment
 		life = doubtedFeaturesLife
 	}
-	return known.Features, c.presence.holds(known.asked, life)
+	return known.Features, c.conn.presence.holds(known.asked, life)
 }
 
 // FeaturesInTurn is Features for a wallet.
@@ -100,11 +100,12 @@ func (c *Client) doubtFeatures() {
 // AskFeatures is Features without the cache.
 func (c *Client) AskFeatures(ctx context.Context) (Features, error) {
 	known := new(knownFeatures)
-	if err := c.askPruning(ctx, &known.Features); err != nil {
+	if err := c.probe().askPruning(ctx, &known.Features); err != nil {
 		return Features{}, err
 	}
-	known.asked = c.presence.stamp() // only now, since that answer may have been the return
-	for _, ask := range []func(context.Context, *Features) error{c.askGaps, c.askRelay, c.askTxIndex, c.askREST} {
+	known.asked = c.conn.presence.stamp() // only now, since that answer may have been the return
+	for _, ask := range []func(context.Context, *Features) error{c.probe().askGaps, c.probe().askRelay,
+		c.probe().askTxIndex, c.probe().askREST} {
 		err := ask(ctx, &known.Features)
 		if err != nil && !Declined(err) {
 			return Features{}, err
@@ -124,46 +125,51 @@ func (c *Client) AskPruneHeight(ctx context.Context) (chain.Height, error) {
 		return 0, err
 	}
 	known := features.PruneHeight
-	if err := c.askPruning(ctx, &features); err != nil || features.PruneHeight == known {
+	if err := c.probe().askPruning(ctx, &features); err != nil || features.PruneHeight == known {
 		return known, err
 	}
 	features, err = c.AskFeatures(ctx)
 	return features.PruneHeight, err
 }
 
-func (c *Client) askPruning(ctx context.Context, f *Features) error {
+// prober asks the node one thing about itself at a time.
+type prober struct{ client *Client }
+
+func (c *Client) probe() prober { return prober{c} }
+
+func (p prober) askPruning(ctx context.Context, f *Features) error {
 	info, err := call[struct {
 		Pruned      bool
 		PruneHeight chain.Height
 		Automatic   bool `json:"automatic_pruning"`
-	}](ctx, c, "getblockchaininfo")
+	}](ctx, p.client, "getblockchaininfo")
 	f.PruneMode = info.Pruned
 	f.AutoPrune = info.Automatic
 	f.PruneHeight = info.PruneHeight
 	return err
 }
 
-func (c *Client) askGaps(ctx context.Context, f *Features) error {
-	info, err := call[struct{ ChainStates []struct{ Validated bool } }](ctx, c, "getchainstates")
+func (p prober) askGaps(ctx context.Context, f *Features) error {
+	info, err := call[struct{ ChainStates []struct{ Validated bool } }](ctx, p.client, "getchainstates")
 	for _, state := range info.ChainStates {
 		f.Gaps = f.Gaps || !state.Validated
 	}
 	return err
 }
 
-func (c *Client) askRelay(ctx context.Context, f *Features) error {
+func (p prober) askRelay(ctx context.Context, f *Features) error {
 	info, err := call[struct {
 		LocalRelay  *bool
 		Connections int
-	}](ctx, c, "getnetworkinfo")
+	}](ctx, p.client, "getnetworkinfo")
 	f.Btcd = hasCode(err, codeMisc) // "unimplemented", which Core never says
 	f.BlocksOnly = info.LocalRelay != nil && !*info.LocalRelay
-	f.Peerless = err == nil && info.Connections == 0 && c.network != chain.Regtest
+	f.Peerless = err == nil && info.Connections == 0 && p.client.network != chain.Regtest
 	return err
 }
 
-func (c *Client) askTxIndex(ctx context.Context, f *Features) error {
-	indexes, err := call[map[string]struct{ Synced bool }](ctx, c, "getindexinfo")
+func (p prober) askTxIndex(ctx context.Context, f *Features) error {
+	indexes, err := call[map[string]struct{ Synced bool }](ctx, p.client, "getindexinfo")
 	if !Declined(err) {
 		index, found := indexes["txindex"]
 		f.TxIndex = found
@@ -171,7 +177,7 @@ func (c *Client) askTxIndex(ctx context.Context, f *Features) error {
 		return err
 	}
 	// btcd lacks that call, and an rpcwhitelist may. Both kinds of node say why they cannot find a transaction.
-	_, err = call[string](ctx, c, "getrawtransaction", chain.TxID{}, 0)
+	_, err = call[string](ctx, p.client, "getrawtransaction", chain.TxID{}, 0)
 	if hasCode(err, codeNotFound) {
 		reason, _ := Rejection(err)
 		f.TxIndex = !strings.Contains(reason, "-txindex")
@@ -180,16 +186,16 @@ func (c *Client) askTxIndex(ctx context.Context, f *Features) error {
 	return err
 }
 
-func (c *Client) askREST(ctx context.Context, f *Features) (err error) {
-	genesis := c.network.GenesisHash()
-	f.REST, err = c.servesRoute(ctx, blockRoute, genesis, "")
+func (p prober) askREST(ctx context.Context, f *Features) (err error) {
+	genesis := p.client.network.GenesisHash()
+	f.REST, err = p.servesRoute(ctx, blockRoute, genesis, "")
 	if err != nil || !f.REST {
 		return err
 	}
-	f.BlockPart, err = c.servesRoute(ctx, blockPartRoute, genesis, "?offset=0&size=80")
+	f.BlockPart, err = p.servesRoute(ctx, blockPartRoute, genesis, "?offset=0&size=80")
 	if err != nil {
 		return err
 	}
-	f.SpentOutputs, err = c.servesRoute(ctx, spentOutputsRoute, genesis, "")
+	f.SpentOutputs, err = p.servesRoute(ctx, spentOutputsRoute, genesis, "")
 	return err
 }

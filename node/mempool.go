@@ -48,7 +48,7 @@ func (c *Client) MempoolTxs(ctx context.Context, ids []chain.TxID, use func(*cha
 		}
 		tx, err := chain.ParseTx(raw)
 		if err != nil || tx.ID != ids[i] {
-			return c.fail(BadReply, "sent a mempool transaction that does not match its txid")
+			return c.conn.fail(BadReply, "sent a mempool transaction that does not match its txid")
 		}
 		return use(tx)
 	})

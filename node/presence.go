@@ -18,9 +18,9 @@ type presence struct {
 // OnReturn has listener called at the node's first answer after it was down, silent or starting, or changed its
 // cookie. It is called from within that request, so it must be quick, and must not call the node.
 func (c *Client) OnReturn(listener func()) {
-	c.presence.mu.Lock()
-	defer c.presence.mu.Unlock()
-	c.presence.listeners = append(c.presence.listeners, listener)
+	c.conn.presence.mu.Lock()
+	defer c.conn.presence.mu.Unlock()
+	c.conn.presence.listeners = append(c.conn.presence.listeners, listener)
 }
 
 func (p *presence) left() { p.away.Store(true) }

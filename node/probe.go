@@ -28,7 +28,7 @@ func (c *Client) Probe(ctx context.Context, patience time.Duration, busy func())
 	defer giveUp()
 	watching.Go(func() {
 		defer giveUp()
-		for wait.Sleep(asking, min(aliveEvery, patience/3)) == nil && c.isAlive(asking, patience) {
+		for wait.Sleep(asking, min(aliveEvery, patience/3)) == nil && c.conn.isAlive(asking, patience) {
 			busy()
 		}
 	})
@@ -36,7 +36,7 @@ func (c *Client) Probe(ctx context.Context, patience time.Duration, busy func())
 	at, err := c.Status(asking)
 	switch {
 	case errors.Is(err, context.Canceled) && ctx.Err() == nil:
-		return at, c.fail(Silent, "sent nothing for %s", patience)
+		return at, c.conn.fail(Silent, "sent nothing for %s", patience)
 	case FaultOf(err) == Busy:
 		busy()
 	}
@@ -45,7 +45,7 @@ func (c *Client) Probe(ctx context.Context, patience time.Duration, busy func())
 
 // isAlive asks for a path that the node does not have. Core refuses that with no lock and no worker thread, whereas
 // even uptime waits behind the calls that hold all the workers.
-func (c *Client) isAlive(ctx context.Context, patience time.Duration) bool {
+func (c *conn) isAlive(ctx context.Context, patience time.Duration) bool {
 	x := exchange{c.endpoint.Load(), "a sign of life", patience}
 	req, err := http.NewRequest(http.MethodGet, x.to.URL+"/electrod-probe", http.NoBody)
 	if err != nil {

@@ -15,17 +15,23 @@ import (
 // FeeRate is in BTC per 1,000 virtual bytes, as the node and the Electrum protocol give it.
 type FeeRate float64
 
+// Relay hands the node transactions, and asks it what they should pay.
+type Relay struct{ client *Client }
+
+// Relay gives that part of the Client.
+func (c *Client) Relay() Relay { return Relay{c} }
+
 // EstimateFee asks what confirms within target blocks. With no mode the node chooses, as the Electrum protocol
 // asks. It returns 0 if the node has no estimate.
-func (c *Client) EstimateFee(ctx context.Context, target int, mode string) (FeeRate, error) {
+func (r Relay) EstimateFee(ctx context.Context, target int, mode string) (FeeRate, error) {
 	params := []any{target}
 	if mode != "" {
 		params = append(params, mode)
 	}
-	smart, err := call[struct{ FeeRate FeeRate }](ctx, c, "estimatesmartfee", params...)
+	smart, err := call[struct{ FeeRate FeeRate }](ctx, r.client, "estimatesmartfee", params...)
 	rate := smart.FeeRate
 	if unsupported(err) { // btcd
-		rate, err = call[FeeRate](ctx, c, "estimatefee", target)
+		rate, err = call[FeeRate](ctx, r.client, "estimatefee", target)
 	}
 	if FaultOf(err) == Refused { // too little data, or -blocksonly
 		return 0, nil
@@ -41,15 +47,15 @@ type RelayFees struct {
 }
 
 // RelayFees asks for the node's minimum rates.
-func (c *Client) RelayFees(ctx context.Context) (RelayFees, error) {
+func (r Relay) RelayFees(ctx context.Context) (RelayFees, error) {
 	info, err := call[struct {
 		RelayFees
 		Loaded *bool
-	}](ctx, c, "getmempoolinfo")
+	}](ctx, r.client, "getmempoolinfo")
 	if err != nil || info.Loaded != nil {
 		return info.RelayFees, err
 	}
-	btcd, err := call[struct{ RelayFee FeeRate }](ctx, c, "getinfo") // one rate serves for all three
+	btcd, err := call[struct{ RelayFee FeeRate }](ctx, r.client, "getinfo") // one rate serves for all three
 	return RelayFees{btcd.RelayFee, btcd.RelayFee, btcd.RelayFee}, err
 }
 
@@ -58,8 +64,8 @@ const MaxFeeRate FeeRate = 0.1
 
 // Broadcast hands the node a transaction. maxBurn is the most that an unspendable output may hold.
 // See Rejection for a refusal.
-func (c *Client) Broadcast(ctx context.Context, raw []byte, maxBurn chain.Amount) error {
-	features, err := c.Features(ctx)
+func (r Relay) Broadcast(ctx context.Context, raw []byte, maxBurn chain.Amount) error {
+	features, err := r.client.Features(ctx)
 	if err != nil {
 		return err
 	}
@@ -67,13 +73,13 @@ func (c *Client) Broadcast(ctx context.Context, raw []byte, maxBurn chain.Amount
 	if features.Btcd { // which has neither limit
 		params = params[:1]
 	}
-	_, err = call[chain.TxID](ctx, c, "sendrawtransaction", params...)
+	_, err = call[chain.TxID](ctx, r.client, "sendrawtransaction", params...)
 	return err
 }
 
 // BroadcastPackage hands the node a child with its parents, and returns its verdict as it was sent.
-func (c *Client) BroadcastPackage(ctx context.Context, raws [][]byte, maxBurn chain.Amount) (json.RawMessage, error) {
-	return call[json.RawMessage](ctx, c, "submitpackage", hexOf(raws), MaxFeeRate, inBTC(maxBurn))
+func (r Relay) BroadcastPackage(ctx context.Context, raws [][]byte, maxBurn chain.Amount) (json.RawMessage, error) {
+	return call[json.RawMessage](ctx, r.client, "submitpackage", hexOf(raws), MaxFeeRate, inBTC(maxBurn))
 }
 
 func inBTC(amount chain.Amount) json.Number {
@@ -81,12 +87,12 @@ func inBTC(amount chain.Amount) json.Number {
 }
 
 // MayBroadcastPrivately reports whether the node runs with privatebroadcast, or could without saying so.
-func (c *Client) MayBroadcastPrivately(ctx context.Context) (bool, error) {
+func (r Relay) MayBroadcastPrivately(ctx context.Context) (bool, error) {
 	const (
 		firstWithOption = 31_00_00
 		firstThatTells  = 31_99_00 // Core 31 answers getprivatebroadcastinfo with the option off too
 	)
-	_, refusal := call[struct{}](ctx, c, "getprivatebroadcastinfo")
+	_, refusal := call[struct{}](ctx, r.client, "getprivatebroadcastinfo")
 	if hasCode(refusal, codeMethodNotFound) {
 		return false, nil
 	}
@@ -96,14 +102,14 @@ func (c *Client) MayBroadcastPrivately(ctx context.Context) (bool, error) {
 	info, err := call[struct {
 		Version  int
 		Networks []Route
-	}](ctx, c, "getnetworkinfo")
+	}](ctx, r.client, "getnetworkinfo")
 	switch {
 	case Declined(err):
 		return true, nil
 	case refusal == nil && info.Version >= firstThatTells:
 		return true, nil
 	}
-	isAnonymous := func(r Route) bool { return r.Reachable && (r.Name == "onion" || r.Name == "i2p") }
+	isAnonymous := func(route Route) bool { return route.Reachable && (route.Name == "onion" || route.Name == "i2p") }
 	return info.Version >= firstWithOption && slices.ContainsFunc(info.Networks, isAnonymous), err
 }
 

@@ -12,7 +12,7 @@ func TestBtcdIsGivenOnlyTheArgumentsThatItTakes(t *testing.T) {
 	blocks := matureChain()
 	c := clientOf(t, &rigtest.Btcd(t, blocks).RPC)
 	tx := spendFirstReward(blocks)
-	check(t, c.Broadcast(t.Context(), chaingen.Bytes(tx), 0))
+	check(t, c.Relay().Broadcast(t.Context(), chaingen.Bytes(tx), 0))
 	described, err := c.Describe(t.Context(), chaingen.Bytes(tx))
 	check(t, err)
 	if string(described["txid"]) != `"`+tx.TxHash().String()+`"` {

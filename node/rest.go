@@ -22,7 +22,7 @@ const (
 )
 
 // get asks a route for the binary form of what has the given hash.
-func (c *Client) get(ctx context.Context, r route, hash, query string, read replyReader) error {
+func (c *conn) get(ctx context.Context, r route, hash, query string, read replyReader) error {
 	x := exchange{c.endpoint.Load(), string(r), c.timeout}
 	req, err := http.NewRequest(http.MethodGet, x.to.URL+string(r)+"/"+hash+".bin"+query, http.NoBody)
 	if err != nil {
@@ -36,7 +36,7 @@ func (c *Client) getBytes(ctx context.Context, dst []byte, r route, hash, query 
 	reply []byte, found bool, err error,
 ) {
 	reply = dst[:0]
-	err = c.get(ctx, r, hash, query, func(resp *http.Response) (err error) {
+	err = c.conn.get(ctx, r, hash, query, func(resp *http.Response) (err error) {
 		found = resp.StatusCode == http.StatusOK
 		if found {
 			reply, err = readBody(dst, resp)
@@ -55,9 +55,9 @@ func lacksBlock(resp *http.Response, hash string) bool {
 }
 
 // servesRoute asks a route about a block.
-func (c *Client) servesRoute(ctx context.Context, r route, block chain.BlockHash, query string) (bool, error) {
+func (p prober) servesRoute(ctx context.Context, r route, block chain.BlockHash, query string) (bool, error) {
 	var serves bool
-	err := c.get(ctx, r, block.String(), query, func(resp *http.Response) error {
+	err := p.client.conn.get(ctx, r, block.String(), query, func(resp *http.Response) error {
 		if resp.StatusCode == http.StatusBadGateway || resp.StatusCode == http.StatusGatewayTimeout {
 			return errors.New("a proxy could not reach it")
 		}

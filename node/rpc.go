@@ -37,7 +37,7 @@ type reply[T any] struct {
 }
 
 func call[T any](ctx context.Context, c *Client, method string, params ...any) (T, error) {
-	return callWithin[T](ctx, c, c.timeout, method, params...)
+	return callWithin[T](ctx, c, c.conn.timeout, method, params...)
 }
 
 func callWithin[T any](ctx context.Context, c *Client, limit time.Duration, method string, params ...any) (T, error) {
@@ -46,14 +46,14 @@ func callWithin[T any](ctx context.Context, c *Client, limit time.Duration, meth
 	if err != nil {
 		return result, err
 	}
-	err = c.post(ctx, method, body, limit, func(resp *http.Response) (err error) {
-		result, err = decodeReply[T](c, method, resp.Body)
+	err = c.conn.post(ctx, method, body, limit, func(resp *http.Response) (err error) {
+		result, err = decodeReply[T](c.conn, method, resp.Body)
 		return err
 	})
 	return result, err
 }
 
-func decodeReply[T any](c *Client, method string, body io.Reader) (result T, err error) {
+func decodeReply[T any](c *conn, method string, body io.Reader) (result T, err error) {
 	var r reply[T]
 	if err := json.NewDecoder(body).Decode(&r); err != nil {
 		return result, err
@@ -63,7 +63,7 @@ func decodeReply[T any](c *Client, method string, body io.Reader) (result T, err
 
 var errNoResult = errors.New("no result")
 
-func (r *reply[T]) outcome(c *Client, method string) (result T, err error) {
+func (r *reply[T]) outcome(c *conn, method string) (result T, err error) {
 	switch {
 	case r.Error != nil:
 		return result, c.rpcError(method, r.Error)
@@ -91,7 +91,7 @@ func batch[T any](ctx context.Context, c *Client, method string, n int, params b
 		return err
 	}
 	var useErr error // the caller's own, which must not pass for the node's
-	err = c.post(ctx, method, body, c.timeout, func(resp *http.Response) error {
+	err = c.conn.post(ctx, method, body, c.conn.timeout, func(resp *http.Response) error {
 		dec := json.NewDecoder(resp.Body)
 		start, err := dec.Token()
 		if start != json.Delim('[') {
@@ -103,7 +103,7 @@ func batch[T any](ctx context.Context, c *Client, method string, n int, params b
 			if err != nil || r.ID != i {
 				return errors.Join(fmt.Errorf("reply %d of %d is missing", i+1, n), err)
 			}
-			result, err := r.outcome(c, method)
+			result, err := r.outcome(c.conn, method)
 			useErr = use(i, result, err)
 		}
 		return nil
@@ -122,7 +122,7 @@ func (h *hexBytes) UnmarshalText(text []byte) (err error) {
 // callHex appends a call's hexadecimal result to dst. It decodes straight from
 // the connection, since encoding/json takes ten times as long over a block as
 // the hex decoding does.
-func (c *Client) callHex(ctx context.Context, dst []byte, method string, params ...any) ([]byte, error) {
+func (c *conn) callHex(ctx context.Context, dst []byte, method string, params ...any) ([]byte, error) {
 	body, err := json.Marshal(newRequest(0, method, params))
 	if err != nil {
 		return dst, err

@@ -19,7 +19,7 @@ func TestCallHex(t *testing.T) {
 		{"in btcd's order", `{"jsonrpc":"1.0","result":"00ff","error":null,"id":0}`, "00ff"},
 		{"spaced by a proxy", `{ "id": 0, "error": null, "result": "00ff" }`, "00ff"},
 	} {
-		got, err := replying(t, c.reply).callHex(t.Context(), []byte{7}, "getblock")
+		got, err := replying(t, c.reply).conn.callHex(t.Context(), []byte{7}, "getblock")
 		if err != nil || fmt.Sprintf("%x", got) != "07"+c.want {
 			t.Errorf("%s: got %.40x and %v", c.name, got, err)
 		}
@@ -40,7 +40,7 @@ func TestCallHex(t *testing.T) {
 		{`{"result":"` + tooLong + `"}`, BadReply, "longer than any block"},
 		{`<html>`, BadReply, "getblock"},
 	} {
-		_, err := replying(t, c.reply).callHex(t.Context(), nil, "getblock")
+		_, err := replying(t, c.reply).conn.callHex(t.Context(), nil, "getblock")
 		wantFault(t, err, c.fault, c.text)
 	}
 }

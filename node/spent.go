@@ -56,7 +56,7 @@ const maxPrevoutsSize = 256 << 20
 
 // restPrevouts lists the outputs that a block's inputs spend, in order.
 func (c *Client) restPrevouts(ctx context.Context, block chain.BlockHash) (outputs []chain.Output, err error) {
-	err = c.get(ctx, spentOutputsRoute, block.String(), "", func(resp *http.Response) error {
+	err = c.conn.get(ctx, spentOutputsRoute, block.String(), "", func(resp *http.Response) error {
 		if resp.StatusCode != http.StatusOK {
 			if !lacksBlock(resp, block.String()) {
 				c.doubtFeatures()

@@ -35,7 +35,7 @@ func (c *Client) IndexedTx(ctx context.Context, id chain.TxID) (raw []byte, foun
 func (c *Client) IndexedTxs(ctx context.Context, locations []chain.TxLocation, use func(i int, raw []byte)) error {
 	const method = "getrawtransaction"
 	var replies gjson.Result
-	err := c.post(ctx, method, rawTxRequests(locations), c.timeout, func(resp *http.Response) (err error) {
+	err := c.conn.post(ctx, method, rawTxRequests(locations), c.conn.timeout, func(resp *http.Response) (err error) {
 		replies, err = readList(resp, locations)
 		return err
 	})
@@ -50,7 +50,7 @@ func (c *Client) IndexedTxs(ctx context.Context, locations []chain.TxLocation, u
 		if result.Type != gjson.String {
 			refusal := reply.Get("error")
 			code := btcjson.RPCErrorCode(refusal.Get("code").Int())
-			err := c.rpcError(method, btcjson.NewRPCError(code, refusal.Get("message").Str))
+			err := c.conn.rpcError(method, btcjson.NewRPCError(code, refusal.Get("message").Str))
 			if FaultOf(err) != Refused {
 				return err
 			}

@@ -48,11 +48,17 @@ type subscription struct {
 // retryPause follows a failure.
 const retryPause = time.Second
 
+// Notifier hears of blocks and transactions, by the node's ZMQ or btcd's WebSocket.
+type Notifier struct{ client *Client }
+
+// Notifier gives that part of the Client.
+func (c *Client) Notifier() Notifier { return Notifier{c} }
+
 // Watch passes the node's announcements to deliver until ctx ends. Unless Options.ZMQ
 // is given it asks the node where it publishes. It asks again when the node
 // comes back, and now and then. deliver must be safe for concurrent use.
-func (c *Client) Watch(ctx context.Context, log *slog.Logger, deliver func(Event)) {
-	w := watcher{client: c, log: log, deliver: deliver, subscribe: c.subscribe, recheckPause: 30 * time.Second}
+func (n Notifier) Watch(ctx context.Context, log *slog.Logger, deliver func(Event)) {
+	w := watcher{client: n.client, log: log, deliver: deliver, subscribe: n.subscribe, recheckPause: 30 * time.Second}
 	w.run(ctx)
 }
 
@@ -101,13 +107,13 @@ func (w *watcher) run(ctx context.Context) {
 
 // step subscribes if there is need, and says when to look again.
 func (w *watcher) step(ctx context.Context) (pause time.Duration) {
-	node := w.client.endpoint.Load()
+	node := w.client.conn.endpoint.Load()
 	if w.node != nil && w.node != node {
 		w.unsubscribe()
 		w.deliver(Event{Kind: Gap}) // each node has its own mempool, and counts its own changes
 	}
 	w.node = node
-	found, err := w.client.findSource(ctx)
+	found, err := w.client.Notifier().findSource(ctx)
 	if err != nil {
 		return retryPause // the follower's Monitor reports the node's faults
 	}
@@ -161,10 +167,10 @@ func (w *watcher) reportSubscription() {
 	}
 }
 
-func (c *Client) subscribe(ctx context.Context, to source, deliver func(Event)) (*subscription, error) {
+func (n Notifier) subscribe(ctx context.Context, to source, deliver func(Event)) (*subscription, error) {
 	switch {
 	case to.webSocket:
-		return c.subscribeWebSocket(ctx, deliver)
+		return n.subscribeWebSocket(ctx, deliver)
 	case to.address != "":
 		return subscribeZMQ(to, deliver)
 	}
@@ -172,28 +178,28 @@ func (c *Client) subscribe(ctx context.Context, to source, deliver func(Event)) 
 }
 
 // ZMQEndpoint says where Watch would listen to ZMQ, and whether the mempool is announced there.
-func (c *Client) ZMQEndpoint(ctx context.Context) (address string, complete bool, err error) {
-	found, err := c.findSource(ctx)
+func (n Notifier) ZMQEndpoint(ctx context.Context) (address string, complete bool, err error) {
+	found, err := n.findSource(ctx)
 	return found.address, found.complete(), err
 }
 
-func (c *Client) findSource(ctx context.Context) (source, error) {
-	configured := c.endpoint.Load().ZMQ
+func (n Notifier) findSource(ctx context.Context) (source, error) {
+	configured := n.client.conn.endpoint.Load().ZMQ
 	type notifier struct{ Type, Address string }
-	notifiers, err := call[[]notifier](ctx, c, "getzmqnotifications")
+	notifiers, err := call[[]notifier](ctx, n.client, "getzmqnotifications")
 	lacksZMQ := unsupported(err)
 	if err != nil && !lacksZMQ {
 		return source{}, err
 	}
 	for _, topic := range []string{sequenceTopic, hashBlockTopic} {
-		i := slices.IndexFunc(notifiers, func(n notifier) bool { return n.Type == "pub"+topic })
+		i := slices.IndexFunc(notifiers, func(each notifier) bool { return each.Type == "pub"+topic })
 		if i < 0 {
 			continue
 		}
 		if configured != "" {
 			return source{address: configured, topic: topic}, nil
 		}
-		return source{address: reachable(notifiers[i].Address, c.URL()), topic: topic}, nil
+		return source{address: reachable(notifiers[i].Address, n.client.URL()), topic: topic}, nil
 	}
 	if configured != "" {
 		return source{address: configured, topic: sequenceTopic}, nil
@@ -202,7 +208,7 @@ func (c *Client) findSource(ctx context.Context) (source, error) {
 		return source{}, nil
 	}
 	// Core can be built without ZMQ, but only btcd still has getinfo.
-	_, err = call[struct{}](ctx, c, "getinfo")
+	_, err = call[struct{}](ctx, n.client, "getinfo")
 	if Declined(err) {
 		return source{}, nil
 	}

@@ -41,7 +41,7 @@ func startWatching(t *testing.T, run func(context.Context, *slog.Logger, func(Ev
 
 func watch(t *testing.T, c *Client) *watching {
 	return startWatching(t, func(ctx context.Context, log *slog.Logger, deliver func(Event)) {
-		c.Watch(ctx, log, deliver)
+		c.Notifier().Watch(ctx, log, deliver)
 	})
 }
 
@@ -177,7 +177,7 @@ func TestAFailedZMQSubscribeIsTriedAgain(t *testing.T) {
 			failures--
 			return nil, errors.New("too many open files")
 		}
-		return c.subscribe(ctx, to, deliver)
+		return c.Notifier().subscribe(ctx, to, deliver)
 	}
 	w := startWatching(t, func(ctx context.Context, log *slog.Logger, deliver func(Event)) {
 		flaky := watcher{client: c, log: log, deliver: deliver, subscribe: failAtFirst, recheckPause: time.Hour}
@@ -203,7 +203,7 @@ func TestZMQIsLookedForAsSoonAsTheNodeIsBack(t *testing.T) {
 	bitcoind := rigtest.Bitcoind(t, rig.NodeOptions{}, nil)
 	c := clientOf(t, &bitcoind.RPC)
 	w := startWatching(t, func(ctx context.Context, log *slog.Logger, deliver func(Event)) {
-		patient := watcher{client: c, log: log, deliver: deliver, subscribe: c.subscribe, recheckPause: time.Hour}
+		patient := watcher{client: c, log: log, deliver: deliver, subscribe: c.Notifier().subscribe, recheckPause: time.Hour}
 		patient.run(ctx)
 	})
 	w.expect(polled)

@@ -13,8 +13,8 @@ import (
 )
 
 // CheckWebSocket subscribes to btcd's notifications as Watch would, and hangs up.
-func (c *Client) CheckWebSocket(ctx context.Context) error {
-	s, err := c.subscribeWebSocket(ctx, func(Event) {})
+func (n Notifier) CheckWebSocket(ctx context.Context) error {
+	s, err := n.subscribeWebSocket(ctx, func(Event) {})
 	if err != nil {
 		return err
 	}
@@ -24,10 +24,10 @@ func (c *Client) CheckWebSocket(ctx context.Context) error {
 
 // subscribeWebSocket follows btcd's blocks and new transactions. Its events are not
 // Complete: btcd says nothing of what leaves its mempool, or returns to it in a reorg.
-func (c *Client) subscribeWebSocket(ctx context.Context, deliver func(Event)) (*subscription, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, errSilent)
+func (n Notifier) subscribeWebSocket(ctx context.Context, deliver func(Event)) (*subscription, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, n.client.conn.timeout, errSilent)
 	defer cancel()
-	client, err := c.dialWebSocket(ctx, notificationHandlers(deliver))
+	client, err := n.dialWebSocket(ctx, notificationHandlers(deliver))
 	if err != nil {
 		return nil, fmt.Errorf("connecting: %w", err)
 	}
@@ -70,8 +70,8 @@ func notificationHandlers(deliver func(Event)) *rpcclient.NotificationHandlers {
 
 // dialWebSocket returns when ctx ends, although rpcclient cannot give up a
 // handshake. That then runs on until the node answers or the connection breaks, and hangs up.
-func (c *Client) dialWebSocket(ctx context.Context, h *rpcclient.NotificationHandlers) (*rpcclient.Client, error) {
-	config, err := c.connConfig()
+func (n Notifier) dialWebSocket(ctx context.Context, h *rpcclient.NotificationHandlers) (*rpcclient.Client, error) {
+	config, err := n.client.conn.connConfig()
 	if err != nil {
 		return nil, err
 	}

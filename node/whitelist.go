@@ -38,8 +38,8 @@ func (c *Client) ForbiddenAmong(ctx context.Context, methods []string) (forbidde
 
 // ZMQAddresses lists where the node publishes any topic, spelt as in its settings.
 // offered is false if it was built without ZMQ, or will not say.
-func (c *Client) ZMQAddresses(ctx context.Context) (addresses []string, offered bool, err error) {
-	notifiers, err := call[[]struct{ Address string }](ctx, c, "getzmqnotifications")
+func (n Notifier) ZMQAddresses(ctx context.Context) (addresses []string, offered bool, err error) {
+	notifiers, err := call[[]struct{ Address string }](ctx, n.client, "getzmqnotifications")
 	if Declined(err) {
 		return nil, false, nil
 	}

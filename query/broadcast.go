@@ -28,7 +28,9 @@ func (r Relay) Broadcast(ctx context.Context, tx *chain.Tx) error {
 	r.view.meter.BeforeWait()
 	ctx, cancel := context.WithTimeout(ctx, node.Patience)
 	defer cancel()
-	send := func(ctx context.Context) (any, error) { return nil, s.node.Broadcast(ctx, tx.Raw, s.relay.MaxBurn) }
+	send := func(ctx context.Context) (any, error) {
+		return nil, s.node.Relay().Broadcast(ctx, tx.Raw, s.relay.MaxBurn)
+	}
 	if _, err := node.BroadcastInTurn(ctx, s.node, r.view.who, send); err != nil {
 		return s.relay.asRejection(r.view.noteFailure(err))
 	}
@@ -63,7 +65,7 @@ func (r Relay) BroadcastPackage(ctx context.Context, txs []*chain.Tx) (PackageRe
 		if err := s.relay.checkPackagesAllowed(ctx, s.node); err != nil {
 			return nil, err
 		}
-		return s.node.BroadcastPackage(ctx, rawsOf(txs), s.relay.MaxBurn)
+		return s.node.Relay().BroadcastPackage(ctx, rawsOf(txs), s.relay.MaxBurn)
 	})
 	if err != nil {
 		return PackageResult{}, s.relay.asRejection(r.view.noteFailure(err))

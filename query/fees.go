@@ -47,7 +47,7 @@ func (r Relay) EstimateFee(ctx context.Context, target int, mode string) (FeeRat
 	}
 	r.view.meter.BeforeWait()
 	rate, err := askNode(ctx, r.view, func(ctx context.Context) (FeeRate, error) {
-		return s.node.EstimateFee(ctx, target, mode)
+		return s.node.Relay().EstimateFee(ctx, target, mode)
 	})
 	if err != nil {
 		return 0, err
@@ -64,7 +64,7 @@ func (r Relay) RelayFees(ctx context.Context) (RelayFees, error) {
 		return known.value, nil
 	}
 	r.view.meter.BeforeWait()
-	fees, err := askNode(ctx, r.view, r.view.service.node.RelayFees)
+	fees, err := askNode(ctx, r.view, r.view.service.node.Relay().RelayFees)
 	if err == nil {
 		r.view.service.relayFees.Store(&cached[RelayFees]{fees, time.Now()})
 	} else if known != nil {

@@ -42,7 +42,7 @@ func (p RelayPolicy) checkPackagesAllowed(ctx context.Context, n *node.Client) e
 	if p.PublicPackages {
 		return nil
 	}
-	private, err := n.MayBroadcastPrivately(ctx)
+	private, err := n.Relay().MayBroadcastPrivately(ctx)
 	if private {
 		return errPublicPackage
 	}

@@ -43,7 +43,7 @@ type Totals struct {
 
 // funding is what a script has received through a block.
 type funding struct {
-	through BlockID
+	through chain.BlockID
 	txs     int
 	funded  Tally
 }
@@ -79,7 +79,7 @@ func (v View) totalsFromTxs(ctx context.Context, hash chain.ScriptHash) (Totals,
 	script := v.ScriptID(hash)
 	key := byTrust[shortid.ScriptID]{script, v.who.Trusted}
 	saved, _ := v.service.fundings.Get(key)
-	sum := funding{through: BlockID{Height: -1}}
+	sum := funding{through: chain.BlockID{Height: -1}}
 	for _, earlier := range saved {
 		usable, err := v.HasBlock(earlier.through)
 		if err != nil {

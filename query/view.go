@@ -96,17 +96,11 @@ type Tip = store.Tip
 // Tip gives the view's last block.
 func (v View) Tip() Tip { return v.pinned.Chain.Tip() }
 
-// BlockID is a block's height and hash.
-type BlockID struct {
-	Height chain.Height
-	Hash   chain.BlockHash
-}
-
 // TipID identifies the view's last block.
-func (v View) TipID() BlockID { return BlockID{v.Tip().Height, v.Tip().Hash} }
+func (v View) TipID() chain.BlockID { return chain.BlockID{Height: v.Tip().Height, Hash: v.Tip().Hash} }
 
 // HasBlock reports whether a block is in the view's chain.
-func (v View) HasBlock(block BlockID) (bool, error) {
+func (v View) HasBlock(block chain.BlockID) (bool, error) {
 	if block.Height >= v.Tip().Height {
 		return block == v.TipID(), nil
 	}

@@ -57,9 +57,7 @@ func (s *Store) applyBlock(b batch, next *contents, block *chain.Block, coins *c
 	scriptPostings.putRecent(b, first, history)
 	next.recent.add(effect.Scripts...)
 	b.put(undoFamily, undoKey(height), effect.encode())
-	if err := s.extendOptional(b, next, block); err != nil {
-		return nil, err
-	}
+	s.optionals().extend(b, next, block.Hash)
 	next.extend(block)
 	return effect, nil
 }

@@ -55,7 +55,7 @@ func TestReadsRunSideBySideAndStopAtAnError(t *testing.T) {
 	for range 2 { // the workers are given back
 		var arrived sync.WaitGroup
 		arrived.Add(atOnce)
-		err = s.readSideBySide(0, 1000, func(i int) error {
+		err = s.readParallel(0, 1000, func(i int) error {
 			if i >= atOnce {
 				t.Errorf("read %d ran beyond the bound, or after the error", i)
 				return nil

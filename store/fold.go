@@ -64,11 +64,11 @@ func (s *Store) fold(o FoldOptions, pace *pacer) error {
 			return err
 		}
 		merged = merged || level == baseTier
-		if err := s.removeUnusedTables(); err != nil {
+		if err := s.reclaimer().removeUnusedTables(); err != nil {
 			return err
 		}
 	}
-	if err := s.reclaim(pace); err != nil {
+	if err := s.reclaimer().reclaim(pace); err != nil {
 		return err
 	}
 	if !merged {

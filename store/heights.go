@@ -15,11 +15,10 @@ var heightsIndex = optionalIndex{
 	version:     1,
 	usual:       true,
 	batchBlocks: 10_000,
-	add: func(b batch, id blockID, _ *chain.Block) error {
+	add: func(b batch, id chain.BlockID) {
 		b.put(heightsFamily, id.Hash[:], heightRow(id.Height))
-		return nil
 	},
-	remove: func(b batch, id blockID) { b.delete(heightsFamily, id.Hash[:]) },
+	remove: func(b batch, id chain.BlockID) { b.delete(heightsFamily, id.Hash[:]) },
 }
 
 func heightRow(h chain.Height) []byte { return binary.BigEndian.AppendUint32(nil, uint32(h)) }

@@ -31,7 +31,7 @@ func OpenReadOnly(ctx context.Context, dataDir string, o Options) (*Store, error
 }
 
 func openToRead(dataDir string, o Options) (*Store, error) {
-	d, found, err := openWhole(Dir(dataDir), o)
+	d, found, err := openConsistent(Dir(dataDir), o)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +46,7 @@ func openToRead(dataDir string, o Options) (*Store, error) {
 // would find it, without changing any file. The error is fs.ErrNotExist if there is no index.
 func Inspect(ctx context.Context, dataDir string) (Info, error) {
 	inspect := func() (Info, error) {
-		found, err := judge(Dir(dataDir), migrationSteps)
+		found, err := preflight(Dir(dataDir), migrationSteps)
 		return found.Info, err
 	}
 	return retryIfChanged(ctx, Dir(dataDir), inspect, func(Info) {})

@@ -30,7 +30,7 @@ func (s *Store) CommitResumeState(resumeState []byte) error {
 }
 
 func (s *Store) endFirstSync() error {
-	if err := s.catchUpFromHeaders(context.Background()); err != nil {
+	if err := s.optionals().catchUpFromHeaders(context.Background()); err != nil {
 		return err
 	}
 	return s.change(durable, func(_ *Snapshot, _ batch, next *contents) error {
@@ -111,21 +111,13 @@ func (s *Store) LoadHistory(shard int) *PageLoader {
 }
 
 // LoadTxids takes one shard's entries by txid prefix, without roles. The caller must call Discard.
-func (s *Store) LoadTxids() *PageLoader {
-	return &PageLoader{s, txidPostings, -1, s.newPageWriter(txidPostings)}
+func (s *Store) LoadTxids(shard int) *PageLoader {
+	return &PageLoader{s, txidPostings, shard, s.newPageWriter(txidPostings)}
 }
 
-// Add is AddWords for an ID in bytes. A txid prefix is padded with zeros.
-func (l *PageLoader) Add(id *[shortid.Size]byte, num chain.TxNum, role Role) error {
-	return l.AddWords(shortid.ToWords(*id), num, role)
-}
-
-// AddWords takes the next entry in order of ID, then number.
-func (l *PageLoader) AddWords(id shortid.Words, num chain.TxNum, role Role) error {
+// Add takes the next entry in order of ID, then number.
+func (l *PageLoader) Add(id shortid.Words, num chain.TxNum, role Role) error {
 	shard := shardOf(elastic.Prefix(id.Hi))
-	if l.shard < 0 {
-		l.shard = shard
-	}
 	if shard != l.shard {
 		return fmt.Errorf("an ID of shard %d was given to the loader of shard %d", shard, l.shard)
 	}

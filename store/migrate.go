@@ -74,13 +74,18 @@ func retiredBy(steps []migrationStep) (retired familySet) {
 	return retired
 }
 
+// migrator brings an index to the current format.
+type migrator struct{ store *Store }
+
+func (s *Store) migrator() migrator { return migrator{s} }
+
 // migrate runs the steps that are left, and leaves the index with the families of this build's format.
-func (s *Store) migrate(ctx context.Context, found findings, o Options) error {
+func (m migrator) migrate(ctx context.Context, found indexInfo, o Options) error {
 	cursor := found.migration
 	if found.Migrated {
-		return s.arrangeFamilies(o.steps, found.unsound)
+		return m.store.arrangeFamilies(o.steps, found.needsRebuild)
 	}
-	if err := s.checkSpareDisk(o.steps[cursor.Step:]); err != nil {
+	if err := m.checkSpareDisk(o.steps[cursor.Step:]); err != nil {
 		return fmt.Errorf("upgrading the index: %w", err)
 	}
 	if err := ctx.Err(); err != nil {
@@ -88,11 +93,11 @@ func (s *Store) migrate(ctx context.Context, found findings, o Options) error {
 	}
 	o.Log.Info("upgrading the index, which earlier releases will then refuse", "to_format", FormatVersion)
 	if found.Format < FormatVersion {
-		if err := s.beginMigration(cursor); err != nil {
+		if err := m.beginMigration(cursor); err != nil {
 			return err
 		}
 	}
-	if err := s.arrangeFamilies(o.steps[:cursor.Step], found.unsound); err != nil {
+	if err := m.store.arrangeFamilies(o.steps[:cursor.Step], found.needsRebuild); err != nil {
 		return err
 	}
 	announced := ""
@@ -102,10 +107,10 @@ func (s *Store) migrate(ctx context.Context, found findings, o Options) error {
 			o.Log.Info("upgrading the index: "+name, "step", cursor.Step+1, "of", len(o.steps))
 			announced = name
 		}
-		if err := s.runPart(ctx, &cursor, o); err != nil {
+		if err := m.runPart(ctx, &cursor, o); err != nil {
 			return fmt.Errorf("upgrading the index, while %s: %w", name, err)
 		}
-		if err := s.arrangeFamilies(o.steps[:cursor.Step], familySet{}); err != nil {
+		if err := m.store.arrangeFamilies(o.steps[:cursor.Step], familySet{}); err != nil {
 			return err
 		}
 	}
@@ -114,11 +119,11 @@ func (s *Store) migrate(ctx context.Context, found findings, o Options) error {
 }
 
 // checkSpareDisk makes sure of room for the largest part, whose new rows are no larger than its old.
-func (s *Store) checkSpareDisk(steps []migrationStep) error {
+func (m migrator) checkSpareDisk(steps []migrationStep) error {
 	var most size.Bytes
 	for _, step := range steps {
 		for part := 0; part < step.parts && step.consumes != nil; part++ {
-			amount, err := s.sizeOf(step.consumes(s.current, part))
+			amount, err := m.store.sizeOf(step.consumes(m.store.current, part))
 			if err != nil {
 				return err
 			}
@@ -126,17 +131,17 @@ func (s *Store) checkSpareDisk(steps []migrationStep) error {
 		}
 	}
 	// As much again is for old files that also hold a later part's rows.
-	return disk.Need(s.dataDir, reserve+2*most)
+	return disk.Need(m.store.dataDir, reserve+2*most)
 }
 
 // deleteConsumed removes the files that only the first parts of a step have read.
-func (s *Store) deleteConsumed(step migrationStep, parts int) error {
+func (m migrator) deleteConsumed(step migrationStep, parts int) error {
 	if step.consumes == nil {
 		return nil
 	}
-	last := step.consumes(s.current, parts-1)
-	for i, first := range step.consumes(s.current, 0) {
-		if err := s.deleteFiles(first.family, first.start, last[i].limit); err != nil {
+	last := step.consumes(m.store.current, parts-1)
+	for i, first := range step.consumes(m.store.current, 0) {
+		if err := m.store.deleteFiles(first.family, first.start, last[i].limit); err != nil {
 			return err
 		}
 	}
@@ -145,19 +150,19 @@ func (s *Store) deleteConsumed(step migrationStep, parts int) error {
 
 // beginMigration writes the new format before anything else, so that earlier releases
 // refuse the index from here on. It does not count on the log, which they would have to read.
-func (s *Store) beginMigration(cursor migrationCursor) error {
-	b := s.newBatch()
+func (m migrator) beginMigration(cursor migrationCursor) error {
+	b := m.store.newBatch()
 	defer b.destroy()
 	b.putFixed(formatKey, FormatVersion)
 	b.putMigration(cursor)
-	if s.stamps == nil {
-		b.leaveFormat1(&s.current.contents)
+	if m.store.stamps == nil {
+		b.leaveFormat1(&m.store.current.contents)
 	}
-	return s.writeFlushed(b)
+	return m.store.writeFlushed(b)
 }
 
 // runPart runs the part at the cursor, and moves the cursor on.
-func (s *Store) runPart(ctx context.Context, cursor *migrationCursor, o Options) error {
+func (m migrator) runPart(ctx context.Context, cursor *migrationCursor, o Options) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -168,9 +173,9 @@ func (s *Store) runPart(ctx context.Context, cursor *migrationCursor, o Options)
 		after = migrationCursor{Step: cursor.Step + 1}
 		d = durable // what it retires is dropped next
 	}
-	report := s.migrationReporter(*cursor, o)
+	report := m.migrationReporter(*cursor, o)
 	report(0)
-	err := s.change(d, func(from *Snapshot, b batch, next *contents) error {
+	err := m.store.change(d, func(from *Snapshot, b batch, next *contents) error {
 		part := &migrationPart{int(cursor.Part), from, b, next, cursor.carry, report}
 		if err := step.run(ctx, part); err != nil {
 			return err
@@ -187,11 +192,11 @@ func (s *Store) runPart(ctx context.Context, cursor *migrationCursor, o Options)
 	report(1)
 	finished := int(cursor.Part) + 1
 	*cursor = after
-	return s.deleteConsumed(step, finished)
+	return m.deleteConsumed(step, finished)
 }
 
 // migrationReporter shows the part at the cursor as a share of all parts, counted in the chain's transactions.
-func (s *Store) migrationReporter(cursor migrationCursor, o Options) func(share float64) {
+func (m migrator) migrationReporter(cursor migrationCursor, o Options) func(share float64) {
 	done := int(cursor.Part)
 	total := 0
 	for i, step := range o.steps {
@@ -200,7 +205,7 @@ func (s *Store) migrationReporter(cursor migrationCursor, o Options) func(share 
 			done += step.parts
 		}
 	}
-	tip := s.Tip()
+	tip := m.store.Tip()
 	return func(share float64) {
 		o.Progress.Set(progress.Work{
 			Phase:  progress.Migrating,
@@ -214,8 +219,8 @@ func (s *Store) migrationReporter(cursor migrationCursor, o Options) func(share 
 }
 
 // arrangeFamilies drops the families that finished steps have retired, and makes
-// empty ones for those that are new or unsound. It leaves optional indexes alone.
-func (s *Store) arrangeFamilies(finished []migrationStep, unsound familySet) error {
+// empty ones for those that are new or needsRebuild. It leaves optional indexes alone.
+func (s *Store) arrangeFamilies(finished []migrationStep, needsRebuild familySet) error {
 	retired := retiredBy(finished)
 	for f := range firstOptionalFamily {
 		_, stamped := s.stamps[familyNames[f]]
@@ -223,7 +228,7 @@ func (s *Store) arrangeFamilies(finished []migrationStep, unsound familySet) err
 		switch {
 		case retired[f]:
 			err = s.removeFamily(f)
-		case unsound[f] || !stamped:
+		case needsRebuild[f] || !stamped:
 			err = s.renewFamily(f, func(batch, *contents) {})
 		}
 		if err != nil {

@@ -48,7 +48,7 @@ func OpenContext(ctx context.Context, dataDir string, genesis *chain.Block, o Op
 // It changes nothing if it refuses the index.
 func prepare(dataDir string, genesis *chain.Block, o Options) error {
 	dir := Dir(dataDir)
-	found, err := judge(dir, o.steps)
+	found, err := preflight(dir, o.steps)
 	isNew := errors.Is(err, fs.ErrNotExist) && genesis != nil
 	if err != nil && !isNew {
 		return err
@@ -120,7 +120,7 @@ func (b batch) touchAll() {
 }
 
 // newStoreOn takes d over, and closes it if it fails.
-func newStoreOn(d *database, found findings, dataDir string, o Options) (*Store, error) {
+func newStoreOn(d *database, found indexInfo, dataDir string, o Options) (*Store, error) {
 	s := &Store{
 		database:    d,
 		identity:    found.identity,
@@ -144,14 +144,14 @@ func newStoreOn(d *database, found findings, dataDir string, o Options) (*Store,
 }
 
 // readStart gives the first snapshot's contents, and notes what the genesis block says.
-func (s *Store) readStart(found findings) (contents, error) {
+func (s *Store) readStart(found indexInfo) (contents, error) {
 	r := s.newReader()
 	defer r.release()
 	first, err := r.readContents(found.Format)
 	if err != nil {
 		return first, err
 	}
-	if err := r.readCoverage(&first, s.optional, found.unsound); err != nil {
+	if err := r.readCoverage(&first, s.optional, found.needsRebuild); err != nil {
 		return first, err
 	}
 	mainnet, err := chain.Mainnet.Genesis()
@@ -163,12 +163,12 @@ func (s *Store) readStart(found findings) (contents, error) {
 	return first, err
 }
 
-func (s *Store) bringUpToDate(ctx context.Context, found findings, o Options) error {
-	if err := s.migrate(ctx, found, o); err != nil {
+func (s *Store) bringUpToDate(ctx context.Context, found indexInfo, o Options) error {
+	if err := s.migrator().migrate(ctx, found, o); err != nil {
 		return err
 	}
-	if err := s.arrangeOptional(o); err != nil {
+	if err := s.optionals().arrange(o); err != nil {
 		return err
 	}
-	return s.catchUpFromHeaders(ctx)
+	return s.optionals().catchUpFromHeaders(ctx)
 }

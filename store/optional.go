@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -15,16 +14,14 @@ type OptionalIndex string
 // optionalIndex has a family of its own, and a row in the default family that says how
 // far it goes. Once that is the tip, it follows Apply and Rollback in their commits.
 type optionalIndex struct {
-	family  family
-	version uint32 // rows of any other version are built again
-	usual   bool   // it is added unless Options.Indexes says otherwise
-	// needsBlocks is whether add needs the block itself, and so CatchUp a BlockSource.
-	needsBlocks bool
-	batchBlocks int // how many CatchUp commits at once
+	family      family
+	version     uint32 // rows of any other version are built again
+	usual       bool   // it is added unless Options.Indexes says otherwise
+	batchBlocks int    // how many are committed at once, in catching up
 
 	// add is nil for an index that a method of its own fills. That follows only Rollback.
-	add    func(b batch, id blockID, block *chain.Block) error
-	remove func(b batch, id blockID)
+	add    func(b batch, id chain.BlockID)
+	remove func(b batch, id chain.BlockID)
 }
 
 var optionalIndexes = []optionalIndex{heightsIndex, tweaksIndex}
@@ -33,21 +30,15 @@ func (x *optionalIndex) name() OptionalIndex { return OptionalIndex(familyNames[
 
 func (x *optionalIndex) statusKey() []byte { return []byte("optional/" + x.name()) }
 
-// blockID is a block's place and hash. The one before genesis is at -1, with a zero hash.
-type blockID struct {
-	Height chain.Height
-	Hash   chain.BlockHash
-}
-
-func (t Tip) id() blockID { return blockID{t.Height, t.Hash} }
+func (t Tip) id() chain.BlockID { return chain.BlockID{Height: t.Height, Hash: t.Hash} }
 
 type optionalStatus struct {
 	Version uint32
-	Covered blockID
+	Covered chain.BlockID // at -1, with a zero hash, if it has not even genesis
 }
 
 // cover records the last block that x holds.
-func (x *optionalIndex) cover(b batch, next *contents, last blockID) {
+func (x *optionalIndex) cover(b batch, next *contents, last chain.BlockID) {
 	b.putFixed(x.statusKey(), optionalStatus{x.version, last})
 	next.covered[x.family] = &last
 }
@@ -58,9 +49,9 @@ func (c *contents) coversTip(f family) bool {
 }
 
 // readCoverage fills in c.covered for the optional indexes that can be used.
-func (r *reader) readCoverage(c *contents, indexes []optionalIndex, unsound familySet) (err error) {
+func (r *reader) readCoverage(c *contents, indexes []optionalIndex, needsRebuild familySet) (err error) {
 	for _, x := range indexes {
-		if !r.has(x.family) || unsound[x.family] {
+		if !r.has(x.family) || needsRebuild[x.family] {
 			continue
 		}
 		c.covered[x.family], err = r.readCovered(&x, c.Tip)
@@ -73,7 +64,7 @@ func (r *reader) readCoverage(c *contents, indexes []optionalIndex, unsound fami
 
 // readCovered gives nil for an index of another version, or one that holds blocks which
 // have left the chain. That is the work of a build that does not know it.
-func (r *reader) readCovered(x *optionalIndex, tip Tip) (*blockID, error) {
+func (r *reader) readCovered(x *optionalIndex, tip Tip) (*chain.BlockID, error) {
 	row, err := r.getMeta(x.statusKey())
 	if err != nil {
 		return nil, err
@@ -92,24 +83,29 @@ func (r *reader) readCovered(x *optionalIndex, tip Tip) (*blockID, error) {
 	return &status.Covered, nil
 }
 
-// arrangeOptional drops the optional indexes that are not wanted, and starts those afresh that cannot be used.
-func (s *Store) arrangeOptional(o Options) error {
-	for name := range o.Indexes {
-		if _, err := s.optionalNamed(name); err != nil {
+// optionalSet keeps the optional indexes with the chain.
+type optionalSet struct{ store *Store }
+
+func (s *Store) optionals() optionalSet { return optionalSet{s} }
+
+// arrange drops the optional indexes that are not wanted, and starts those afresh that cannot be used.
+func (o optionalSet) arrange(options Options) error {
+	for name := range options.Indexes {
+		if _, err := o.named(name); err != nil {
 			return err
 		}
 	}
-	for _, x := range s.optional {
-		wanted, named := o.Indexes[x.name()]
+	for _, x := range o.store.optional {
+		wanted, named := options.Indexes[x.name()]
 		if !named {
-			wanted = x.usual || s.has(x.family)
+			wanted = x.usual || o.store.has(x.family)
 		}
 		var err error
 		switch {
-		case !wanted && s.has(x.family):
-			err = s.dropOptional(&x)
-		case wanted && s.current.covered[x.family] == nil:
-			err = s.renewFamily(x.family, func(b batch, next *contents) { x.cover(b, next, blockID{Height: -1}) })
+		case !wanted && o.store.has(x.family):
+			err = o.drop(&x)
+		case wanted && o.store.current.covered[x.family] == nil:
+			err = o.store.renewFamily(x.family, func(b batch, next *contents) { x.cover(b, next, chain.BlockID{Height: -1}) })
 		}
 		if err != nil {
 			return err
@@ -118,124 +114,82 @@ func (s *Store) arrangeOptional(o Options) error {
 	return nil
 }
 
-func (s *Store) dropOptional(x *optionalIndex) error {
-	if err := s.removeFamily(x.family); err != nil {
+func (o optionalSet) drop(x *optionalIndex) error {
+	if err := o.store.removeFamily(x.family); err != nil {
 		return err
 	}
-	return s.change(unsynced, func(_ *Snapshot, b batch, next *contents) error {
+	return o.store.change(unsynced, func(_ *Snapshot, b batch, next *contents) error {
 		b.delete(metaFamily, x.statusKey())
 		next.covered[x.family] = nil
 		return nil
 	})
 }
 
-func (s *Store) optionalNamed(name OptionalIndex) (*optionalIndex, error) {
-	i := slices.IndexFunc(s.optional, func(x optionalIndex) bool { return x.name() == name })
+func (o optionalSet) named(name OptionalIndex) (*optionalIndex, error) {
+	i := slices.IndexFunc(o.store.optional, func(x optionalIndex) bool { return x.name() == name })
 	if i < 0 {
 		return nil, fmt.Errorf("this build has no optional index named %q", name)
 	}
-	return &s.optional[i], nil
+	return &o.store.optional[i], nil
 }
 
-// extendOptional adds the block after the tip to the optional indexes that have caught up.
-func (s *Store) extendOptional(b batch, next *contents, block *chain.Block) error {
-	id := blockID{next.Tip.Height + 1, block.Hash}
-	for _, x := range s.optional {
-		if x.add == nil || !next.coversTip(x.family) {
-			continue
+// extend adds the block after the tip to the optional indexes that have caught up.
+func (o optionalSet) extend(b batch, next *contents, hash chain.BlockHash) {
+	id := chain.BlockID{Height: next.Tip.Height + 1, Hash: hash}
+	for _, x := range o.store.optional {
+		if x.add != nil && next.coversTip(x.family) {
+			x.add(b, id)
+			x.cover(b, next, id)
 		}
-		if err := x.add(b, id, block); err != nil {
-			return err
-		}
-		x.cover(b, next, id)
 	}
-	return nil
 }
 
-// retractOptional removes the tip from the optional indexes that hold it.
-func (s *Store) retractOptional(b batch, next *contents, parent chain.BlockHash) {
-	for _, x := range s.optional {
+// retract removes the tip from the optional indexes that hold it.
+func (o optionalSet) retract(b batch, next *contents, parent chain.BlockHash) {
+	for _, x := range o.store.optional {
 		if next.coversTip(x.family) {
 			x.remove(b, next.Tip.id())
-			x.cover(b, next, blockID{next.Tip.Height - 1, parent})
+			x.cover(b, next, chain.BlockID{Height: next.Tip.Height - 1, Hash: parent})
 		}
 	}
 }
 
-// catchUpFromHeaders catches up the optional indexes that need no node.
-func (s *Store) catchUpFromHeaders(ctx context.Context) error {
-	for _, x := range s.optional {
-		if x.add == nil || x.needsBlocks || !s.has(x.family) {
-			continue
-		}
-		if err := s.CatchUp(ctx, x.name(), nil); err != nil {
-			return err
+// catchUpFromHeaders brings the optional indexes that need no node to the tip, in batches that a restart does not
+// repeat. The chain must not change meanwhile.
+func (o optionalSet) catchUpFromHeaders(ctx context.Context) error {
+	for _, x := range o.store.optional {
+		for x.add != nil && o.store.has(x.family) && !o.isCaughtUp(&x) {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			if err := o.store.change(unsynced, x.addBatch); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-// CatchUp brings an optional index to the tip, in batches that a restart does not repeat.
-// It may run beside Apply and Rollback. Open does it for those that need no source.
-func (s *Store) CatchUp(ctx context.Context, name OptionalIndex, source BlockSource) error {
-	x, err := s.optionalNamed(name)
-	if err != nil {
-		return err
-	}
-	for {
-		done, err := s.catchUpBatch(ctx, x, source)
-		if done || (err != nil && !errors.Is(err, errRaced)) {
-			return err
-		}
-	}
+func (o optionalSet) isCaughtUp(x *optionalIndex) bool {
+	snap := o.store.Snapshot()
+	defer snap.Release()
+	return snap.coversTip(x.family)
 }
 
-// errRaced means that a rollback came between a batch's reading and its commit.
-var errRaced = errors.New("the batch is out of date")
-
-// catchUpBatch reads its blocks without holding other commits back.
-func (s *Store) catchUpBatch(ctx context.Context, x *optionalIndex, source BlockSource) (done bool, err error) {
-	from := s.Snapshot()
-	defer from.Release()
+func (x *optionalIndex) addBatch(from *Snapshot, b batch, next *contents) error {
 	covered := from.covered[x.family]
 	if covered == nil {
-		return false, fmt.Errorf("%w: %s", ErrNotIndexed, x.name())
+		return fmt.Errorf("%w: %s", ErrNotIndexed, x.name())
 	}
-	if from.coversTip(x.family) {
-		return true, nil
-	}
-	headers, err := from.Headers(covered.Height+1, x.batchBlocks)
-	if err != nil {
-		return false, err
-	}
-	b := s.newBatch()
-	defer b.destroy()
 	last := *covered
-	for _, header := range headers {
-		last = blockID{last.Height + 1, header.Hash()}
-		if err := x.fetchAndAdd(ctx, b, last, source); err != nil {
-			return false, err
-		}
-	}
-	return false, s.commit(b, unsynced, func(_ *Snapshot, next *contents) error {
-		if next.rollbacks != from.rollbacks || next.covered[x.family] != covered {
-			return errRaced
-		}
-		x.cover(b, next, last)
-		return nil
-	})
-}
-
-func (x *optionalIndex) fetchAndAdd(ctx context.Context, b batch, id blockID, source BlockSource) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	if !x.needsBlocks {
-		return x.add(b, id, nil)
-	}
-	block, err := source.Block(id.Hash)
+	headers, err := from.Headers(last.Height+1, x.batchBlocks)
 	if err != nil {
 		return err
 	}
-	return x.add(b, id, block)
+	for _, header := range headers {
+		last = chain.BlockID{Height: last.Height + 1, Hash: header.Hash()}
+		x.add(b, last)
+	}
+	x.cover(b, next, last)
+	return nil
 }

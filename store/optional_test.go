@@ -156,9 +156,8 @@ func TestAnOptionalIndexOfAnotherVersionIsBuiltAgain(t *testing.T) {
 	blocks, _ := twoBranches()
 	later := heightsIndex
 	later.version++
-	later.add = func(b batch, id blockID, _ *chain.Block) error {
+	later.add = func(b batch, id chain.BlockID) {
 		b.put(heightsFamily, id.Hash[:], heightRow(id.Height+1000))
-		return nil
 	}
 	s := newStore(t, t.TempDir(), blocks, 100)
 	s = reopen(t, s, func(o *Options) { o.optional = []optionalIndex{later} })
@@ -195,56 +194,36 @@ func TestAFamilyOfALaterBuildIsLeftAlone(t *testing.T) {
 	}
 }
 
-// watchedSource calls back before it gives each block.
-type watchedSource struct {
-	BlockSource
-	before func(chain.BlockHash)
-}
-
-func (w watchedSource) Block(hash chain.BlockHash) (*chain.Block, error) {
-	w.before(hash)
-	return w.BlockSource.Block(hash)
-}
-
-func TestCatchingUpFromBlocksResumesAndOutlastsAReorg(t *testing.T) {
-	first, second := twoBranches()
-	blocks := archiveOf(slices.Concat(first, second))
-	fromBlocks := heightsIndex
-	fromBlocks.version++
-	fromBlocks.needsBlocks = true
-	fromBlocks.batchBlocks = 4
-	fromBlocks.add = func(b batch, id blockID, block *chain.Block) error {
-		return heightsIndex.add(b, blockID{id.Height, block.Hash}, nil)
-	}
-	useIt := func(o *Options) { o.optional = []optionalIndex{fromBlocks} }
-	s := reopen(t, newStore(t, t.TempDir(), first, 100), useIt)
-
+func TestCatchingUpResumesAfterItsLastWholeBatch(t *testing.T) {
+	blocks, _ := twoBranches()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	cancelAt10 := func(hash chain.BlockHash) {
-		if hash == chain.BlockHash(first[10].BlockHash()) {
+	added := 0
+	later := heightsIndex
+	later.version++
+	later.batchBlocks = 4
+	later.add = func(b batch, id chain.BlockID) {
+		added++
+		heightsIndex.add(b, id)
+		if id.Height == 10 {
 			cancel()
 		}
 	}
-	if err := s.CatchUp(ctx, BlockHeights, watchedSource{blocks, cancelAt10}); !errors.Is(err, context.Canceled) {
+	o := testOptions
+	o.optional = []optionalIndex{later}
+	s := newStore(t, t.TempDir(), blocks, 100)
+	s.Close()
+	if _, err := OpenContext(ctx, s.dataDir, genesis(t), o); !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v", err)
 	}
-	s = reopen(t, s, useIt)
-	defer s.Close()
-	expectNoHeights(t, s)
 
-	var asked []chain.BlockHash
-	reorgAt22 := func(hash chain.BlockHash) {
-		asked = append(asked, hash)
-		if hash == chain.BlockHash(first[22].BlockHash()) {
-			moveTo(t, s, 20, second)
-		}
+	s, err := Open(s.dataDir, genesis(t), o)
+	check(t, err)
+	defer s.Close()
+	if added != len(blocks) {
+		t.Errorf("%d blocks were added, of %d", added, len(blocks))
 	}
-	check(t, s.CatchUp(t.Context(), BlockHeights, watchedSource{blocks, reorgAt22}))
-	if asked[0] != chain.BlockHash(first[8].BlockHash()) {
-		t.Error("it did not resume after its two whole batches")
-	}
-	expectHeights(t, s, second, first[21:]...)
+	expectHeights(t, s, blocks)
 	expectSound(t, s)
 }
 

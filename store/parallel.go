@@ -38,7 +38,7 @@ func (s *Snapshot) Cold() bool { return s.coldness.score.Load() > slowWeight }
 func (s *Snapshot) ReadEach(count int, read func(i int) error) error {
 	for i := range count {
 		if i+1 < count && s.Cold() {
-			return s.store.readSideBySide(i, count, read)
+			return s.store.readParallel(i, count, read)
 		}
 		if err := read(i); err != nil {
 			return err
@@ -47,8 +47,8 @@ func (s *Snapshot) ReadEach(count int, read func(i int) error) error {
 	return nil
 }
 
-// readSideBySide passes a worker's panic on to the caller, who may be able to outlive it.
-func (s *Store) readSideBySide(from, to int, read func(i int) error) error {
+// readParallel passes a worker's panic on to the caller, who may be able to outlive it.
+func (s *Store) readParallel(from, to int, read func(i int) error) error {
 	var next atomic.Int64
 	next.Store(int64(from))
 	var failure atomic.Pointer[error]

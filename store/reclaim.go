@@ -25,21 +25,26 @@ import (
 func (s *Store) Reclaim(ctx context.Context, rate size.Bytes) error {
 	s.folding.Lock()
 	defer s.folding.Unlock()
-	return s.reclaim(&pacer{ctx: ctx, rate: rate})
+	return s.reclaimer().reclaim(&pacer{ctx: ctx, rate: rate})
 }
 
-func (s *Store) reclaim(pace *pacer) error {
-	if err := s.removeUnusedTables(); err != nil {
+// reclaimer frees the disk that folds have made needless.
+type reclaimer struct{ store *Store }
+
+func (s *Store) reclaimer() reclaimer { return reclaimer{s} }
+
+func (r reclaimer) reclaim(pace *pacer) error {
+	if err := r.removeUnusedTables(); err != nil {
 		return err
 	}
-	below, err := s.releaseRecentRows()
+	below, err := r.releaseRecentRows()
 	if below == 0 || err != nil {
 		return err
 	}
-	if err := s.compact(pace, recentFamily, recentTxidsFamily, undoFamily); err != nil {
+	if err := r.store.compact(pace, recentFamily, recentTxidsFamily, undoFamily); err != nil {
 		return err
 	}
-	return s.change(unsynced, func(_ *Snapshot, _ batch, next *contents) error {
+	return r.store.change(unsynced, func(_ *Snapshot, _ batch, next *contents) error {
 		folded, _ := next.tiers.foldedRange()
 		next.Reclaimed = min(below, folded)
 		next.recent = nil // most of its scripts have gone
@@ -48,34 +53,34 @@ func (s *Store) reclaim(pace *pacer) error {
 }
 
 // tiersInUse are those of the snapshots that are held.
-func (s *Store) tiersInUse() []*tiers {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Collect(maps.Keys(s.tierUsers))
+func (r reclaimer) tiersInUse() []*tiers {
+	r.store.mu.Lock()
+	defer r.store.mu.Unlock()
+	return slices.Collect(maps.Keys(r.store.tierUsers))
 }
 
 // removeUnusedTables deletes the files of every generation that no snapshot names.
-func (s *Store) removeUnusedTables() error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	if s.current.resumeState != nil {
+func (r reclaimer) removeUnusedTables() error {
+	r.store.writing.Lock()
+	defer r.store.writing.Unlock()
+	if r.store.current.resumeState != nil {
 		return nil
 	}
 	kept := []generation{generationOf(stampPrefix)}
-	for _, t := range s.tiersInUse() {
+	for _, t := range r.tiersInUse() {
 		kept = append(kept, t.generations()...)
 	}
 	slices.Sort(kept)
 	kept = slices.Compact(kept)
-	if slices.Equal(kept, s.keptGenerations) {
+	if slices.Equal(kept, r.store.keptGenerations) {
 		return nil
 	}
-	if s.hasOtherTables(kept) {
-		if err := s.keepOnlyTables(kept); err != nil {
+	if r.store.hasOtherTables(kept) {
+		if err := r.keepOnlyTables(kept); err != nil {
 			return err
 		}
 	}
-	s.keptGenerations = kept
+	r.store.keptGenerations = kept
 	return nil
 }
 
@@ -86,15 +91,15 @@ func (d *database) hasOtherTables(kept []generation) bool {
 }
 
 // keepOnlyTables takes generations in rising order. The caller holds s.writing.
-func (s *Store) keepOnlyTables(kept []generation) error {
+func (r reclaimer) keepOnlyTables(kept []generation) error {
 	// The commits that replaced the others must not be lost with the log.
-	if err := s.flush(); err != nil {
+	if err := r.store.flush(); err != nil {
 		return err
 	}
 	var unused generation
 	for _, g := range kept {
 		if unused < g {
-			if err := s.deleteFiles(pagesFamily, unused.key(), g.key()); err != nil {
+			if err := r.store.deleteFiles(pagesFamily, unused.key(), g.key()); err != nil {
 				return err
 			}
 		}
@@ -110,21 +115,21 @@ func (d *database) deleteFiles(f family, start, limit []byte) error {
 
 // releaseRecentRows lets compactions drop the rows that every snapshot has in pages.
 // It gives the number that those are below, or 0 if there are no more than the last time.
-func (s *Store) releaseRecentRows() (chain.TxNum, error) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	below := s.current.Tip().Next
-	for _, t := range s.tiersInUse() {
+func (r reclaimer) releaseRecentRows() (chain.TxNum, error) {
+	r.store.writing.Lock()
+	defer r.store.writing.Unlock()
+	below := r.store.current.Tip().Next
+	for _, t := range r.tiersInUse() {
 		least, _ := t.foldedRange()
 		below = min(below, least)
 	}
-	if s.current.resumeState != nil || below <= s.current.Reclaimed {
+	if r.store.current.resumeState != nil || below <= r.store.current.Reclaimed {
 		return 0, nil
 	}
-	if err := s.flush(); err != nil {
+	if err := r.store.flush(); err != nil {
 		return 0, err
 	}
-	s.foldedRows.below.Store(uint64(below))
+	r.store.foldedRows.below.Store(uint64(below))
 	return below, nil
 }
 

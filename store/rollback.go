@@ -29,7 +29,7 @@ func (s *Store) Rollback(source BlockSource) (effect *Effect, err error) {
 			return err
 		}
 		next.recent.add(effect.Scripts...) // for earlier snapshots, should the filter be filled from a later one
-		s.retractOptional(b, next, parent)
+		s.optionals().retract(b, next, parent)
 		next.retract(parent)
 		return nil
 	})

@@ -3,6 +3,7 @@ package store
 import (
 	"sync/atomic"
 
+	"electrod/internal/chain"
 	"electrod/internal/shortid"
 )
 
@@ -16,7 +17,7 @@ type contents struct {
 	freed       []freedRange // in rising order
 	resumeState []byte       // of the first sync; nil once that is over
 	// covered has, for the family of each optional index that can be used, the last block in it.
-	covered [familyCount]*blockID
+	covered [familyCount]*chain.BlockID
 }
 
 func (r *reader) readContents(format uint32) (c contents, err error) {

@@ -19,7 +19,7 @@ const Tweaks OptionalIndex = "tweaks"
 var tweaksIndex = optionalIndex{
 	family:  tweaksFamily,
 	version: 1,
-	remove:  func(b batch, id blockID) { b.delete(tweaksFamily, heightRow(id.Height)) },
+	remove:  func(b batch, id chain.BlockID) { b.delete(tweaksFamily, heightRow(id.Height)) },
 }
 
 // TweakRow is a transaction that may be a silent payment.
@@ -36,6 +36,9 @@ func (s *Snapshot) TweaksHeight() (chain.Height, bool) {
 	}
 	return covered.Height, true
 }
+
+// errRaced means that a rollback came between the reading of blocks and the commit.
+var errRaced = errors.New("the tweaks are out of date")
 
 // AddTweaks extends the index from where a snapshot has it, up to a height. Blocks that are not in rows have none.
 // It does nothing if a rollback, or another call, has come between.
@@ -55,7 +58,7 @@ func (s *Store) AddTweaks(from *Snapshot, last chain.Height, rows map[chain.Heig
 		if next.rollbacks != from.rollbacks || next.covered[tweaksFamily] != from.covered[tweaksFamily] {
 			return errRaced
 		}
-		tweaksIndex.cover(b, next, blockID{last, hash})
+		tweaksIndex.cover(b, next, chain.BlockID{Height: last, Hash: hash})
 		return nil
 	})
 	if errors.Is(err, errRaced) {

@@ -94,14 +94,12 @@ func (w *writer) writeTxids() error {
 
 func (w *writer) writeTxidShard(number uint64, records []uint64) error {
 	const numMask = 1<<numBits - 1
-	loader := w.store.LoadTxids()
+	loader := w.store.LoadTxids(int(number))
 	defer loader.Discard()
 	slices.Sort(records)
-	var id [shortid.Size]byte
 	for _, record := range records {
 		prefix := number<<(64-shard.Bits) | (record&^numMask)>>shard.Bits
-		shortid.Words{Hi: prefix}.Put(&id)
-		if err := loader.Add(&id, chain.TxNum(record&numMask), 0); err != nil {
+		if err := loader.Add(shortid.Words{Hi: prefix}, chain.TxNum(record&numMask), 0); err != nil {
 			return err
 		}
 	}

@@ -103,7 +103,7 @@ func (w *writer) writeHistoryShard(number int) error {
 	return loader.Ingest()
 }
 
-type addFunc = func(*[shortid.Size]byte, chain.TxNum, store.Role) error
+type addFunc = func(shortid.Words, chain.TxNum, store.Role) error
 
 // addScripts walks through the shard's IDs in random steps, and takes in the known scripts on its way.
 func (w *writer) addScripts(add addFunc) error {
@@ -142,7 +142,7 @@ func (w *writer) addEntries(add addFunc, id *[shortid.Size]byte, entries []entry
 		if i+1 < len(entries) && entries[i+1].num() == e.num() {
 			continue
 		}
-		if err := add(id, e.num(), roles); err != nil {
+		if err := add(shortid.ToWords(*id), e.num(), roles); err != nil {
 			return err
 		}
 		w.manifest.Entries++

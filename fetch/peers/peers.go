@@ -95,7 +95,7 @@ func (p *Pool) Close() {
 func (p *Pool) Connected() int { return int(p.connected.Load()) }
 
 // Fetch implements fetch.Downloader.
-func (p *Pool) Fetch(ctx context.Context, block node.BlockID, accept func(raw []byte) error) error {
+func (p *Pool) Fetch(ctx context.Context, block chain.BlockID, accept func(raw []byte) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	p.beginFetch()

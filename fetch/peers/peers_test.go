@@ -65,7 +65,7 @@ func fetchAll(ctx context.Context, p *Pool) error {
 	group.SetLimit(InFlight)
 	for hash, want := range blocks {
 		group.Go(func() error {
-			return p.Fetch(ctx, node.BlockID{Hash: chain.BlockHash(hash)}, func(raw []byte) error {
+			return p.Fetch(ctx, chain.BlockID{Hash: chain.BlockHash(hash)}, func(raw []byte) error {
 				if !bytes.Equal(raw, want) {
 					return errors.New("altered")
 				}

@@ -47,7 +47,7 @@ type Downloader struct {
 	running sync.WaitGroup
 
 	mu        sync.Mutex
-	downloads map[node.BlockID]*download
+	downloads map[chain.BlockID]*download
 	stored    int // blocks, since the node last pruned
 }
 
@@ -60,7 +60,7 @@ type download struct {
 
 // New makes a Downloader, which must be closed.
 func New(n Node) *Downloader {
-	d := &Downloader{node: n, window: newWindow(), downloads: map[node.BlockID]*download{}}
+	d := &Downloader{node: n, window: newWindow(), downloads: map[chain.BlockID]*download{}}
 	d.life, d.endLife = context.WithCancel(context.Background())
 	return d
 }
@@ -74,7 +74,7 @@ func (d *Downloader) Close() {
 }
 
 // Fetch implements fetch.Downloader.
-func (d *Downloader) Fetch(ctx context.Context, block node.BlockID, accept func(raw []byte) error) error {
+func (d *Downloader) Fetch(ctx context.Context, block chain.BlockID, accept func(raw []byte) error) error {
 	own := d.startOrJoin(ctx, block)
 	select {
 	case <-own.done:
@@ -87,7 +87,7 @@ func (d *Downloader) Fetch(ctx context.Context, block node.BlockID, accept func(
 	return accept(bytes.Clone(own.raw)) // which another caller may share
 }
 
-func (d *Downloader) startOrJoin(ctx context.Context, block node.BlockID) *download {
+func (d *Downloader) startOrJoin(ctx context.Context, block chain.BlockID) *download {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if known := d.downloads[block]; known != nil {
@@ -113,7 +113,7 @@ func (d *Downloader) startOrJoin(ctx context.Context, block node.BlockID) *downl
 }
 
 // download asks one peer after another, each for twice as long as the last.
-func (d *Downloader) download(block node.BlockID) ([]byte, error) {
+func (d *Downloader) download(block chain.BlockID) ([]byte, error) {
 	if err := d.pruneIfDue(); err != nil {
 		return nil, err
 	}

@@ -65,7 +65,7 @@ func TestASlowLineCarriesFewBlocksTwice(t *testing.T) {
 			var group errgroup.Group
 			group.SetLimit(wantedAtOnce)
 			for height := range chain.Height(blocks) {
-				block := node.BlockID{Height: height, Hash: chain.BlockHash{byte(height)}}
+				block := chain.BlockID{Height: height, Hash: chain.BlockHash{byte(height)}}
 				group.Go(func() error { return d.Fetch(t.Context(), block, func([]byte) error { return nil }) })
 			}
 			err := group.Wait()

@@ -123,3 +123,9 @@ type TxLocation struct {
 	Block        BlockHash
 	Offset, Size int
 }
+
+// BlockID is a block's height and hash.
+type BlockID struct {
+	Height Height
+	Hash   BlockHash
+}

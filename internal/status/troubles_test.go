@@ -17,7 +17,7 @@ func TestTroubleIsShownWhileItLastsAndLoggedOnce(t *testing.T) {
 		troubles := status.NewTroubles(slog.New(slog.NewTextHandler(&log, nil)))
 		for i, step := range []struct {
 			after              time.Duration
-			subject            string
+			subject            status.Subject
 			severity           status.Severity
 			text               string
 			failures, warnings string

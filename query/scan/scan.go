@@ -41,8 +41,8 @@ type Scan struct {
 	wallet      *silent.Wallet
 	first, last chain.Height
 
-	trail   []query.BlockID // where recent steps ended
-	below   []query.BlockID // ever further below first, lowest first, to go back to if a reorg takes the whole trail
+	trail   []chain.BlockID // where recent steps ended
+	below   []chain.BlockID // ever further below first, lowest first, to go back to if a reorg takes the whole trail
 	arrival mempool.Arrival
 	told    map[chain.TxID]bool // of the mempool, and so not again when they are mined
 	worked  atomic.Int64
@@ -118,7 +118,7 @@ func (s *Scan) rewind(v query.View) (err error) {
 }
 
 // trimToChain takes blocks of one branch, lowest first, and cuts off those that are not in the view's chain.
-func trimToChain(v query.View, blocks []query.BlockID) ([]query.BlockID, error) {
+func trimToChain(v query.View, blocks []chain.BlockID) ([]chain.BlockID, error) {
 	for len(blocks) > 0 {
 		has, err := v.HasBlock(blocks[len(blocks)-1])
 		if has || err != nil {
@@ -163,7 +163,7 @@ func (s *Scan) stepBlocks(ctx context.Context, v query.View, first, last chain.H
 	if err != nil {
 		return nil, err
 	}
-	s.trail = append(s.trail[max(0, len(s.trail)-maxTrail):], query.BlockID{Height: end, Hash: hash})
+	s.trail = append(s.trail[max(0, len(s.trail)-maxTrail):], chain.BlockID{Height: end, Hash: hash})
 	return slices.DeleteFunc(found, func(p Payment) bool {
 		known := s.told[p.TxID]
 		delete(s.told, p.TxID)

@@ -71,7 +71,7 @@ func (s *Service) NewScan(v query.View, wallet *silent.Wallet, first, last chain
 		if err != nil {
 			return nil, err
 		}
-		scan.below = append(scan.below, query.BlockID{Height: height, Hash: hash})
+		scan.below = append(scan.below, chain.BlockID{Height: height, Hash: hash})
 	}
 	slices.Reverse(scan.below)
 	return scan, nil

@@ -42,7 +42,7 @@ func (b *builder) coinsShard(ctx context.Context, shard int) error {
 }
 
 func (b *builder) txidsShard(ctx context.Context, shard int) error {
-	pages := b.Store.LoadTxids()
+	pages := b.Store.LoadTxids(shard)
 	return b.load(pages, func() error { return buildPages(b.txids.Merge(ctx, shard, b.mergeMemory()), pages) })
 }
 
@@ -73,7 +73,7 @@ func buildPages(entries *runs.Merger[runs.None], pages *store.PageLoader) (err e
 			roles |= entries.Record().Flags()
 			entries.Next()
 		}
-		err = pages.AddWords(key.ID(), key.Num(), store.Role(roles))
+		err = pages.Add(key.ID(), key.Num(), store.Role(roles))
 	}
 	return errors.Join(err, entries.Close())
 }

@@ -68,5 +68,5 @@ func (h *Holder) renew(ctx context.Context, move bool) error {
 		}
 		h.held = max(1, tip-Margin)
 	}
-	return h.Node.KeepFrom(ctx, h.held)
+	return h.Node.Pruner().KeepFrom(ctx, h.held)
 }

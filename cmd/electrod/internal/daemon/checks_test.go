@@ -14,7 +14,7 @@ import (
 
 func expectWarned(t *testing.T, d *Daemon, text string, want bool) {
 	t.Helper()
-	warnings := fmt.Sprint(d.warnings())
+	warnings := fmt.Sprint(d.reporter().warnings())
 	if strings.Contains(warnings, text) != want {
 		t.Errorf("a warning with %q should be there: %v; got %s", text, want, warnings)
 	}

@@ -23,7 +23,6 @@ import (
 	"electrod/server/limits"
 	"electrod/server/web"
 	"electrod/store"
-	"electrod/sync/keeper"
 	"electrod/sync/live"
 	"electrod/sync/view"
 )
@@ -42,6 +41,7 @@ type Daemon struct {
 
 	dir         *datadir.Dir
 	nodes       *nodes.Set
+	saved       *savedTxs
 	certificate *certs.Keeper
 
 	troubles    *status.Troubles
@@ -53,10 +53,8 @@ type Daemon struct {
 	// These are set once the index is open, or once the first sync is over.
 	store     *store.Store
 	mempoolDB *store.MempoolDB
-	walletDB  *store.WalletDB
 	feed      view.Feed
 	follower  atomic.Pointer[live.Follower]
-	keeper    atomic.Pointer[keeper.Keeper] // nil if nothing is to be saved
 
 	// These are set only by Serve.
 	limiter  *limits.Limiter
@@ -90,6 +88,7 @@ func New(c *config.Config, version string, stderr io.Writer) *Daemon {
 	}
 	d.dir = datadir.New(c.DataDir, c.Network, d.log)
 	d.nodes = nodes.New(c, nodes.Index{Anchor: d.anchor, HeightOf: d.heightOf}, d.plan.rawBlockCache, d.log)
+	d.saved = &savedTxs{config: c, nodes: d.nodes, troubles: d.troubles, log: d.log}
 	certFile, keyFile := c.CertificateFiles()
 	d.certificate = certs.NewKeeper(certFile, keyFile, d.log)
 	d.checks = health.NewChecks(c, d.dir, d.nodes, d.certificate)
@@ -129,9 +128,7 @@ func (d *Daemon) close() {
 	if d.mempoolDB != nil {
 		d.mempoolDB.Close()
 	}
-	if d.walletDB != nil {
-		d.walletDB.Close()
-	}
+	d.saved.close()
 	if d.store != nil {
 		d.store.Close()
 	}

@@ -22,7 +22,7 @@ func (d *Daemon) reachTip(ctx context.Context, tasks *sync.WaitGroup) error {
 	if err := d.open(ctx); err != nil {
 		return err
 	}
-	if err := d.openSaved(ctx, tasks); err != nil {
+	if err := d.saved.open(ctx, tasks, d.store, d.server); err != nil {
 		return err
 	}
 	d.managePruning(ctx, tasks)
@@ -42,7 +42,7 @@ func (d *Daemon) reachTip(ctx context.Context, tasks *sync.WaitGroup) error {
 			return err
 		}
 	}
-	if err := d.nodes.Monitor.RetryWhileAway(ctx, func() error { return d.saveWalletTxs(ctx) }); err != nil {
+	if err := d.nodes.Monitor.RetryWhileAway(ctx, func() error { return d.saved.catchUp(ctx) }); err != nil {
 		return err
 	}
 	d.foldingToExit.Store(true)

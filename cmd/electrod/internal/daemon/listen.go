@@ -14,7 +14,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"electrod/cmd/electrod/internal/config"
-	"electrod/internal/status"
 	"electrod/server"
 	"electrod/server/limits"
 	"electrod/server/web"
@@ -32,7 +31,7 @@ func (d *Daemon) listen(ctx context.Context, tasks *sync.WaitGroup, services *se
 	d.server = server.New(services.electrum, d.limiter, serverConfig(d.config()), d.log)
 	d.web = web.NewServer(d.webConfig(d.config(), services))
 	d.metrics.MustRegister(
-		statusMetrics(d.status),
+		statusMetrics(d.reporter().status),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		collectors.NewGoCollector(),
 	)
@@ -140,33 +139,4 @@ func serverConfig(c *config.Config) server.Config {
 		IdleTimeout:      l.IdleTimeout,
 		WriteTimeout:     l.WriteTimeout,
 	}
-}
-
-// listenStatus leaves out Unix sockets, which no wallet can use.
-func (d *Daemon) listenStatus() status.Listen {
-	l := &d.config().Listen
-	s := status.Listen{
-		TCP: widest(l.TCP), TLS: widest(l.TLS), Ports: []status.Port{},
-		Fingerprint: d.certificate.Fingerprint(), Public: d.config().PublicNames(),
-	}
-	for _, p := range []port{{name: "tls", listeners: l.TLS}, {name: "tcp", listeners: l.TCP},
-		{name: "wss", listeners: l.WSS}, {name: "ws", listeners: l.WS}} {
-		for _, listener := range p.listeners {
-			if listener.Network == "tcp" {
-				s.Ports = append(s.Ports, status.Port{Kind: p.name, Address: listener.Address})
-			}
-		}
-	}
-	return s
-}
-
-// widest prefers an address that other machines can reach.
-func widest(listeners []config.Listener) string {
-	for _, l := range listeners {
-		host, _, _ := net.SplitHostPort(l.Address)
-		if l.Network == "tcp" && !status.IsLoopback(host) {
-			return l.Address
-		}
-	}
-	return config.FirstTCP(listeners)
 }

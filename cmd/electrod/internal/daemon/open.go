@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"electrod/internal/chain"
-	"electrod/node"
+	"electrod/node/pool"
 	"electrod/store"
 )
 
@@ -45,23 +45,23 @@ func (d *Daemon) storeOptions() store.Options {
 }
 
 // anchor says where the index stands, open or not.
-func (d *Daemon) anchor() (node.Anchor, error) {
+func (d *Daemon) anchor() (pool.Anchor, error) {
 	v := d.feed.Acquire()
 	defer v.Release()
 	if v == nil {
 		tip := d.dir.InspectedTip()
 		if tip == nil {
-			return node.Anchor{}, errors.New("the index has not been looked at yet")
+			return pool.Anchor{}, errors.New("the index has not been looked at yet")
 		}
-		only := node.BlockID{Height: tip.Height, Hash: tip.Hash}
-		return node.Anchor{Tip: only, Base: only}, nil
+		only := chain.BlockID{Height: tip.Height, Hash: tip.Hash}
+		return pool.Anchor{Tip: only, Base: only}, nil
 	}
 	tip := v.Chain.Tip()
-	base := max(0, tip.Height-node.MaxFork)
+	base := max(0, tip.Height-pool.MaxFork)
 	hash, err := v.Chain.BlockHash(base)
-	return node.Anchor{
-		Tip:  node.BlockID{Height: tip.Height, Hash: tip.Hash},
-		Base: node.BlockID{Height: base, Hash: hash},
+	return pool.Anchor{
+		Tip:  chain.BlockID{Height: tip.Height, Hash: tip.Hash},
+		Base: chain.BlockID{Height: base, Hash: hash},
 	}, err
 }
 

@@ -15,7 +15,7 @@ func (d *Daemon) managePruning(ctx context.Context, tasks *sync.WaitGroup) {
 		return
 	}
 	flush := func(ctx context.Context) error {
-		if err := d.saveWalletTxs(ctx); err != nil {
+		if err := d.saved.catchUp(ctx); err != nil {
 			return err
 		}
 		return d.store.Flush()

@@ -142,7 +142,7 @@ func TestWithoutPruningManageNothingIsDeletedOrLocked(t *testing.T) {
 	blocks := rigtest.Chain(chaingen.Shape{Txs: 100, TxsPerBlock: 10, EmptyTail: 600})
 	bitcoind := rigtest.Bitcoind(t, prunable, blocks)
 	st := start(t, setup{node: &bitcoind.RPC, undoBlocks: 5})
-	lock, err := st.nodes.Client.PruneLock(t.Context())
+	lock, err := st.nodes.Client.Pruner().PruneLock(t.Context())
 	check(t, err)
 	st.stop()
 	if lock.Set || pruneHeightOf(t, &bitcoind.RPC) != 0 {
@@ -163,7 +163,7 @@ func TestWithoutPruningManageNothingIsDeletedOrLocked(t *testing.T) {
 	st = start(t, setup{dir: st.dir, node: &bitcoind.RPC, undoBlocks: 5})
 	rigtest.Eventually(t, st.logged.Says("setprunelock electrod '{}'"))
 	check(t, bitcoind.Call(t.Context(), nil, "setprunelock", "electrod", struct{}{}))
-	lock, err = st.nodes.Client.PruneLock(t.Context())
+	lock, err = st.nodes.Client.Pruner().PruneLock(t.Context())
 	if err != nil || lock.Set {
 		t.Errorf("the advice left %+v and %v", lock, err)
 	}

@@ -3,28 +3,54 @@ package daemon
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"sync"
+	"sync/atomic"
 
+	"electrod/cmd/electrod/internal/config"
+	"electrod/cmd/electrod/internal/nodes"
 	"electrod/fetch"
 	"electrod/fetch/txcache"
 	"electrod/internal/shortid"
+	"electrod/internal/status"
+	"electrod/server"
+	"electrod/store"
 	"electrod/sync/keeper"
 )
 
-// openSaved opens what holds trusted wallets' transactions, until ctx ends. The index must be open, and the node known.
-func (d *Daemon) openSaved(ctx context.Context, tasks *sync.WaitGroup) (err error) {
-	d.walletDB, err = d.store.OpenWalletDB()
+// savedTxs is what holds trusted wallets' transactions.
+type savedTxs struct {
+	config   *config.Config
+	nodes    *nodes.Set
+	troubles *status.Troubles
+	log      *slog.Logger
+
+	walletDB *store.WalletDB
+	keeper   atomic.Pointer[keeper.Keeper] // nil until it is open, or if nothing is to be saved
+}
+
+func (s *savedTxs) close() {
+	if s.walletDB != nil {
+		s.walletDB.Close()
+	}
+}
+
+// open lasts until ctx ends. The node must be known. wallets is nil unless they are served.
+func (s *savedTxs) open(
+	ctx context.Context, tasks *sync.WaitGroup, index *store.Store, wallets *server.Server,
+) (err error) {
+	s.walletDB, err = index.OpenWalletDB()
 	if err != nil {
 		return err
 	}
-	saved := fetch.Saved{Wallets: d.walletDB, ReadOnly: d.config().Index.TxCache == 0}
-	d.nodes.Fetcher.UseSaved(saved)
-	if d.server != nil {
-		saved.Cache, err = d.openTxCache()
+	saved := fetch.Saved{Wallets: s.walletDB, ReadOnly: s.config.Index.TxCache == 0}
+	s.nodes.Fetcher.UseSaved(saved)
+	if wallets != nil {
+		saved.Cache, err = s.openTxCache()
 		if err != nil {
 			return err
 		}
-		d.nodes.Fetcher.UseSaved(saved)
+		s.nodes.Fetcher.UseSaved(saved)
 	}
 	if saved.Cache != nil {
 		tasks.Go(func() {
@@ -33,51 +59,51 @@ func (d *Daemon) openSaved(ctx context.Context, tasks *sync.WaitGroup) (err erro
 		})
 	}
 	if !saved.ReadOnly {
-		d.startKeeper(ctx, tasks)
+		s.startKeeper(ctx, tasks, index, wallets)
 	}
 	return nil
 }
 
 // openTxCache follows index.tx_cache, unless the node prunes. The cache may then have the only copy of a transaction,
 // so it is neither emptied nor deleted.
-func (d *Daemon) openTxCache() (cache *txcache.Cache, err error) {
-	c := d.config()
+func (s *savedTxs) openTxCache() (cache *txcache.Cache, err error) {
+	c := s.config
 	switch {
-	case d.nodes.Fetcher.IsKeeping():
-		cache, err = txcache.OpenExisting(c.DataDir, d.log)
+	case s.nodes.Fetcher.IsKeeping():
+		cache, err = txcache.OpenExisting(c.DataDir, s.log)
 	case c.Index.TxCache > 0:
-		cache, err = txcache.Open(c.DataDir, c.Index.TxCache, d.log)
+		cache, err = txcache.Open(c.DataDir, c.Index.TxCache, s.log)
 	default:
 		if err := txcache.Remove(c.DataDir); err != nil {
 			return nil, fmt.Errorf("index.tx_cache is off, but %w; delete that file", err)
 		}
 	}
 	if err != nil {
-		d.log.Warn("running without the transaction cache until the next start", "reason", err)
+		s.log.Warn("running without the transaction cache until the next start", "reason", err)
 	}
 	return cache, nil
 }
 
-func (d *Daemon) startKeeper(ctx context.Context, tasks *sync.WaitGroup) {
-	c := keeper.Config{Store: d.store, Wallets: d.walletDB, Node: d.nodes.Client, Fetcher: d.nodes.Fetcher}
-	if d.server != nil {
-		c.Subscribed = d.server.TrustedScripts
+func (s *savedTxs) startKeeper(ctx context.Context, tasks *sync.WaitGroup, index *store.Store, wallets *server.Server) {
+	c := keeper.Config{Store: index, Wallets: s.walletDB, Node: s.nodes.Client, Fetcher: s.nodes.Fetcher}
+	if wallets != nil {
+		c.Subscribed = wallets.TrustedScripts
 	}
 	k := keeper.New(c)
-	d.keeper.Store(k)
-	tasks.Go(func() { k.Run(ctx, d.troubles, d.log) })
+	s.keeper.Store(k)
+	tasks.Go(func() { k.Run(ctx, s.troubles, s.log) })
 }
 
 // noteSubscription takes a trusted wallet's script.
-func (d *Daemon) noteSubscription(script shortid.ScriptID) {
-	if k := d.keeper.Load(); k != nil {
+func (s *savedTxs) noteSubscription(script shortid.ScriptID) {
+	if k := s.keeper.Load(); k != nil {
 		k.Watch(script)
 	}
 }
 
-// saveWalletTxs returns once no block of the index is needed for them any more.
-func (d *Daemon) saveWalletTxs(ctx context.Context) error {
-	if k := d.keeper.Load(); k != nil {
+// catchUp returns once no block of the index is needed for them any more.
+func (s *savedTxs) catchUp(ctx context.Context) error {
+	if k := s.keeper.Load(); k != nil {
 		return k.CatchUp(ctx)
 	}
 	return nil

@@ -74,7 +74,7 @@ func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup, reloads Reloa
 	if err := d.openToServe(ctx, tasks, takeCommands); err != nil {
 		return err
 	}
-	if err := d.openSaved(ctx, tasks); err != nil {
+	if err := d.saved.open(ctx, tasks, d.store, d.server); err != nil {
 		return err
 	}
 	tasks.Go(func() { d.nodeWatcher.Run(ctx, d.store) })
@@ -91,7 +91,7 @@ func (d *Daemon) serve(ctx context.Context, tasks *sync.WaitGroup, reloads Reloa
 	d.attachFollower(ctx, tasks, services, follower)
 	tasks.Go(func() { d.store.RunFilters(ctx) })
 	tasks.Go(func() { d.keepFolding(ctx) })
-	tasks.Go(func() { d.nodes.Client.Watch(ctx, d.log, follower.Deliver) })
+	tasks.Go(func() { d.nodes.Client.Notifier().Watch(ctx, d.log, follower.Deliver) })
 	return d.dir.RetryWhenFull(ctx, follower.Run)
 }
 
@@ -137,7 +137,7 @@ func (d *Daemon) serveHeaders(ctx context.Context, tasks *sync.WaitGroup, onOpen
 
 func (d *Daemon) serveAdmin(ctx context.Context, r *reloader, bans *admin.Bans) {
 	commands := admin.Server{Clients: d.server.Clients, Limiter: d.limiter, Bans: bans, Reload: r.reload, Log: d.log}
-	commands.Status = d.status
+	commands.Status = d.reporter().status
 	if r.services.peers != nil {
 		commands.Peers = r.services.peers.List
 	}

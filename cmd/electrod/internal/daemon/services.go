@@ -38,7 +38,7 @@ func (d *Daemon) newServices() *services {
 		Log:      d.log,
 
 		Staleness:   d.verdict.Staleness,
-		OnSubscribe: d.noteSubscription,
+		OnSubscribe: d.saved.noteSubscription,
 		OnNodeFault: d.nodeWatcher.NoteFault,
 		OnDamage:    d.reportDamage,
 	})
@@ -136,7 +136,7 @@ func (d *Daemon) webConfig(c *config.Config, s *services) web.Config {
 	api := &esplora.API{Query: s.query, Network: c.Network, MaxBody: c.Limits.MaxLine, MaxReply: c.Limits.MaxReply}
 	return web.Config{
 		Ready:     d.ready,
-		Status:    d.status,
+		Status:    d.reporter().status,
 		Metrics:   d.metrics,
 		API:       api,
 		Access:    access,

@@ -2,15 +2,18 @@ package daemon
 
 import (
 	"errors"
+	"net"
 
 	"github.com/prometheus/procfs"
 
+	"electrod/cmd/electrod/internal/config"
 	"electrod/cmd/electrod/internal/health"
 	"electrod/internal/progress"
 	"electrod/internal/size"
 	"electrod/internal/status"
 	"electrod/node"
 	"electrod/server"
+	"electrod/store"
 	"electrod/sync/bulk"
 	"electrod/sync/live"
 	"electrod/sync/view"
@@ -42,43 +45,48 @@ func (d *Daemon) followerHealth() live.Health {
 	return follower.Health()
 }
 
+// reporter gathers the status of the parts.
+type reporter struct{ daemon *Daemon }
+
+func (d *Daemon) reporter() reporter { return reporter{d} }
+
 // faults lists the reasons for not being ready that waiting does not cure.
-func (d *Daemon) faults() []string {
-	faults := d.troubles.Texts(status.Failure)
-	problem := d.nodes.Monitor.Problem()
+func (r reporter) faults() []string {
+	faults := r.daemon.troubles.Texts(status.Failure)
+	problem := r.daemon.nodes.Monitor.Problem()
 	if node.FaultOf(problem).Lasting() {
 		faults = append(faults, problem.Error())
 	}
-	if err := d.dir.FullError(); err != nil {
+	if err := r.daemon.dir.FullError(); err != nil {
 		faults = append(faults, err.Error())
 	}
 	return faults
 }
 
-func (d *Daemon) warnings() []string {
-	warnings := append(d.troubles.Texts(status.Warning), d.nodes.SpareWarnings()...)
-	if d.followerHealth().ZMQ == live.ZMQSilent {
+func (r reporter) warnings() []string {
+	warnings := append(r.daemon.troubles.Texts(status.Warning), r.daemon.nodes.SpareWarnings()...)
+	if r.daemon.followerHealth().ZMQ == live.ZMQSilent {
 		warnings = append(warnings, live.SilentZMQWarning)
 	}
 	return warnings
 }
 
-func (d *Daemon) status() status.Status {
-	c := d.config()
+func (r reporter) status() status.Status {
+	c := r.daemon.config()
 	s := status.Status{
-		Version:  d.version,
+		Version:  r.daemon.version,
 		Network:  c.Network.Name,
 		Ready:    true,
-		Faults:   d.faults(),
-		Warnings: d.warnings(),
-		Sync:     syncStatus(d.progress.Report()),
-		Node:     d.nodeStatus(),
+		Faults:   r.faults(),
+		Warnings: r.warnings(),
+		Sync:     syncStatus(r.daemon.progress.Report()),
+		Node:     r.nodeStatus(),
 		Mempool:  status.Mempool{Histogram: [][2]float64{}},
-		Disk:     status.Disk{Families: map[string]size.Bytes{}, Free: d.dir.FreeSpace()},
+		Disk:     status.Disk{Families: map[string]size.Bytes{}, Free: r.daemon.dir.FreeSpace()},
 		Memory:   status.Memory{Used: residentMemory(), Limit: c.Memory},
 		Filters:  status.Filters{Policy: c.Index.FilterPolicy},
-		Listen:   d.listenStatus(),
-		Clients:  server.Summarise(d.server.Clients()),
+		Listen:   r.listenStatus(),
+		Clients:  server.Summarise(r.daemon.server.Clients()),
 	}
 	if s.Sync.Phase != progress.Serving && s.Sync.Phase != progress.Migrating {
 		s.Sync.Target = max(s.Sync.Target, s.Node.Height)
@@ -86,15 +94,15 @@ func (d *Daemon) status() status.Status {
 	if s.Node.Syncing { // whose pace is not electrod's to foresee
 		s.Sync.SecondsLeft = 0
 	}
-	if err := d.ready(); err != nil {
+	if err := r.daemon.ready(); err != nil {
 		s.Ready = false
 		s.Problem = err.Error()
 	}
 
-	v := d.feed.Acquire()
+	v := r.daemon.feed.Acquire()
 	defer v.Release()
 	if v != nil { // a view is published only after the store is open
-		d.addIndexStatus(&s, v)
+		r.addIndexStatus(&s, v)
 	}
 	return s
 }
@@ -115,15 +123,15 @@ func syncStatus(report progress.Report) status.Sync {
 	}
 }
 
-func (d *Daemon) nodeStatus() status.Node {
-	n := d.nodes.Status()
-	follower := d.follower.Load()
+func (r reporter) nodeStatus() status.Node {
+	n := r.daemon.nodes.Status()
+	follower := r.daemon.follower.Load()
 	switch {
 	case !n.Reachable:
 		n.ZMQ = "unknown while the node is away"
 	case follower == nil:
 		n.ZMQ = "not used until the first sync is over"
-	case d.nodeWatcher.IsZMQDown() && follower.Health().ZMQ != live.ZMQWorking:
+	case r.daemon.nodeWatcher.IsZMQDown() && follower.Health().ZMQ != live.ZMQWorking:
 		n.ZMQ = "not connected, so the node is polled; electrod doctor says why"
 	default:
 		n.ZMQ = string(follower.Health().ZMQ)
@@ -132,16 +140,16 @@ func (d *Daemon) nodeStatus() status.Node {
 }
 
 // addIndexStatus fills in what only an open index can say.
-func (d *Daemon) addIndexStatus(s *status.Status, v *view.View) {
-	s.Disk.Families = d.store.FamilySizes()
-	runs := bulk.DiskUse(d.config().DataDir)
+func (r reporter) addIndexStatus(s *status.Status, v *view.View) {
+	s.Disk.Families = r.daemon.store.FamilySizes()
+	runs := bulk.DiskUse(r.daemon.config().DataDir)
 	if runs > 0 {
 		s.Disk.Families["first sync"] = runs
 	}
 
-	s.SilentPayments = d.tweaksStatus(v.Chain)
+	s.SilentPayments = r.tweaksStatus(v.Chain)
 
-	stats := d.store.FilterStats()
+	stats := r.daemon.store.FilterStats()
 	s.Filters.Lookups = stats.Lookups
 	s.Filters.Wasted = stats.Wasted
 	s.Filters.Memory = stats.Memory
@@ -164,4 +172,42 @@ func residentMemory() size.Bytes {
 	self, _ := procfs.Self()
 	stat, _ := self.Stat()
 	return size.Bytes(stat.ResidentMemory())
+}
+
+// listenStatus leaves out Unix sockets, which no wallet can use.
+func (r reporter) listenStatus() status.Listen {
+	l := &r.daemon.config().Listen
+	s := status.Listen{
+		TCP: widest(l.TCP), TLS: widest(l.TLS), Ports: []status.Port{},
+		Fingerprint: r.daemon.certificate.Fingerprint(), Public: r.daemon.config().PublicNames(),
+	}
+	for _, p := range []port{{name: "tls", listeners: l.TLS}, {name: "tcp", listeners: l.TCP},
+		{name: "wss", listeners: l.WSS}, {name: "ws", listeners: l.WS}} {
+		for _, listener := range p.listeners {
+			if listener.Network == "tcp" {
+				s.Ports = append(s.Ports, status.Port{Kind: p.name, Address: listener.Address})
+			}
+		}
+	}
+	return s
+}
+
+// widest prefers an address that other machines can reach.
+func widest(listeners []config.Listener) string {
+	for _, l := range listeners {
+		host, _, _ := net.SplitHostPort(l.Address)
+		if l.Network == "tcp" && !status.IsLoopback(host) {
+			return l.Address
+		}
+	}
+	return config.FirstTCP(listeners)
+}
+
+// tweaksStatus is nil unless silent payments are on.
+func (r reporter) tweaksStatus(index *store.Snapshot) *status.SilentPayments {
+	covered, exists := index.TweaksHeight()
+	if !exists || !r.daemon.config().Index.SilentPayments {
+		return nil
+	}
+	return &status.SilentPayments{Height: max(covered, 0), Target: index.Tip().Height}
 }

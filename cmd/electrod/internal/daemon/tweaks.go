@@ -9,9 +9,7 @@ import (
 	"electrod/electrum"
 	"electrod/internal/chain"
 	"electrod/internal/progress"
-	"electrod/internal/status"
 	"electrod/query/scan"
-	"electrod/store"
 	"electrod/sync/tweaks"
 )
 
@@ -66,13 +64,4 @@ func (d *Daemon) addNewTweaks(ctx context.Context) {
 	if d.config().Index.SilentPayments {
 		d.tweakBuilder().AddNew(ctx)
 	}
-}
-
-// tweaksStatus is nil unless silent payments are on.
-func (d *Daemon) tweaksStatus(index *store.Snapshot) *status.SilentPayments {
-	covered, exists := index.TweaksHeight()
-	if !exists || !d.config().Index.SilentPayments {
-		return nil
-	}
-	return &status.SilentPayments{Height: max(covered, 0), Target: index.Tip().Height}
 }

@@ -25,7 +25,7 @@ func (c *Checks) pruning(ctx context.Context, features node.Features) (status.Fi
 	if err != nil {
 		return status.Finding{}, err
 	}
-	lock, err := c.nodes.Client.PruneLock(ctx)
+	lock, err := c.nodes.Client.Pruner().PruneLock(ctx)
 	return assessHold(features, lock, c.config.Pruning.Manage), err
 }
 

@@ -198,7 +198,7 @@ func (d *Doctor) checkPrunedTransactions(ctx context.Context) status.Finding {
 }
 
 func (d *Doctor) checkWebSocket(ctx context.Context) status.Finding {
-	if err := d.checks.nodes.Client.CheckWebSocket(ctx); err != nil {
+	if err := d.checks.nodes.Client.Notifier().CheckWebSocket(ctx); err != nil {
 		return aboutWebSocket.Advise("cannot be used (%v), so btcd is polled; let any proxy in front of it pass /ws", err)
 	}
 	return aboutWebSocket.Fine("btcd announces its blocks and transactions")

@@ -15,7 +15,7 @@ import (
 )
 
 func (d *Doctor) checkZMQ(ctx context.Context) status.Finding {
-	address, complete, err := d.checks.nodes.Client.ZMQEndpoint(ctx)
+	address, complete, err := d.checks.nodes.Client.Notifier().ZMQEndpoint(ctx)
 	if err != nil {
 		return aboutZMQ.Fail(err)
 	}
@@ -44,7 +44,7 @@ func dialZMQ(ctx context.Context, address string) error {
 
 func (d *Doctor) adviseOnZMQ(ctx context.Context) status.Finding {
 	const polled = "the node does not publish its mempool, so it is polled and wallets hear of payments later"
-	inUse, offered, err := d.checks.nodes.Client.ZMQAddresses(ctx)
+	inUse, offered, err := d.checks.nodes.Client.Notifier().ZMQAddresses(ctx)
 	switch {
 	case err != nil:
 		return aboutZMQ.Fail(err)

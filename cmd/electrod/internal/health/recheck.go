@@ -109,7 +109,7 @@ func (w *NodeWatcher) Recheck(ctx context.Context, index *store.Store, settled b
 		}
 	}
 	w.recheckBadBlock(ctx, index)
-	if address, _, err := w.checks.nodes.Client.ZMQEndpoint(ctx); err == nil {
+	if address, _, err := w.checks.nodes.Client.Notifier().ZMQEndpoint(ctx); err == nil {
 		w.zmqDown.Store(address != "" && dialZMQ(ctx, address) != nil)
 	}
 }

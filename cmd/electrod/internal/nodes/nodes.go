@@ -13,11 +13,12 @@ import (
 	"electrod/internal/chain"
 	"electrod/internal/size"
 	"electrod/node"
+	"electrod/node/pool"
 )
 
 // Index is what a Set asks of the index.
 type Index struct {
-	Anchor   func() (node.Anchor, error)
+	Anchor   func() (pool.Anchor, error)
 	HeightOf func(chain.BlockHash) (chain.Height, error)
 }
 
@@ -26,11 +27,11 @@ type Set struct {
 	Client   *node.Client // of the node in use
 	Fetcher  *fetch.Fetcher
 	Monitor  *node.Monitor
-	Failover *node.Failover
+	Failover *pool.Failover
 	Peers    *peers.Pool // nil unless pruned blocks are fetched from them
 
 	config     *config.Config
-	anchor     func() (node.Anchor, error)
+	anchor     func() (pool.Anchor, error)
 	log        *slog.Logger
 	through    *through.Downloader // nil unless pruned blocks are fetched through the node
 	blockFiles atomic.Pointer[blockfiles.Files]
@@ -41,7 +42,7 @@ func New(c *config.Config, index Index, blockCache size.Bytes, log *slog.Logger)
 	options := Options(c)
 	s := &Set{config: c, anchor: index.Anchor, log: log}
 	s.Client = node.New(options[0], options[1:]...)
-	s.Failover = node.NewFailover(s.Client, index.Anchor, log)
+	s.Failover = pool.NewFailover(s.Client, index.Anchor, log)
 	s.Monitor = node.NewMonitor(log)
 
 	fetching := fetch.Config{

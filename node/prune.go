@@ -19,14 +19,20 @@ type PruneLock struct {
 	From    chain.Height // the lowest block that it keeps
 }
 
+// Pruner holds the node's pruning back.
+type Pruner struct{ client *Client }
+
+// Pruner gives that part of the Client.
+func (c *Client) Pruner() Pruner { return Pruner{c} }
+
 // PruneLock reads the lock.
-func (c *Client) PruneLock(ctx context.Context) (PruneLock, error) {
+func (p Pruner) PruneLock(ctx context.Context) (PruneLock, error) {
 	list, err := call[struct {
 		Locks []struct {
 			ID     string
 			Height []chain.Height
 		} `json:"prune_locks"`
-	}](ctx, c, "listprunelocks")
+	}](ctx, p.client, "listprunelocks")
 	if Declined(err) {
 		return PruneLock{}, nil
 	}
@@ -40,24 +46,24 @@ func (c *Client) PruneLock(ctx context.Context) (PruneLock, error) {
 
 // KeepFrom lets the node prune the blocks below a height, and as far as it can be held, no others. It moves the lock
 // if the node has those, and prunes if the node waits to be told. It does nothing to a node on another chain.
-func (c *Client) KeepFrom(ctx context.Context, height chain.Height) error {
-	at, err := c.Status(ctx) // which checks the chain
+func (p Pruner) KeepFrom(ctx context.Context, height chain.Height) error {
+	at, err := p.client.Status(ctx) // which checks the chain
 	if err != nil {
 		return err
 	}
-	features, err := c.Features(ctx)
+	features, err := p.client.Features(ctx)
 	if err != nil || !features.PruneMode {
 		return err
 	}
 	// A lock below what is gone would only keep the blocks that are fetched through the node.
-	if err := c.moveLock(ctx, max(height, features.PruneHeight)); err != nil {
+	if err := p.moveLock(ctx, max(height, features.PruneHeight)); err != nil {
 		return err
 	}
 	last := min(height-1, at.Height)
 	if features.AutoPrune || features.Gaps || last <= features.PruneHeight {
 		return nil
 	}
-	return c.Prune(ctx, last)
+	return p.client.Prune(ctx, last)
 }
 
 // Prune has the node delete its files that hold no block above a height.
@@ -72,12 +78,12 @@ func (c *Client) Prune(ctx context.Context, last chain.Height) error {
 	return err
 }
 
-func (c *Client) moveLock(ctx context.Context, height chain.Height) error {
-	lock, err := c.PruneLock(ctx)
+func (p Pruner) moveLock(ctx context.Context, height chain.Height) error {
+	lock, err := p.PruneLock(ctx)
 	if err != nil || !lock.Offered || (lock.Set && lock.From == height) {
 		return err
 	}
 	details := map[string]any{"desc": "blocks that electrod needs", "height": []chain.Height{height}, "sync": true}
-	_, err = call[json.RawMessage](ctx, c, "setprunelock", PruneLockName, details)
+	_, err = call[json.RawMessage](ctx, p.client, "setprunelock", PruneLockName, details)
 	return err
 }

@@ -1,10 +1,13 @@
-package node
+package pool
 
 import (
 	"cmp"
 	"context"
 	"fmt"
 	"slices"
+
+	"electrod/internal/chain"
+	"electrod/node"
 )
 
 // ChooseFirst picks the node to start with, by the rules for moving: the first that has the index's tip, or else the
@@ -30,12 +33,12 @@ func (f *Failover) ChooseFirst(ctx context.Context) error {
 	return nil
 }
 
-func (f *Failover) firstFit(ctx context.Context, members []*member, tip BlockID) (*member, error) {
+func (f *Failover) firstFit(ctx context.Context, members []*member, tip chain.BlockID) (*member, error) {
 	var higher *member
 	var awaited error
 	for _, m := range members {
 		at, hasTip, err := f.standing(ctx, m.client, tip)
-		lasting := FaultOf(err).Lasting()
+		lasting := node.FaultOf(err).Lasting()
 		switch {
 		case hasTip, lasting && m.rank == 0: // a mistake in [node] is to be reported, and not worked around
 			return m, nil
@@ -45,7 +48,7 @@ func (f *Failover) firstFit(ctx context.Context, members []*member, tip BlockID)
 		case at.Height > tip.Height:
 			higher = cmp.Or(higher, m)
 		case at.Syncing:
-			awaited = cmp.Or[error](awaited, NewError(WarmingUp, "the node at %s is still syncing", m.client.URL()))
+			awaited = cmp.Or[error](awaited, node.NewError(node.WarmingUp, "the node at %s is still syncing", m.client.URL()))
 		}
 	}
 	if higher == nil && awaited != nil {
@@ -55,14 +58,16 @@ func (f *Failover) firstFit(ctx context.Context, members []*member, tip BlockID)
 }
 
 // standing says where a node is, and whether its chain has a block.
-func (f *Failover) standing(ctx context.Context, node *Client, block BlockID) (at Status, has bool, err error) {
-	at, err = node.Probe(ctx, f.times.away, func() {})
+func (f *Failover) standing(
+	ctx context.Context, n *node.Client, block chain.BlockID,
+) (at node.Status, has bool, err error) {
+	at, err = n.Probe(ctx, f.times.away, func() {})
 	if err != nil {
 		return at, false, err
 	}
-	if err := node.Check(ctx, nil); err != nil {
+	if err := n.Check(ctx, nil); err != nil {
 		return at, false, err
 	}
-	hashes, err := node.BlockHashes(ctx, block.Height, 1)
+	hashes, err := n.BlockHashes(ctx, block.Height, 1)
 	return at, slices.Contains(hashes, block.Hash), err
 }

@@ -17,37 +17,37 @@ import (
 // An index is judged read-only. Opening it to write would make damage permanent: RocksDB
 // then flushes whatever it replayed, and deletes the tables that the MANIFEST does not name.
 
-// findings describe an index whose families all stand at one commit.
-type findings struct {
+// indexInfo describe an index whose families all stand at one commit.
+type indexInfo struct {
 	Info
-	identity  identity
-	migration migrationCursor
-	stamps    stamps    // nil in format 1
-	unsound   familySet // the rebuildable families that do not stand there
-	logFault  error     // why the logs had to be left out, or nil
+	identity     identity
+	migration    migrationCursor
+	stamps       stamps    // nil in format 1
+	needsRebuild familySet // the rebuildable families that do not stand there
+	logFault     error     // why the logs had to be left out, or nil
 }
 
 // judgingOptions are enough for reading a few rows.
 var judgingOptions = Options{Cache: size.MiB, WriteBuffers: 8 * size.MiB, BackgroundJobs: 1, OpenFiles: 64}
 
-// judge changes no file.
-func judge(dir string, steps []migrationStep) (findings, error) {
+// preflight changes no file.
+func preflight(dir string, steps []migrationStep) (indexInfo, error) {
 	o := judgingOptions
 	o.steps = steps
-	d, found, err := openWhole(dir, o)
+	d, found, err := openConsistent(dir, o)
 	if err == nil {
 		d.close()
 	}
 	return found, err
 }
 
-// openWhole opens the index read-only at a whole state: with its logs if they lead to one, or else without them.
-func openWhole(dir string, o Options) (*database, findings, error) {
+// openConsistent opens the index read-only at a whole state: with its logs if they lead to one, or else without them.
+func openConsistent(dir string, o Options) (*database, indexInfo, error) {
 	if _, err := os.Stat(dir); err != nil {
-		return nil, findings{}, err
+		return nil, indexInfo{}, err
 	}
 	if _, err := os.Stat(filepath.Join(dir, "CURRENT")); errors.Is(err, fs.ErrNotExist) {
-		return nil, findings{}, lacks(dir, "CURRENT file")
+		return nil, indexInfo{}, lacks(dir, "CURRENT file")
 	}
 	d, found, fault := openExamined(dir, o, readOnly)
 	if fault == nil || errors.Is(fault, ErrFormat) {
@@ -55,23 +55,23 @@ func openWhole(dir string, o Options) (*database, findings, error) {
 	}
 	// A later format may have families that this build cannot open.
 	if err := checkFormatAlone(dir); errors.Is(err, ErrFormat) {
-		return nil, findings{}, err
+		return nil, indexInfo{}, err
 	}
 	if !errors.Is(fault, ErrDamaged) && !strings.Contains(fault.Error(), "Input/output error") {
-		return nil, findings{}, fault
+		return nil, indexInfo{}, fault
 	}
 	d, found, err := openExamined(dir, o, withoutLogs)
 	if err != nil {
-		return nil, findings{}, fault
+		return nil, indexInfo{}, fault
 	}
 	found.logFault = fault
 	return d, found, nil
 }
 
-func openExamined(dir string, o Options, mode openMode) (*database, findings, error) {
+func openExamined(dir string, o Options, mode openMode) (*database, indexInfo, error) {
 	d, err := openDatabase(dir, o, mode)
 	if err != nil {
-		return nil, findings{}, fmt.Errorf("opening the index in %s: %w", dir, err)
+		return nil, indexInfo{}, fmt.Errorf("opening the index in %s: %w", dir, err)
 	}
 	r := d.newReader()
 	found, err := r.examine(dir, o.steps)
@@ -81,7 +81,7 @@ func openExamined(dir string, o Options, mode openMode) (*database, findings, er
 	}
 	if err != nil {
 		d.close()
-		return nil, findings{}, err
+		return nil, indexInfo{}, err
 	}
 	return d, found, nil
 }
@@ -141,7 +141,7 @@ func lacks(dir, what string) error {
 }
 
 // examine reads the format first, since a later one may give any other row another meaning.
-func (r *reader) examine(dir string, steps []migrationStep) (found findings, err error) {
+func (r *reader) examine(dir string, steps []migrationStep) (found indexInfo, err error) {
 	found.Format, err = r.readFormat(dir)
 	if err != nil {
 		return found, err
@@ -175,7 +175,7 @@ func (r *reader) examine(dir string, steps []migrationStep) (found findings, err
 	return found, err
 }
 
-func (r *reader) examineFamilies(dir string, steps []migrationStep, found *findings) (err error) {
+func (r *reader) examineFamilies(dir string, steps []migrationStep, found *indexInfo) (err error) {
 	found.migration, err = r.readMigration()
 	if err != nil {
 		return err
@@ -193,7 +193,7 @@ func (r *reader) examineFamilies(dir string, steps []migrationStep, found *findi
 		switch {
 		case err == nil || retired[f]:
 		case f.rebuildable() && errors.Is(err, ErrDamaged):
-			found.unsound[f] = true
+			found.needsRebuild[f] = true
 		default:
 			return err
 		}

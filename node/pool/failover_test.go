@@ -1,4 +1,4 @@
-package node
+package pool
 
 import (
 	"context"
@@ -12,22 +12,29 @@ import (
 	"time"
 
 	"github.com/btcsuite/btcd/wire/v2"
+	"go.uber.org/goleak"
 
 	"electrod/internal/chain"
+	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/rig"
 	"electrod/internal/testkit/rigtest"
+	"electrod/node"
 )
 
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// grow mines empty blocks. Each salt gives another branch.
 func grow(blocks []*wire.MsgBlock, count int, salt uint32) []*wire.MsgBlock {
 	for range count {
-		blocks = extend(blocks, salt)
+		parent := &blocks[len(blocks)-1].Header
+		blocks = append(slices.Clip(blocks), chaingen.Mine(parent, chain.Height(len(blocks)), 1, salt, nil))
 	}
 	return blocks
 }
 
 func anchorAt(blocks []*wire.MsgBlock) func() (Anchor, error) {
-	id := func(height int) BlockID {
-		return BlockID{chain.Height(height), chain.BlockHash(blocks[height].BlockHash())}
+	id := func(height int) chain.BlockID {
+		return chain.BlockID{Height: chain.Height(height), Hash: chain.BlockHash(blocks[height].BlockHash())}
 	}
 	return func() (Anchor, error) {
 		return Anchor{Tip: id(len(blocks) - 1), Base: id(len(blocks) - 1 - MaxFork)}, nil
@@ -35,13 +42,13 @@ func anchorAt(blocks []*wire.MsgBlock) func() (Anchor, error) {
 }
 
 // startFailover has the index stand at the end of blocks.
-func startFailover(t *testing.T, blocks []*wire.MsgBlock, nodes ...*rig.RPC) (*Client, *Failover) {
-	var options []Options
+func startFailover(t *testing.T, blocks []*wire.MsgBlock, nodes ...*rig.RPC) (*node.Client, *Failover) {
+	var options []node.Options
 	for _, n := range nodes {
 		options = append(options,
-			Options{URL: n.URL(), CookieFiles: []string{n.CookieFile}, Network: chain.Regtest, Timeout: time.Hour})
+			node.Options{URL: n.URL(), CookieFiles: []string{n.CookieFile}, Network: chain.Regtest, Timeout: time.Hour})
 	}
-	c := New(options[0], options[1:]...)
+	c := node.New(options[0], options[1:]...)
 	c.Expect(new(chain.BlockHash(blocks[1].BlockHash())))
 	f := NewFailover(c, anchorAt(blocks), slog.New(slog.DiscardHandler))
 	f.times = failoverTimes{probeEvery: 20 * time.Millisecond, away: time.Second, lagging: time.Second / 4}
@@ -54,7 +61,7 @@ func startFailover(t *testing.T, blocks []*wire.MsgBlock, nodes ...*rig.RPC) (*C
 	return c, f
 }
 
-func awaitURL(t *testing.T, c *Client, want string) {
+func awaitURL(t *testing.T, c *node.Client, want string) {
 	t.Helper()
 	rigtest.Eventually(t, func() error {
 		if c.URL() != want {
@@ -66,7 +73,7 @@ func awaitURL(t *testing.T, c *Client, want string) {
 
 func TestAFallbackOnAShorterOrAnotherChainIsNotUsed(t *testing.T) {
 	t.Parallel()
-	ours := grow(matureChain()[:1], 20, 0)
+	ours := grow([]*wire.MsgBlock{chaingen.Genesis()}, 20, 0)
 	for name, c := range map[string]struct {
 		blocks []*wire.MsgBlock
 		says   string // "" if it is used
@@ -102,12 +109,13 @@ func TestAFallbackOnAShorterOrAnotherChainIsNotUsed(t *testing.T) {
 
 func TestANodeThatLagsOrHangsIsLeftAndReturnedTo(t *testing.T) {
 	t.Parallel()
-	blocks := grow(matureChain()[:1], 10, 0)
-	first := startProxy(t, rigtest.Bitcoind(t, rig.NodeOptions{}, blocks))
+	blocks := grow([]*wire.MsgBlock{chaingen.Genesis()}, 10, 0)
+	first := rig.StartProxy(&rigtest.Bitcoind(t, rig.NodeOptions{}, blocks).RPC)
+	t.Cleanup(first.Close)
 	second := rigtest.Bitcoind(t, rig.NodeOptions{}, blocks)
 	c, _ := startFailover(t, blocks, &first.RPC, &second.RPC)
 
-	blocks = extend(blocks, 0)
+	blocks = grow(blocks, 1, 0)
 	rigtest.Submit(t, &second.RPC, blocks[11])
 	awaitURL(t, c, second.URL())
 	best, err := c.BestHash(t.Context()) // with that node's own cookie
@@ -121,7 +129,7 @@ func TestANodeThatLagsOrHangsIsLeftAndReturnedTo(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), rigtest.Patience)
 	defer cancel()
 	_, err = c.BestHash(ctx)
-	if !slices.Contains([]Fault{0, Silent}, FaultOf(err)) || ctx.Err() != nil {
+	if !slices.Contains([]node.Fault{0, node.Silent}, node.FaultOf(err)) || ctx.Err() != nil {
 		t.Fatalf("a call to the node that hung ended with %v", err)
 	}
 	awaitURL(t, c, second.URL())

@@ -1,4 +1,5 @@
-package node
+// Package pool says which of several nodes is in use.
+package pool
 
 import (
 	"cmp"
@@ -11,21 +12,16 @@ import (
 
 	"electrod/internal/chain"
 	"electrod/internal/wait"
+	"electrod/node"
 )
 
 // MaxFork is how many of the index's last blocks a node may lack, and still be taken to be on its chain.
 const MaxFork = 6
 
-// BlockID is a block of the index.
-type BlockID struct {
-	Height chain.Height
-	Hash   chain.BlockHash
-}
-
 // Anchor is where the index stands. A node is used only if it has Base, and either has Tip or is higher.
 type Anchor struct {
-	Tip  BlockID
-	Base BlockID // up to MaxFork below Tip
+	Tip  chain.BlockID
+	Base chain.BlockID // up to MaxFork below Tip
 }
 
 // failoverTimes say when to move.
@@ -40,7 +36,7 @@ var usualTimes = failoverTimes{time.Second, 3 * time.Second, time.Minute, 15 * t
 
 // Failover watches all of a Client's nodes, and has it call the first that will do. It is safe for concurrent use.
 type Failover struct {
-	client *Client
+	client *node.Client
 	anchor func() (Anchor, error)
 	log    *slog.Logger
 	times  failoverTimes
@@ -54,7 +50,7 @@ type Failover struct {
 
 // member is what is known of one node.
 type member struct {
-	client *Client
+	client *node.Client
 	rank   int
 
 	height     chain.Height
@@ -67,16 +63,16 @@ type member struct {
 }
 
 // NewFailover makes one that does nothing until Run.
-func NewFailover(c *Client, anchor func() (Anchor, error), log *slog.Logger) *Failover {
+func NewFailover(c *node.Client, anchor func() (Anchor, error), log *slog.Logger) *Failover {
 	f := &Failover{client: c, anchor: anchor, log: log, times: usualTimes, replaced: make(chan struct{}, 1)}
 	f.members = newMembers(c.Nodes())
 	f.inUse = f.members[0]
 	return f
 }
 
-func newMembers(nodes []*Client) (members []*member) {
-	for rank, node := range nodes {
-		members = append(members, &member{client: node, rank: rank, lastWell: time.Now(), lastAlive: time.Now()})
+func newMembers(nodes []*node.Client) (members []*member) {
+	for rank, n := range nodes {
+		members = append(members, &member{client: n, rank: rank, lastWell: time.Now(), lastAlive: time.Now()})
 	}
 	return members
 }
@@ -186,7 +182,7 @@ func (f *Failover) useLocked(m *member, reason string) {
 	for _, each := range f.members {
 		each.aheadSince = time.Time{}
 	}
-	f.client.moveTo(m.client.endpoint.Load().Options)
+	f.client.MoveTo(m.client.Options())
 }
 
 // reasonLocked says why m would be better than the node in use, or returns "".
@@ -197,7 +193,7 @@ func (f *Failover) reasonLocked(m *member) string {
 		return ""
 	case hasLasted(current.lastAlive, f.times.away):
 		return "the one in use is away"
-	case hasLasted(current.lastWell, BusyPatience):
+	case hasLasted(current.lastWell, node.BusyPatience):
 		return "the one in use stays busy"
 	case hasLasted(m.aheadSince, f.times.lagging):
 		return "the one in use is lagging"
@@ -217,38 +213,30 @@ func (f *Failover) hasEarlierChoiceLocked(m *member) bool {
 }
 
 // checkFit fails if the index would have to go back to a shorter chain, or over to another.
-func (f *Failover) checkFit(ctx context.Context, node *Client, leastHeight chain.Height) error {
+func (f *Failover) checkFit(ctx context.Context, n *node.Client, leastHeight chain.Height) error {
 	anchor, err := f.anchor()
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, f.times.away)
 	defer cancel()
-	at, err := node.Status(ctx)
+	at, err := n.Status(ctx)
 	if err != nil {
 		return err
 	}
 	depth := int(anchor.Tip.Height - anchor.Base.Height)
-	hashes, err := node.BlockHashes(ctx, anchor.Base.Height, depth+1)
+	hashes, err := n.BlockHashes(ctx, anchor.Base.Height, depth+1)
 	switch {
 	case err != nil:
 		return err
 	case len(hashes) <= depth || at.Height < leastHeight:
-		return fmt.Errorf("the node at %s is behind, at block %d", node.URL(), at.Height)
+		return fmt.Errorf("the node at %s is behind, at block %d", n.URL(), at.Height)
 	case hashes[0] != anchor.Base.Hash:
-		return fmt.Errorf("the node at %s is on another chain, with another block %d", node.URL(), anchor.Base.Height)
+		return fmt.Errorf("the node at %s is on another chain, with another block %d", n.URL(), anchor.Base.Height)
 	case hashes[depth] != anchor.Tip.Hash && at.Height <= anchor.Tip.Height:
-		return fmt.Errorf("the node at %s is on a branch that is no longer than the index's", node.URL())
+		return fmt.Errorf("the node at %s is on a branch that is no longer than the index's", n.URL())
 	}
 	return nil
-}
-
-// moveTo ends the calls in flight, and has all that was known of the node asked again.
-func (c *Client) moveTo(o Options) {
-	old := c.endpoint.Swap(newEndpoint(o))
-	c.presence.left()
-	c.presence.answered()
-	old.leave()
 }
 
 // State is what a Failover knows of a node.

@@ -57,8 +57,8 @@ func (m *Monitor) report(err error) {
 
 // Retry repeats try, with growing pauses, for as long as it fails by the node's fault.
 func (m *Monitor) Retry(ctx context.Context, try func() error) error {
-	const longest = 3 * time.Second
-	for pause := 50 * time.Millisecond; ; pause = min(2*pause, longest) {
+	backoff := wait.Backoff{First: 50 * time.Millisecond, Longest: 3 * time.Second}
+	for {
 		err := try()
 		if err != nil && FaultOf(err) == 0 {
 			return err
@@ -67,6 +67,7 @@ func (m *Monitor) Retry(ctx context.Context, try func() error) error {
 		if err == nil {
 			return nil
 		}
+		pause := backoff.Next()
 		if err := wait.Sleep(ctx, pause/2+rand.N(pause/2)); err != nil {
 			return err
 		}

@@ -32,12 +32,13 @@ func BroadcastInTurn[T any](ctx context.Context, c *Client, who caller.Caller, c
 func inTurn[T any](ctx context.Context, c *Client, who claimant, call Call[T]) (result T, err error) {
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
-	for pause := 50 * time.Millisecond; ; pause *= 2 {
+	backoff := wait.Backoff{First: 50 * time.Millisecond, Longest: Patience}
+	for {
 		result, err = takeTurn(ctx, c, who, call)
 		if FaultOf(err) != Busy { // a full work queue refuses a call before running it, so trying again is safe
 			return result, err
 		}
-		if interrupted := wait.Sleep(ctx, pause); interrupted != nil {
+		if interrupted := wait.Sleep(ctx, backoff.Next()); interrupted != nil {
 			return result, err
 		}
 	}

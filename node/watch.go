@@ -74,18 +74,13 @@ type watcher struct {
 	node    *endpoint // whose source it is
 	source  source
 	active  *subscription // to source, or nil
-	backoff time.Duration // 0 unless the last try at subscribing to source failed
+	backoff wait.Backoff  // reset unless the last try at subscribing to source failed
 }
 
 func (w *watcher) run(ctx context.Context) {
 	defer w.unsubscribe()
-	returned := make(chan struct{}, 1)
-	w.client.OnReturn(func() {
-		select {
-		case returned <- struct{}{}:
-		default:
-		}
-	})
+	returned := wait.NewSignal()
+	w.client.OnReturn(returned.Notify)
 	for ctx.Err() == nil {
 		pause := w.step(ctx)
 		var lost <-chan struct{}
@@ -120,20 +115,21 @@ func (w *watcher) step(ctx context.Context) (pause time.Duration) {
 	if found != w.source {
 		w.unsubscribe()
 		w.source = found
-		w.backoff = 0
+		w.backoff.Reset()
 	}
 	if w.active != nil {
 		return w.recheckPause
 	}
 	w.active, err = w.subscribe(ctx, found, w.deliver)
 	if err != nil {
-		if w.backoff == 0 && ctx.Err() == nil {
+		if w.backoff.IsReset() && ctx.Err() == nil {
 			w.reportFailure(err)
 		}
-		w.backoff = min(max(2*w.backoff, retryPause), w.recheckPause)
-		return w.backoff
+		w.backoff.First = retryPause
+		w.backoff.Longest = w.recheckPause
+		return w.backoff.Next()
 	}
-	w.backoff = 0
+	w.backoff.Reset()
 	w.reportSubscription()
 	return w.recheckPause
 }

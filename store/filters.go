@@ -9,6 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"electrod/internal/size"
+	"electrod/internal/wait"
 	"electrod/store/elastic"
 )
 
@@ -19,8 +20,8 @@ type filters struct {
 	base, young  *elastic.Filters
 	unitMemory   size.Bytes // for those two
 	absent       *absentCache
-	recentMemory size.Bytes    // of a recentFilter
-	changed      chan struct{} // a table or the recent filter has come or gone
+	recentMemory size.Bytes  // of a recentFilter
+	changed      wait.Signal // a table or the recent filter has come or gone
 
 	log     *slog.Logger
 	logging rate.Sometimes
@@ -44,7 +45,7 @@ func newFilters(o Options) *filters {
 		unitMemory:   units,
 		absent:       newAbsentCache(absent),
 		recentMemory: recent,
-		changed:      make(chan struct{}, 1),
+		changed:      wait.NewSignal(),
 		log:          o.Log,
 		logging:      rate.Sometimes{Interval: time.Hour},
 		wanted:       map[*elastic.Table]size.Bytes{},
@@ -53,10 +54,7 @@ func newFilters(o Options) *filters {
 
 // wake has RunFilters look at the present snapshot.
 func (f *filters) wake() {
-	select {
-	case f.changed <- struct{}{}:
-	default:
-	}
+	f.changed.Notify()
 }
 
 func (f *filters) warn(err error) {

@@ -12,15 +12,15 @@ import (
 )
 
 // txCache keeps what runs hold in Go's heap. A history needs one run for nearly every entry,
-// and a read through cgo costs fifty times what a hit here does. Each item has one slot, and
-// takes it from whichever had it.
+// and a read through cgo costs fifty times what a hit here does. The cache is direct-mapped:
+// a new item overwrites whatever is in its slot.
 //
 // Whole runs serve a chain that fits. On mainnet a wallet needs one transaction of each run, but
 // needs it three times: for its status, its history and its bytes. So those are kept singly too.
 type txCache struct {
 	runs    []atomic.Pointer[cachedRun]
 	singles []atomic.Pointer[cachedTx]
-	hints   []atomic.Uint64 // the number of a txid, below a few bits of that
+	hints   []atomic.Uint64 // a transaction's number in the low 40 bits, and a fingerprint of its txid above
 }
 
 // cacheKey names a transaction number in one of its uses, since a rollback gives numbers to other transactions.

@@ -8,6 +8,7 @@ import (
 
 	"electrod/internal/disk"
 	"electrod/internal/size"
+	"electrod/internal/wait"
 	"electrod/store/internal/rocks"
 )
 
@@ -67,7 +68,8 @@ func newWriteOptions() *grocksdb.WriteOptions {
 // flushes and compactions catch up. The waiting is done here because a writer that
 // waits inside RocksDB (9.10 and 11.8) blocks its recovery from a full disk, and so waits for ever.
 func outlastStall(dir string, write func() error) error {
-	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
+	backoff := wait.Backoff{First: time.Millisecond, Longest: 50 * time.Millisecond}
+	for {
 		err := write()
 		if err == nil || !strings.Contains(err.Error(), "Write stall") {
 			return classify(err)
@@ -75,7 +77,7 @@ func outlastStall(dir string, write func() error) error {
 		if err := disk.Need(dir, reserve); err != nil {
 			return err
 		}
-		time.Sleep(pause)
+		time.Sleep(backoff.Next())
 	}
 }
 

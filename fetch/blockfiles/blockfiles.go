@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"electrod/internal/chain"
+	"electrod/internal/wait"
 )
 
 // Options say where the files are.
@@ -42,8 +43,8 @@ type Files struct {
 	saved    time.Time
 	unsaved  bool
 
-	inBackground atomic.Bool   // Run has started
-	missed       chan struct{} // wakes Run
+	inBackground atomic.Bool // Run has started
+	missed       wait.Signal // wakes Run
 
 	sayUnusable, sayUnreadable, sayMissing, sayDistrusted, sayUnsaved sync.Once
 }
@@ -57,7 +58,7 @@ type State struct {
 
 // Open lists the files and recalls what is known of them. Should there be none to read, it keeps looking.
 func Open(o Options) *Files {
-	f := &Files{options: o, missed: make(chan struct{}, 1), saved: time.Now()}
+	f := &Files{options: o, missed: wait.NewSignal(), saved: time.Now()}
 	f.review()
 	return f
 }
@@ -168,8 +169,5 @@ func (f *Files) reportUnreadable(err error) {
 const seeDoctor = "electrod doctor says what to change"
 
 func (f *Files) wake() {
-	select {
-	case f.missed <- struct{}{}:
-	default:
-	}
+	f.missed.Notify()
 }

@@ -146,10 +146,10 @@ func (d *Downloader) fromPeer(hash chain.BlockHash, peer node.PeerID, patience t
 	if err := d.node.RequestBlock(d.life, hash, peer); err != nil {
 		return nil, err
 	}
-	const longestPause = 200 * time.Millisecond
+	backoff := wait.Backoff{First: 2 * time.Millisecond, Longest: 200 * time.Millisecond}
 	start := time.Now()
-	for pause := 2 * time.Millisecond; time.Since(start) < patience; pause = min(pause*3/2, longestPause) {
-		if err := wait.Sleep(d.life, pause); err != nil {
+	for time.Since(start) < patience {
+		if err := wait.Sleep(d.life, backoff.Next()); err != nil {
 			return nil, err
 		}
 		raw, err := d.node.RawBlock(d.life, hash, nil)

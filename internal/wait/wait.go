@@ -1,4 +1,4 @@
-// Package wait pauses a goroutine in a way that can be cancelled.
+// Package wait pauses a goroutine in a way that can be cancelled, and wakes one.
 package wait
 
 import (

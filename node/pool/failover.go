@@ -41,7 +41,7 @@ type Failover struct {
 	log    *slog.Logger
 	times  failoverTimes
 
-	replaced chan struct{}
+	replaced wait.Signal
 
 	mu      sync.Mutex
 	members []*member
@@ -64,7 +64,7 @@ type member struct {
 
 // NewFailover makes one that does nothing until Run.
 func NewFailover(c *node.Client, anchor func() (Anchor, error), log *slog.Logger) *Failover {
-	f := &Failover{client: c, anchor: anchor, log: log, times: usualTimes, replaced: make(chan struct{}, 1)}
+	f := &Failover{client: c, anchor: anchor, log: log, times: usualTimes, replaced: wait.NewSignal()}
 	f.members = newMembers(c.Nodes())
 	f.inUse = f.members[0]
 	return f

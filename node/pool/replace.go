@@ -37,10 +37,7 @@ func (f *Failover) Replace(
 	if !reflect.DeepEqual(options, f.client.Options()) {
 		f.client.MoveTo(options)
 	}
-	select {
-	case f.replaced <- struct{}{}:
-	default:
-	}
+	f.replaced.Notify()
 	return nil
 }
 

@@ -15,6 +15,7 @@ import (
 	"electrod/internal/chain"
 	"electrod/internal/hosts"
 	"electrod/internal/status"
+	"electrod/internal/wait"
 )
 
 const (
@@ -69,7 +70,7 @@ type claim struct {
 // Table holds the peers. It is safe for concurrent use.
 type Table struct {
 	Config
-	wake chan struct{}
+	wake wait.Signal
 
 	mu          sync.Mutex
 	peers       map[string]*peer
@@ -79,7 +80,7 @@ type Table struct {
 
 // New makes a Table that dials nothing until Run.
 func New(c Config) *Table {
-	t := &Table{Config: c, wake: make(chan struct{}, 1), peers: map[string]*peer{}}
+	t := &Table{Config: c, wake: wait.NewSignal(), peers: map[string]*peer{}}
 	t.suggestedAt, _ = lru.New[netip.Prefix, time.Time](10_000) // fails only for size 0
 	return t
 }
@@ -100,10 +101,7 @@ func (t *Table) addLocked(c claim) bool {
 }
 
 func (t *Table) wakeUp() {
-	select {
-	case t.wake <- struct{}{}:
-	default:
-	}
+	t.wake.Notify()
 }
 
 func (t *Table) addSeeds() {

@@ -25,10 +25,10 @@ func (c *Client) Keep(amount size.Bytes) bool {
 }
 
 // KeepAnyway is Keep for a small amount that is in use already.
-func (c *Client) KeepAnyway(amount size.Bytes) { c.account.add(lasting, amount) }
+func (c *Client) KeepAnyway(amount size.Bytes) { c.account.add(perConnection, amount) }
 
 // Forget undoes Keep.
-func (c *Client) Forget(amount size.Bytes) { c.account.add(lasting, -amount) }
+func (c *Client) Forget(amount size.Bytes) { c.account.add(perConnection, -amount) }
 
 // Take charges for a request that is being read. It may wait, and fails with one of package size's errors.
 func (c *Client) Take(amount size.Bytes) error {
@@ -48,7 +48,7 @@ func (c *Client) TakeIfSpare(amount size.Bytes) bool {
 // Return undoes Take and TakeIfSpare.
 func (c *Client) Return(amount size.Bytes) {
 	if amount > 0 {
-		c.account.add(passing, -amount)
+		c.account.add(perRequest, -amount)
 	}
 }
 
@@ -61,7 +61,7 @@ func (c *Client) BeginWork() {
 		err = c.awaitMemory(workCost, toStartWork)
 	}
 	if err != nil {
-		c.account.add(passing, workCost)
+		c.account.add(perRequest, workCost)
 	}
 }
 
@@ -99,7 +99,7 @@ func (c *Client) Settle(output size.Bytes) {
 	c.needed = output
 	charge := max(0, output-freeReserve)
 	if charge != c.reserved {
-		c.account.add(passing, charge-c.reserved)
+		c.account.add(perRequest, charge-c.reserved)
 		c.reserved = charge
 	}
 }
@@ -118,14 +118,12 @@ func (c *Client) awaitMemory(amount size.Bytes, p purpose) error {
 
 // retry polls, which spares every return of memory the waking of all who wait.
 func (c *Client) retry(amount size.Bytes, p purpose) error {
-	const shortestPause, longestPause = 2 * time.Millisecond, 50 * time.Millisecond
+	backoff := wait.Backoff{First: 2 * time.Millisecond, Longest: 50 * time.Millisecond}
 	start := time.Now()
-	pause := shortestPause
 	for time.Since(start) < memoryPatience {
-		if err := wait.Sleep(c.ctx, pause); err != nil {
+		if err := wait.Sleep(c.ctx, backoff.Next()); err != nil {
 			return err
 		}
-		pause = min(2*pause, longestPause)
 		may := theStalled
 		switch {
 		case c.account.budget.justSearched():

@@ -68,7 +68,7 @@ func (c *Client) Dropped() bool { return c.ctx.Err() != nil }
 // Leave drops the client and gives back its memory and its place. Call it exactly once.
 func (c *Client) Leave() {
 	c.drop()
-	c.limiter.door.leave(c)
+	c.limiter.registry.leave(c)
 	c.account.close()
 	c.limiter.quotas.leave(c.addr)
 }

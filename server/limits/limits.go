@@ -30,9 +30,9 @@ type Config struct {
 
 // Limiter is shared by every listener. It is safe for concurrent use.
 type Limiter struct {
-	quotas *quotas
-	memory *memoryBudget
-	door   door
+	quotas   *quotas
+	memory   *memoryBudget
+	registry registry
 	// cores is what long-running clients take turns on. Short requests bypass it.
 	cores *semaphore.Weighted
 	// disk is what they take turns on instead while their work is mostly waiting for reads.
@@ -78,7 +78,7 @@ func (l *Limiter) admit(ctx context.Context, socket net.Conn, remote Remote) *Cl
 	c.ctx, c.drop = context.WithCancel(ctx)
 	c.spareSocket = context.AfterFunc(c.ctx, func() { _ = socket.Close() })
 	c.account = l.memory.open(addr.trusted, c.evict)
-	if !l.door.enter(c) {
+	if !l.registry.enter(c) {
 		l.Warn("refusing a client that is banned", "client", remote.Addr)
 		c.Leave()
 		return nil

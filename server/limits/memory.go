@@ -16,8 +16,8 @@ type memoryBudget struct {
 	mu       sync.Mutex
 	used     size.Bytes
 	accounts map[*account]struct{}
-	// senior is the one heavy account that may wait for more. Two that waited could each hold what the other needs.
-	senior *account
+	// largeWaiter is the one heavy account that may wait for more. Two that waited could each hold what the other needs.
+	largeWaiter *account
 	// searchedAt is when a search for an account to evict last found none.
 	searchedAt time.Time
 }
@@ -39,8 +39,8 @@ type account struct {
 type lifetime int
 
 const (
-	passing lifetime = iota // once a request is answered
-	lasting                 // only when the client chooses
+	perRequest    lifetime = iota // once a request is answered
+	perConnection                 // only when the client chooses
 	lifetimes
 )
 
@@ -52,10 +52,10 @@ type purpose struct {
 }
 
 var (
-	toStartWork = purpose{passing, 0, 0}
-	toAnswer    = purpose{passing, 0, 2}
-	toQueue     = purpose{passing, 1, 2}
-	toKeep      = purpose{lasting, 1, 4}
+	toStartWork = purpose{perRequest, 0, 0}
+	toAnswer    = purpose{perRequest, 0, 2}
+	toQueue     = purpose{perRequest, 1, 2}
+	toKeep      = purpose{perConnection, 1, 4}
 )
 
 // leaveFactor is how many bytes an account must leave free for each that it holds.
@@ -83,7 +83,7 @@ func (b *memoryBudget) open(trusted bool, evict func()) *account {
 	return a
 }
 
-func (a *account) totalLocked() size.Bytes { return a.held[passing] + a.held[lasting] }
+func (a *account) totalLocked() size.Bytes { return a.held[perRequest] + a.held[perConnection] }
 
 // take never waits.
 func (a *account) take(amount size.Bytes, p purpose, may eviction) error {
@@ -95,8 +95,8 @@ func (a *account) take(amount size.Bytes, p purpose, may eviction) error {
 	if holding > limit || (p == toAnswer && a.totalLocked()+amount > limit) { // even with the budget to itself
 		return size.ErrNeverFits
 	}
-	turnsHeavy := p == toAnswer && b.isHeavy(holding) && !b.isHeavy(a.held[passing])
-	if a.closed || (turnsHeavy && b.senior != nil) {
+	turnsHeavy := p == toAnswer && b.isHeavy(holding) && !b.isHeavy(a.held[perRequest])
+	if a.closed || (turnsHeavy && b.largeWaiter != nil) {
 		return size.ErrShort
 	}
 	for b.used+amount > limit {
@@ -130,13 +130,13 @@ func (a *account) beginWait() bool {
 	b := a.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !b.isHeavy(a.held[passing]) {
+	if !b.isHeavy(a.held[perRequest]) {
 		return true
 	}
-	if b.senior != nil {
+	if b.largeWaiter != nil {
 		return false
 	}
-	b.senior = a
+	b.largeWaiter = a
 	return true
 }
 
@@ -144,8 +144,8 @@ func (a *account) endWait() {
 	b := a.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.senior == a {
-		b.senior = nil
+	if b.largeWaiter == a {
+		b.largeWaiter = nil
 	}
 }
 

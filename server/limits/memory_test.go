@@ -73,7 +73,7 @@ func TestWhoGivesWayWhenMemoryIsShort(t *testing.T) {
 			var clients []*Client
 			for _, h := range c.holders {
 				client := admit(t, l, h.ip)
-				client.account.add(passing, h.holds)
+				client.account.add(perRequest, h.holds)
 				if h.stall != nil {
 					time.AfterFunc(time.Minute-h.stalled, func() { h.stall(client) })
 				}

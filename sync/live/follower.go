@@ -83,7 +83,7 @@ type Follower struct {
 func New(c Config) *Follower {
 	return &Follower{
 		Config: c,
-		inbox:  inbox{wake: make(chan struct{}, 1)},
+		inbox:  inbox{wake: wait.NewSignal()},
 		mirror: mempool.NewMirror(c.Store.Key(), c.Node, c.MempoolDB),
 		lister: lister{needed: true},
 	}

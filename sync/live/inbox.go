@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"electrod/internal/chain"
+	"electrod/internal/wait"
 	"electrod/node"
 )
 
@@ -55,15 +56,12 @@ type pending struct {
 type inbox struct {
 	mu sync.Mutex
 	pending
-	wake chan struct{}
+	wake wait.Signal
 }
 
 // signal never blocks: a burst of announcements costs one more step.
 func (in *inbox) signal() {
-	select {
-	case in.wake <- struct{}{}:
-	default:
-	}
+	in.wake.Notify()
 }
 
 // Deliver passes on an announcement from the node. It is safe for concurrent use.

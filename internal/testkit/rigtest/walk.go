@@ -62,6 +62,30 @@ func (w *Walk) Refresh() {
 	w.Model = Model(w.t, blocks, mempool...)
 }
 
+// UseNode has the walk go on at another node.
+func (w *Walk) UseNode(node *rig.RPC) {
+	w.node = node
+	w.Refresh()
+}
+
+// owns is false for a coin that does not exist, or that somebody else has paid elsewhere.
+func (w *Walk) owns(coin model.Coin) bool {
+	if coin.TxOut == nil {
+		return false
+	}
+	_, known := w.owner[string(coin.PkScript)]
+	return known
+}
+
+// Bury adds empty blocks.
+func (w *Walk) Bury(count int) {
+	blocks := w.Blocks
+	for range count {
+		blocks = w.extend(blocks, nil)
+	}
+	w.Refresh()
+}
+
 func (w *Walk) anyOwner() chaingen.Owner { return chaingen.Owner(w.Rand.IntN(owners)) }
 
 func (w *Walk) extend(blocks []*wire.MsgBlock, txs []*wire.MsgTx) []*wire.MsgBlock {
@@ -78,7 +102,7 @@ func (w *Walk) extend(blocks []*wire.MsgBlock, txs []*wire.MsgTx) []*wire.MsgBlo
 func (w *Walk) spend(m *model.Model, first *wire.OutPoint, fee chain.Amount) *wire.MsgTx {
 	points := slices.DeleteFunc(m.OutPoints(), func(p wire.OutPoint) bool {
 		coin := m.Coins[p]
-		return (coin.Coinbase && coin.Height > funded) || coin.Value < 1e6 || (first != nil && p == *first)
+		return !w.owns(coin) || (coin.Coinbase && coin.Height > funded) || coin.Value < 1e6 || (first != nil && p == *first)
 	})
 	var coins []chaingen.Coin
 	total := -fee
@@ -109,7 +133,7 @@ func (w *Walk) spend(m *model.Model, first *wire.OutPoint, fee chain.Amount) *wi
 // rival spends a coin of base that victim also spends, or returns nil if there is none.
 func (w *Walk) rival(base *model.Model, victim *wire.MsgTx) *wire.MsgTx {
 	for _, in := range victim.TxIn {
-		if base.Coins[in.PreviousOutPoint].TxOut != nil {
+		if w.owns(base.Coins[in.PreviousOutPoint]) {
 			return w.spend(base, &in.PreviousOutPoint, chain.Amount(100_000+w.Rand.IntN(400_000)))
 		}
 	}

@@ -30,7 +30,7 @@ type NodeWatcher struct {
 	troubles *status.Troubles
 	log      *slog.Logger
 
-	wake        chan struct{}
+	wake        wait.Signal
 	calls       atomic.Bool                     // the node's whitelist may have changed
 	knownPruned atomic.Bool                     // a request has met a pruned block before
 	zmqDown     atomic.Bool                     // its address cannot be reached
@@ -39,7 +39,7 @@ type NodeWatcher struct {
 
 // NewNodeWatcher makes one, which can take faults before it runs.
 func NewNodeWatcher(checks *Checks, troubles *status.Troubles, log *slog.Logger) *NodeWatcher {
-	return &NodeWatcher{checks: checks, troubles: troubles, log: log, wake: make(chan struct{}, 1)}
+	return &NodeWatcher{checks: checks, troubles: troubles, log: log, wake: wait.NewSignal()}
 }
 
 // IsZMQDown reports whether the node's ZMQ address could not be reached.
@@ -48,10 +48,7 @@ func (w *NodeWatcher) IsZMQDown() bool { return w.zmqDown.Load() }
 // suspect has the node checked soon. It never blocks.
 func (w *NodeWatcher) suspect() {
 	w.calls.Store(true)
-	select {
-	case w.wake <- struct{}{}:
-	default:
-	}
+	w.wake.Notify()
 }
 
 // NoteFault takes a lasting fault that a wallet's request has met. The checks find any that is not of one block.

@@ -8,6 +8,7 @@ import (
 	"electrod/internal/caller"
 	"electrod/internal/testkit/sender"
 	"electrod/query/querytest"
+	"electrod/query/scan"
 )
 
 type placedConn struct {
@@ -21,8 +22,8 @@ func (c *placedConn) Caller() caller.Caller { return caller.Caller{Trusted: c.tr
 func TestWhoMayScanAndWithWhat(t *testing.T) {
 	f := newFixture(t, querytest.Chain()[:1])
 	keys := sender.NewReceiver("us").Params()
-	scan, spend := keys[0].(string), keys[1].(string)
-	good := fmt.Sprintf("%q,%q", scan, spend)
+	scanKey, spend := keys[0].(string), keys[1].(string)
+	good := fmt.Sprintf("%q,%q", scanKey, spend)
 	const passes = `"address":"sprt1q`
 	for _, c := range []struct {
 		scanners         Scanners
@@ -36,11 +37,11 @@ func TestWhoMayScanAndWithWhat(t *testing.T) {
 		{AllClients, true, false, good, passes},
 		{AllClients, false, false, good, "connect with TLS"},
 		{AllClients, true, true, strings.ToUpper(good), passes},
-		{AllClients, true, true, fmt.Sprintf("%q,%q", spend, scan), "scan_private_key must be 64 hexadecimal digits"},
-		{AllClients, true, true, fmt.Sprintf("%q,%q", scan, scan), "spend_public_key must be 66 hexadecimal digits"},
-		{AllClients, true, true, fmt.Sprintf("%q,%q", scan, "05"+scan), "not a compressed public key"},
+		{AllClients, true, true, fmt.Sprintf("%q,%q", spend, scanKey), "scan_private_key must be 64 hexadecimal digits"},
+		{AllClients, true, true, fmt.Sprintf("%q,%q", scanKey, scanKey), "spend_public_key must be 66 hexadecimal digits"},
+		{AllClients, true, true, fmt.Sprintf("%q,%q", scanKey, "05"+scanKey), "not a compressed public key"},
 		{AllClients, true, true, fmt.Sprintf("%q,%q", strings.Repeat("f", 64), spend), "not a private key"},
-		{AllClients, true, true, good + `,"` + scan + `"`, "start must be"},
+		{AllClients, true, true, good + `,"` + scanKey + `"`, "start must be"},
 		{AllClients, true, true, good + `,"2-1"`, "start must be"},
 		{AllClients, true, true, good + `,-1`, "start must be"},
 		{AllClients, true, true, good + `,0,[10,9,8,7,6,5,4,3,2,1,1]`, `"labels":[0,1,2,3,4,5,6,7,8,9,10]`},
@@ -57,7 +58,7 @@ func TestWhoMayScanAndWithWhat(t *testing.T) {
 		if c.params == good && offered != (c.want == passes) {
 			t.Errorf("%+v: a scan is offered: %t", c, offered)
 		}
-		if !strings.Contains(reply, c.want) || strings.Contains(reply, scan) {
+		if !strings.Contains(reply, c.want) || strings.Contains(reply, scanKey) {
 			t.Errorf("%+v: got %s", c, reply)
 		}
 	}

@@ -44,18 +44,18 @@ const (
 	lifetimes
 )
 
-// purpose says how many sixteenths of the budget must stay free: least for an account that holds nothing, rising
-// with what it holds to most. So lasting memory cannot crowd out requests, nor queued requests the answering of them.
+// purpose says how many sixteenths of the budget must stay free: the minimum for an account that holds nothing, rising
+// with what it holds. So subscriptions cannot crowd out requests, nor queued requests the answering of them.
 type purpose struct {
-	lifetime    lifetime
-	least, most size.Bytes
+	lifetime                   lifetime
+	minFree16ths, maxFree16ths size.Bytes
 }
 
 var (
-	toStartWork = purpose{perRequest, 0, 0}
-	toAnswer    = purpose{perRequest, 0, 2}
-	toQueue     = purpose{perRequest, 1, 2}
-	toKeep      = purpose{perConnection, 1, 4}
+	toStartWork = purpose{lifetime: perRequest, minFree16ths: 0, maxFree16ths: 0}
+	toAnswer    = purpose{lifetime: perRequest, minFree16ths: 0, maxFree16ths: 2}
+	toQueue     = purpose{lifetime: perRequest, minFree16ths: 1, maxFree16ths: 2}
+	toKeep      = purpose{lifetime: perConnection, minFree16ths: 1, maxFree16ths: 4}
 )
 
 // leaveFactor is how many bytes an account must leave free for each that it holds.
@@ -67,8 +67,8 @@ func newMemoryBudget(capacity size.Bytes) *memoryBudget {
 
 // limit is how full the budget may be for an account to hold so much.
 func (b *memoryBudget) limit(p purpose, holding size.Bytes) size.Bytes {
-	least := b.capacity * p.least / 16
-	most := b.capacity * p.most / 16
+	least := b.capacity * p.minFree16ths / 16
+	most := b.capacity * p.maxFree16ths / 16
 	return b.capacity - min(least+leaveFactor*holding, most)
 }
 

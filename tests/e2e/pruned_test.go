@@ -28,9 +28,11 @@ import (
 // keptByAnyNode is how many of its last blocks a node never prunes.
 const keptByAnyNode = 288
 
+// emptyBlocksInAFile is for a node with -fastprune.
+const emptyBlocksInAFile = 300
+
 // bury adds blocks until those that were there can be pruned, which goes by whole files.
 func bury(blocks []*wire.MsgBlock) []*wire.MsgBlock {
-	const emptyBlocksInAFile = 300
 	return buryBy(blocks, keptByAnyNode+emptyBlocksInAFile)
 }
 

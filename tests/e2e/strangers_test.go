@@ -19,8 +19,9 @@ import (
 	"electrod/internal/testkit/sender"
 )
 
-// Other addresses of loopback, for a server that does not trust it all.
+// Addresses of loopback, for a server that does not trust it all.
 const (
+	ownersIP     = "127.0.0.1"
 	strangersIP  = "127.0.0.2"
 	neighboursIP = "127.0.0.3"
 	proxysIP     = "127.0.0.4"
@@ -42,9 +43,14 @@ func (s server) trustByName() map[string]bool {
 // getFrom asks from another of loopback's addresses, and gives the code and the body. header has names and values.
 func (s server) getFrom(ip, path string, header ...string) string {
 	s.t.Helper()
+	return s.requestFrom(ip, http.MethodGet, path, "", header...)
+}
+
+func (s server) requestFrom(ip, method, path, upload string, header ...string) string {
+	s.t.Helper()
 	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(ip)}}
 	client := http.Client{Transport: &http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true}}
-	req, err := http.NewRequest(http.MethodGet, "http://"+s.HTTP+path, http.NoBody)
+	req, err := http.NewRequest(method, "http://"+s.HTTP+path, strings.NewReader(upload))
 	check(s.t, err)
 	for i := 0; i < len(header); i += 2 {
 		req.Header.Set(header[i], header[i+1])

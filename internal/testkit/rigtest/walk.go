@@ -83,7 +83,7 @@ func (w *Walk) Bury(count int) {
 	for range count {
 		blocks = w.extend(blocks, nil)
 	}
-	w.Refresh()
+	w.Model = Model(w.t, blocks, w.Mempool...) // the node may already have pruned some
 }
 
 func (w *Walk) anyOwner() chaingen.Owner { return chaingen.Owner(w.Rand.IntN(owners)) }

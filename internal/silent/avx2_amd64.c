@@ -24,7 +24,7 @@ static const uint64_t LOW26 = (1 << 26) - 1;
 // product multiplies the low 32 bits of each.
 INLINE limb product(limb a, limb b) { return (limb)_mm256_mul_epu32((__m256i)a, (__m256i)b); }
 
-INLINE void halve(const number *a, limb halves[HALVES]) {
+INLINE void halve(const field_elem *a, limb halves[HALVES]) {
   UNROLLED for (int i = 0; i < LIMBS; i++) {
     halves[2 * i] = a->v[i] & LOW26;
     halves[2 * i + 1] = a->v[i] >> 26;
@@ -38,7 +38,7 @@ INLINE void wrap(limb *column, limb high) {
 }
 
 // from_columns reduces the 19 columns of a product, each of under 56 bits, and the last of under 46.
-INLINE number from_columns(limb column[2 * HALVES - 1]) {
+INLINE field_elem from_columns(limb column[2 * HALVES - 1]) {
   limb top[2] = {{0}, {0}};
   wrap(top, column[2 * HALVES - 2] >> 26);
   UNROLLED for (int i = HALVES - 2; i >= 0; i--) {
@@ -48,7 +48,7 @@ INLINE number from_columns(limb column[2 * HALVES - 1]) {
   column[HALVES - 1] += top[0];
   wrap(column, top[1] + (column[HALVES - 1] >> 26));
 
-  number r;
+  field_elem r;
   UNROLLED for (int i = 0; i < LIMBS; i++) {
     r.v[i] = column[2 * i] + ((column[2 * i + 1] & LOW26) << 26);
     if (i > 0) r.v[i] += column[2 * i - 1] >> 26;
@@ -71,7 +71,7 @@ INLINE limb column_of(const limb *a, const limb *b, int k, int first, int last) 
 }
 
 // These two are too long to inline everywhere.
-__attribute__((noinline)) static number full_product(const number *a, const number *b) {
+__attribute__((noinline)) static field_elem full_product(const field_elem *a, const field_elem *b) {
   limb x[HALVES], y[HALVES], column[2 * HALVES - 1];
   halve(a, x);
   halve(b, y);
@@ -81,7 +81,7 @@ __attribute__((noinline)) static number full_product(const number *a, const numb
   return from_columns(column);
 }
 
-__attribute__((noinline)) static number full_square(const number *a) {
+__attribute__((noinline)) static field_elem full_square(const field_elem *a) {
   limb x[HALVES], column[2 * HALVES - 1];
   halve(a, x);
   _Pragma("GCC unroll 19") for (int k = 0; k < 2 * HALVES - 1; k++) {
@@ -91,8 +91,15 @@ __attribute__((noinline)) static number full_square(const number *a) {
   return from_columns(column);
 }
 
-INLINE number mul(number a, number b) { return full_product(&a, &b); }
-INLINE number square(number a) { return full_square(&a); }
+INLINE field_elem mul(field_elem a, field_elem b) {
+  check_magnitude(&a, 0);
+  check_magnitude(&b, 0);
+  return full_product(&a, &b);
+}
+INLINE field_elem square(field_elem a) {
+  check_magnitude(&a, 0);
+  return full_square(&a);
+}
 
 #include "curve.h"
 

@@ -1,11 +1,11 @@
 // Points of secp256k1, LANES at once. Every point of a batch takes the same steps, and so does every key.
 
 typedef struct {
-  number x, y;
+  field_elem x, y;
 } affine;
 
 typedef struct {
-  number x, y, z;
+  field_elem x, y, z;
 } jacobian;
 
 enum {
@@ -15,9 +15,9 @@ enum {
 
 typedef struct {
   affine multiples[ODD_MULTIPLES][WIDTH];  // 1, 3, ... 15 times each point
-  number beta_x[ODD_MULTIPLES][WIDTH];     // with the same y, λ times those
+  field_elem beta_x[ODD_MULTIPLES][WIDTH];     // with the same y, λ times those
   affine terms[KEY_DIGITS * WIDTH], others[KEY_DIGITS * WIDTH];
-  number divisors[KEY_DIGITS * WIDTH], products[KEY_DIGITS * WIDTH];
+  field_elem divisors[KEY_DIGITS * WIDTH], products[KEY_DIGITS * WIDTH];
 } workspace;
 
 _Static_assert(sizeof(workspace) + 64 <= SCRATCH, "the scratch space is too small");
@@ -25,7 +25,7 @@ _Static_assert(sizeof(workspace) + 64 <= SCRATCH, "the scratch space is too smal
 static workspace *workspace_in(void *scratch) { return (workspace *)(((uintptr_t)scratch + 63) & ~(uintptr_t)63); }
 
 // width_for gives the vectors that hold count rows. The last row fills the lanes that are left over.
-static int width_for(int count) { return (count + LANES * ABREAST - 1) / (LANES * ABREAST) * ABREAST; }
+static int width_for(int count) { return (count + LANES * X4 - 1) / (LANES * X4) * X4; }
 
 static int row_at(int vector, int i, int count) {
   int row = vector * LANES + i;
@@ -33,8 +33,8 @@ static int row_at(int vector, int i, int count) {
 }
 
 // third_point finishes a sum or a doubling, given the slope of the line through a and the other point.
-INLINE affine third_point(affine a, number other_x, number slope) {
-  number x = minus(square(slope), plus(a.x, other_x));
+INLINE affine third_point(affine a, field_elem other_x, field_elem slope) {
+  field_elem x = minus(square(slope), plus(a.x, other_x));
   return (affine){x, minus(mul(slope, minus(a.x, x)), a.y)};
 }
 
@@ -43,7 +43,7 @@ static int add_all(workspace *w, affine *points, const affine *others, int count
   for (int i = 0; i < count; i++) w->divisors[i] = minus(others[i].x, points[i].x);
   int ok = invert_all(w->divisors, w->products, count);
   for (int i = 0; i < count; i++) {
-    number slope = mul(minus(others[i].y, points[i].y), w->divisors[i]);
+    field_elem slope = mul(minus(others[i].y, points[i].y), w->divisors[i]);
     points[i] = third_point(points[i], others[i].x, slope);
   }
   return ok;
@@ -53,16 +53,16 @@ static int double_all(workspace *w, affine *points, int count) {
   for (int i = 0; i < count; i++) w->divisors[i] = carried(times(points[i].y, 2));
   int ok = invert_all(w->divisors, w->products, count);
   for (int i = 0; i < count; i++) {
-    number slope = mul(carried(times(square(points[i].x), 3)), w->divisors[i]);
+    field_elem slope = mul(carried(times(square(points[i].x), 3)), w->divisors[i]);
     points[i] = third_point(points[i], points[i].x, slope);
   }
   return ok;
 }
 
 static void double_jacobian(jacobian *a) {
-  number yy = square(a->y);
-  number s = times(mul(a->x, yy), 4);
-  number m = carried(times(square(a->x), 3));
+  field_elem yy = square(a->y);
+  field_elem s = times(mul(a->x, yy), 4);
+  field_elem m = carried(times(square(a->x), 3));
   a->z = carried(times(mul(a->y, a->z), 2));
   a->x = minus(square(m), times(s, 2));
   a->y = minus(mul(m, minus(s, a->x)), times(square(yy), 8));
@@ -70,12 +70,12 @@ static void double_jacobian(jacobian *a) {
 
 // add_to_jacobian makes z zero, for good, if the two have the same x.
 static void add_to_jacobian(jacobian *a, const affine *b) {
-  number zz = square(a->z);
-  number h = minus(mul(b->x, zz), a->x);
-  number r = minus(mul(b->y, mul(zz, a->z)), a->y);
-  number hh = square(h);
-  number hhh = mul(h, hh);
-  number v = mul(a->x, hh);
+  field_elem zz = square(a->z);
+  field_elem h = minus(mul(b->x, zz), a->x);
+  field_elem r = minus(mul(b->y, mul(zz, a->z)), a->y);
+  field_elem hh = square(h);
+  field_elem hhh = mul(h, hh);
+  field_elem v = mul(a->x, hh);
   a->z = mul(a->z, h);
   a->x = minus(square(r), plus(hhh, times(v, 2)));
   a->y = minus(mul(r, minus(v, a->x)), mul(a->y, hhh));
@@ -84,23 +84,23 @@ static void add_to_jacobian(jacobian *a, const affine *b) {
 // decompress fails if a point is not on the curve.
 static int decompress(const uint8_t *compressed, int count, affine *points) {
   int ok = 1;
-  for (int first = 0; first < width_for(count); first += ABREAST) {
-    abreast yy;
-    limb parity[ABREAST];
-    for (int n = 0; n < ABREAST; n++) {
-      number *x = &points[first + n].x;
+  for (int first = 0; first < width_for(count); first += X4) {
+    field_x4 yy;
+    limb parity[X4];
+    for (int n = 0; n < X4; n++) {
+      field_elem *x = &points[first + n].x;
       for (int i = 0; i < LANES; i++) {
         const uint8_t *row = compressed + 33 * row_at(first + n, i, count);
         read_lane(x, i, row + 1);
         lane(parity[n], i) = row[0];
         ok &= (row[0] | 1) == 3;
       }
-      number canonical = reduced(*x);
+      field_elem canonical = reduced(*x);
       ok &= memcmp(x, &canonical, sizeof *x) == 0;
       yy.n[n] = carried(plus(mul(square(*x), *x), small(7)));
     }
-    abreast y = roots(&yy);
-    for (int n = 0; n < ABREAST; n++) {
+    field_x4 y = roots(&yy);
+    for (int n = 0; n < X4; n++) {
       ok &= count_zeros(minus(square(y.n[n]), yy.n[n])) == LANES;
       limb other_parity = -((reduced(y.n[n]).v[0] ^ parity[n]) & 1);
       points[first + n].y = negated_if(other_parity, y.n[n]);
@@ -125,19 +125,19 @@ static int fill_multiples(workspace *w, int width) {
   return ok;
 }
 
-// hidden keeps the compiler from turning a mask back into a branch.
-INLINE uint64_t hidden(uint64_t value) {
+// value_barrier keeps the compiler from turning a mask back into a branch.
+INLINE uint64_t value_barrier(uint64_t value) {
   __asm__("" : "+r"(value));
   return value;
 }
 
 // term gives (2·digit - 15) times a point, or λ times that. It reads every multiple, whichever it needs.
 INLINE affine term(const workspace *w, int n, uint64_t digit, int times_lambda) {
-  uint64_t negative = hidden((digit >> 3) - 1);
+  uint64_t negative = value_barrier((digit >> 3) - 1);
   uint64_t wanted = (digit ^ negative) & 7;
   affine r = {small(0), small(0)};
   for (uint64_t m = 0; m < ODD_MULTIPLES; m++) {
-    limb mask = spread(hidden(-(((m ^ wanted) - 1) >> 63)));
+    limb mask = spread(value_barrier(-(((m ^ wanted) - 1) >> 63)));
     r.x = choose(mask, r.x, times_lambda ? w->beta_x[m][n] : w->multiples[m][n].x);
     r.y = choose(mask, r.y, w->multiples[m][n].y);
   }
@@ -177,9 +177,9 @@ static int multiply(const plan *plan, const uint8_t *tweaks, int count, uint8_t 
   }
   ok &= invert_all(w->divisors, w->products, width);
   for (int n = 0; n < width; n++) {
-    number zz = square(w->divisors[n]);
-    number x = reduced(mul(sums[n].x, zz));
-    number y = reduced(mul(sums[n].y, mul(zz, w->divisors[n])));
+    field_elem zz = square(w->divisors[n]);
+    field_elem x = reduced(mul(sums[n].x, zz));
+    field_elem y = reduced(mul(sums[n].y, mul(zz, w->divisors[n])));
     for (int i = 0; i < LANES; i++) {
       uint8_t *secret = secrets + 33 * row_at(n, i, count);
       secret[0] = 2 | (lane(y.v[0], i) & 1);
@@ -234,7 +234,7 @@ static int outputs(const plan *plan, const stored_point *table, const uint8_t *h
   ok &= add_all(w, w->terms, w->others, plan->offset_count * width);
   for (int o = 0; o < plan->offset_count; o++) {
     for (int n = 0; n < width; n++) {
-      number x = reduced(w->terms[o * width + n].x);
+      field_elem x = reduced(w->terms[o * width + n].x);
       for (int i = 0; i < LANES; i++) write_lane(&x, i, out + 32 * (row_at(n, i, count) * plan->offset_count + o));
     }
   }

@@ -25,17 +25,19 @@ INLINE void add_product(limb *column, limb a, limb b) {
 }
 
 // from_columns reduces the ten columns of a product. The multiplier ignores all but the low 52 bits of a factor.
-INLINE number from_columns(limb column[2 * LIMBS]) {
+INLINE field_elem from_columns(limb column[2 * LIMBS]) {
   limb low[LIMBS + 1] = {column[0], column[1], column[2], column[3], column[4], {0}};
   UNROLLED for (int i = 0; i < LIMBS; i++) {
     if (i > 0) column[LIMBS + i] += column[LIMBS + i - 1] >> 52;
     add_product(&low[i], column[LIMBS + i], spread(WRAP << 4));
   }
   add_product(low, (low[5] << 4) + (low[4] >> 48), spread(WRAP));
-  return ripple((number){{low[0], low[1], low[2], low[3], low[4] & LOW48}});
+  return ripple((field_elem){{low[0], low[1], low[2], low[3], low[4] & LOW48}});
 }
 
-INLINE number mul(number a, number b) {
+INLINE field_elem mul(field_elem a, field_elem b) {
+  check_magnitude(&a, 0);
+  check_magnitude(&b, 0);
   limb column[2 * LIMBS] = {0};
   UNROLLED for (int i = 0; i < LIMBS; i++) {
     UNROLLED for (int j = 0; j < LIMBS; j++) add_product(&column[i + j], a.v[i], b.v[j]);
@@ -43,7 +45,8 @@ INLINE number mul(number a, number b) {
   return from_columns(column);
 }
 
-INLINE number square(number a) {
+INLINE field_elem square(field_elem a) {
+  check_magnitude(&a, 0);
   limb column[2 * LIMBS] = {0};
   UNROLLED for (int i = 0; i < LIMBS; i++) {
     UNROLLED for (int j = i + 1; j < LIMBS; j++) add_product(&column[i + j], a.v[i], a.v[j]);

@@ -14,7 +14,7 @@ typedef uint64_t limb;
 typedef unsigned __int128 wide;
 
 // from_columns reduces the nine columns of a product.
-INLINE number from_columns(wide column[2 * LIMBS - 1]) {
+INLINE field_elem from_columns(wide column[2 * LIMBS - 1]) {
   uint64_t high[LIMBS];
   wide carry = column[4] >> 52;
   column[4] &= LOW52;
@@ -25,7 +25,7 @@ INLINE number from_columns(wide column[2 * LIMBS - 1]) {
   }
   high[4] = carry;
 
-  number r;
+  field_elem r;
   carry = 0;
   UNROLLED for (int i = 0; i < LIMBS; i++) {
     carry = (uint64_t)(carry >> 52) + column[i] + (wide)high[i] * (WRAP << 4);
@@ -38,7 +38,9 @@ INLINE number from_columns(wide column[2 * LIMBS - 1]) {
   return r;
 }
 
-INLINE number mul(number a, number b) {
+INLINE field_elem mul(field_elem a, field_elem b) {
+  check_magnitude(&a, 0);
+  check_magnitude(&b, 0);
   wide column[2 * LIMBS - 1] = {0};
   UNROLLED for (int i = 0; i < LIMBS; i++) {
     UNROLLED for (int j = 0; j < LIMBS; j++) column[i + j] += (wide)a.v[i] * b.v[j];
@@ -46,7 +48,8 @@ INLINE number mul(number a, number b) {
   return from_columns(column);
 }
 
-INLINE number square(number a) {
+INLINE field_elem square(field_elem a) {
+  check_magnitude(&a, 0);
   wide column[2 * LIMBS - 1] = {0};
   UNROLLED for (int i = 0; i < LIMBS; i++) {
     column[2 * i] += (wide)a.v[i] * a.v[i];

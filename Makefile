@@ -4,6 +4,7 @@ GO := scripts/with-rocksdb go
 export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -trimpath
 LINT_VERSION := v2.15.0
 LINT := .cache/bin/golangci-lint-$(LINT_VERSION)
+DASHBOARD := server/web/dashboard
 
 # ARGS is passed on: make run ARGS='--network signet'
 ARGS ?=
@@ -17,7 +18,7 @@ DESTDIR ?=
 
 COMMIT ?= $(shell git describe --always --dirty --abbrev=12 --exclude='*' 2>/dev/null)
 
-.PHONY: build run demo install install-service uninstall deb test test-long test-race test-arm64 test-newest-rocksdb test-image lint bench clean packages
+.PHONY: build run demo install install-service uninstall deb test test-long test-race test-arm64 test-c test-newest-rocksdb test-image lint bench clean packages
 
 build: packages
 	$(GO) build -buildvcs=false -ldflags '-X main.commit=$(COMMIT)' -o bin/electrod ./cmd/electrod
@@ -60,6 +61,13 @@ test-arm64:
 	@scripts/need-packages qemu-user
 	EXPECT_PATHS=NEON,SHA2 CGO_ENABLED=0 GOARCH=arm64 go test -exec qemu-aarch64 ./internal/lanes
 
+# The C of the scan for silent payments: its bounds, the sanitizers, constant time, and Arm.
+test-c: packages
+	@scripts/need-packages valgrind qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+	CGO_CFLAGS='-DCHECK_BOUNDS -fsanitize=undefined -fno-sanitize-recover=all' CGO_LDFLAGS=-fsanitize=undefined \
+		$(GO) test -asan -short ./internal/silent
+	scripts/check-curve-code
+
 test-newest-rocksdb: packages
 	scripts/with-newest-rocksdb $(GO) run ./cmd/electrod version
 	scripts/with-newest-rocksdb scripts/with-test-peers $(GO) test -short ./store/... $(ARGS)
@@ -74,6 +82,9 @@ test-image: packages
 lint: packages $(LINT)
 	@scripts/need-packages shellcheck
 	shellcheck .ci/run scripts/* deploy/debian/p* deploy/umbrel/exports.sh deploy/umbrel/hooks/*
+	@command -v npx >/dev/null || scripts/need-packages npm
+	npx --yes --package typescript@7.1.2 tsc --noEmit --allowJs --checkJs --strict --target esnext $(DASHBOARD)/*.js
+	npx --yes oxlint@1.100.0 --deny-warnings $(DASHBOARD)
 	$(GO) vet ./...
 	scripts/with-rocksdb $(LINT) run
 

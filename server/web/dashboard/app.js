@@ -1,7 +1,7 @@
 // Polls the status.
 
 import { keepLookupCurrent } from "./lookup.js";
-import { explain, request } from "./request.js";
+import { Refusal, explain, request } from "./request.js";
 import { showState, showStatus } from "./status.js";
 
 const PATIENCE = 5; // seconds
@@ -14,7 +14,8 @@ async function refresh() {
     keepLookupCurrent(status);
     document.body.classList.remove("stale");
   } catch (error) {
-    const label = error.status === 401 ? "Locked" : "No answer";
+    const isLocked = error instanceof Refusal && [401, 403].includes(error.status);
+    const label = isLocked ? "Locked" : "No answer";
     showState(label, "bad", [[`${explain(error)} What is below is out of date.`, "bad"]]);
     document.body.classList.add("stale");
   }

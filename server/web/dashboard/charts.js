@@ -3,6 +3,8 @@
 import { element, shape } from "./dom.js";
 import { btc, count, date } from "./text.js";
 
+/** @import { Entry } from "./types.js" */
+
 const FEE_BANDS = [100, 50, 20, 10, 5, 2, 1, 0];
 
 /** @param {[string, number, string][]} rows Name, value and label. @param {number} [full] @returns {Element[]} */
@@ -24,16 +26,20 @@ export function feeBars(histogram) {
   }));
 }
 
-/** @param {{time?: number, balance: number | null}[]} history Oldest first. @returns {Element[]} None for too little. */
+/** @param {Entry[]} history Oldest first. @returns {Element[]} None for too little. */
 export function balanceChart(history) {
   let latest = 0; // a block's time may be before its parent's
-  const points = history
-    .filter((entry) => entry.time && entry.balance !== null)
-    .map(({ time, balance }) => ({ time: (latest = Math.max(latest, time)), balance }));
+  const points = history.flatMap(({ time, balance }) => {
+    if (!time || balance === null) return [];
+    latest = Math.max(latest, time);
+    return [{ time: latest, balance }];
+  });
   if (points.length < 2) return [];
   const first = points[0].time;
   const highest = points.reduce((most, point) => Math.max(most, point.balance), 1);
+  /** @param {number} time */
   const x = (time) => (970 * (time - first) / Math.max(latest - first, 1)).toFixed(1);
+  /** @param {number} balance */
   const y = (balance) => (200 - 195 * balance / highest).toFixed(1);
   const steps = points.map(({ time, balance }) => `H${x(time)}V${y(balance)}`).join("");
   const label = `Confirmed balance over time, at most ${btc(highest)}`;

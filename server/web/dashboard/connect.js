@@ -1,8 +1,8 @@
 // The card "Connect your wallet".
 
-import { $, copyable, element, terms, update } from "./dom.js";
+import { $, byId, copyable, element, terms, update } from "./dom.js";
 
-/** @typedef {{kind: string, host: string, port: string, connect: string, local: boolean}} Way */
+/** @import { Listen, Way } from "./types.js" */
 
 const KINDS = { tls: "TLS", tcp: "Plain TCP", wss: "Secure WebSocket", ws: "WebSocket" };
 
@@ -18,6 +18,7 @@ function wayRow(way, current) {
 
 /** @param {Way} way @returns {Element[]} */
 function instructions(way) {
+  /** @param {string} wallet @param {string} text */
   const line = (wallet, text) => element("p", {}, element("b", {}, `${wallet}: `), text);
   if (way.kind.startsWith("ws")) return [line("Web wallets", "enter this URL. Electrum and Sparrow need listen.tls or listen.tcp.")];
   const ssl = way.kind === "tls" ? "on" : "off";
@@ -38,7 +39,7 @@ function advice(ways, ports) {
 
 /** @param {Way | undefined} way */
 function showQR(way) {
-  const image = $("qr");
+  const image = byId("qr", HTMLImageElement);
   image.hidden = !way;
   if (!way) return;
   const source = `connect.png?for=${encodeURIComponent(way.connect)}`;
@@ -48,7 +49,7 @@ function showQR(way) {
   image.replaceWith(element("img", { id: "qr", src: source, alt: `QR code of ${way.connect}` }));
 }
 
-/** @param {{ways: Way[], ports: object[], certificate_sha256?: string}} listen The listen member of GET /status. */
+/** @param {Listen} listen */
 export function showConnect(listen) {
   const { ways, certificate_sha256: fingerprint } = listen;
   const current = ways.find((way) => way.connect === chosen) ?? ways[0];
@@ -58,9 +59,10 @@ export function showConnect(listen) {
   update($("instructions"), ...(current ? instructions(current) : []));
   update($("certificate"), ...(fingerprint ? ["The certificate's SHA-256: ", copyable(fingerprint, "the fingerprint")] : []));
   $("ways").onclick = ({ target }) => {
-    if (!target.dataset.qr) return;
+    if (!(target instanceof HTMLElement) || !target.dataset.qr) return;
     chosen = target.dataset.qr;
     showConnect(listen);
-    $("ways").querySelector("[aria-pressed=true]").focus();
+    const pressed = $("ways").querySelector("[aria-pressed=true]");
+    if (pressed instanceof HTMLElement) pressed.focus();
   };
 }

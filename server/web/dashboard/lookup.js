@@ -1,17 +1,38 @@
 // The search box: what is being looked up, its place in the URL, and keeping its page current.
 
-import { $, element, update } from "./dom.js";
+import { $, byId, element, update } from "./dom.js";
 import { WALLET, fragment, nameOf, pageOf } from "./pages.js";
 import { Refusal, explain, request } from "./request.js";
+
+/** @import { Report, Status } from "./types.js" */
 
 const PATIENCE = 75; // seconds, a little past electrod's own limit
 const LONGEST_REST = 30_000; // ms, after which a page is asked for again even if the status is the same
 
+const subject = byId("subject", HTMLInputElement);
+const gap = byId("gap", HTMLInputElement);
+
+/** @typedef {{height?: number, mempool?: string}} Sign Changes when an answer may have. */
+
 /** Lookup is one subject. Only the current one may touch the page, so a late reply to another is never shown. */
 class Lookup {
-  /** @param {string} text @param {string} gap @param {string} [name] Its name in the URL, once that is known. */
-  constructor(text, gap, name) {
-    Object.assign(this, { text, gap, name, stop: new AbortController(), busy: false, askedAt: 0, restUntil: 0 });
+  stop = new AbortController();
+  busy = false;
+  isHopeless = false;
+  askedAt = 0;
+  restUntil = 0;
+  /** @type {Sign} As it was when this was last asked. */
+  sign = {};
+  /** @type {Report | undefined} */
+  report;
+  /** @type {string | undefined} */
+  problem;
+
+  /** @param {string} text @param {string} gapLimit @param {string} [name] Its name in the URL, once that is known. */
+  constructor(text, gapLimit, name) {
+    this.text = text;
+    this.gap = gapLimit;
+    this.name = name;
   }
 
   /** @param {Record<string, string>} options @returns {Promise<string>} */
@@ -21,10 +42,14 @@ class Lookup {
   }
 
   async ask() {
-    Object.assign(this, { busy: true, askedAt: Date.now(), sign });
+    this.busy = true;
+    this.askedAt = Date.now();
+    this.sign = sign;
     try {
-      const report = JSON.parse(await this.post({ stamp: this.report?.stamp ?? "" }));
-      if (!report.unchanged) this.report = report;
+      const stamp = this.report && "stamp" in this.report ? this.report.stamp : "";
+      /** @type {Report} */
+      const report = JSON.parse(await this.post({ stamp }));
+      if (!("unchanged" in report)) this.report = report;
       this.problem = undefined;
     } catch (error) {
       this.problem = explain(error);
@@ -39,7 +64,7 @@ class Lookup {
   /** @returns {boolean} */
   isDue() {
     if (this.busy || this.isHopeless || Date.now() < this.restUntil) return false;
-    const isMined = this.report?.block || this.report?.transaction?.height;
+    const isMined = this.report?.kind === "block" || (this.report?.kind === "transaction" && this.report.transaction.height > 0);
     const hasMoved = sign.height !== this.sign.height || (!isMined && sign.mempool !== this.sign.mempool);
     return hasMoved || this.problem !== undefined || Date.now() > this.askedAt + LONGEST_REST;
   }
@@ -49,13 +74,13 @@ class Lookup {
 let current;
 /** @type {Lookup | undefined} The last wallet, for the Back button. Nothing of it outlives the page. */
 let wallet;
-/** @type {{height?: number, mempool?: string}} Changes when an answer may have. */
+/** @type {Sign} */
 let sign = {};
 
 /** @returns {import("./pages.js").Place} */
 function place() {
   const [encoded, ...numbers] = location.hash.slice(1).split("/");
-  const name = new URLSearchParams(`name=${encoded}`).get("name"); // which, unlike decodeURIComponent, takes anything
+  const name = new URLSearchParams(`name=${encoded}`).get("name") ?? ""; // which, unlike decodeURIComponent, takes anything
   return { name, pages: [0, 1].map((i) => Math.max(1, parseInt(numbers[i], 10) || 1)) };
 }
 
@@ -63,18 +88,19 @@ function place() {
 const message = (text, tone) => element("p", { class: tone }, text);
 
 function show() {
+  if (!current) return;
   const { report, problem } = current;
   if (report && !current.name) { // only a name that electrod has given goes into the URL
     current.name = nameOf(report);
     if (current.name === WALLET) wallet = current;
     history.replaceState(null, "", fragment(current.name));
   }
-  const failure = report ? `What is below may be out of date. ${problem}` : problem;
+  const failure = report ? `What is below may be out of date. ${problem}` : `${problem}`;
   const waiting = report ? [] : [message("Looking it up…", "muted")];
   update($("notice"), ...(problem ? [message(failure, "bad")] : waiting));
-  const focused = document.activeElement.id;
+  const focused = document.activeElement?.id ?? "";
   update($("result"), ...(report ? pageOf(report, place()) : []));
-  $(focused)?.focus({ preventScroll: true });
+  document.getElementById(focused)?.focus({ preventScroll: true });
 }
 
 /** @param {Lookup | undefined} lookup */
@@ -97,13 +123,14 @@ function followURL() {
     if (isLost) update($("notice"), message("A wallet's keys stay out of the address bar, so paste them again.", "muted"));
     return;
   }
-  const text = name === WALLET ? wallet.text : name;
-  $("subject").value = text;
-  start(new Lookup(text, $("gap").value, name));
+  const text = name === WALLET && wallet ? wallet.text : name;
+  subject.value = text;
+  start(new Lookup(text, gap.value, name));
   $("search").scrollIntoView({ block: "nearest" });
 }
 
 async function saveCSV() {
+  if (!current) return;
   try {
     const file = new Blob([await current.post({ format: "csv" })], { type: "text/csv" });
     element("a", { href: URL.createObjectURL(file), download: "history.csv" }).click();
@@ -112,7 +139,7 @@ async function saveCSV() {
   }
 }
 
-/** @param {object} s The body of GET /status. */
+/** @param {Status} s */
 export function keepLookupCurrent(s) {
   sign = { height: s.sync.height, mempool: JSON.stringify(s.mempool) };
   if (current?.isDue() && !document.hidden) current.ask();
@@ -121,8 +148,8 @@ export function keepLookupCurrent(s) {
 $("search").addEventListener("submit", (event) => {
   event.preventDefault();
   if (location.hash) history.pushState(null, "", location.pathname);
-  start(new Lookup($("subject").value, $("gap").value));
+  start(new Lookup(subject.value, gap.value));
 });
-$("result").addEventListener("click", ({ target }) => target.id === "csv" && saveCSV());
+$("result").addEventListener("click", ({ target }) => target instanceof Element && target.id === "csv" && saveCSV());
 addEventListener("hashchange", followURL);
 followURL();

@@ -1,8 +1,10 @@
 // The pages of addresses, wallets, transactions and blocks, each made from a reply to POST /api/lookup.
 
 import { balanceChart } from "./charts.js";
-import { copyable, element, table, terms } from "./dom.js";
+import { copyable, element, table, term, terms } from "./dom.js";
 import { btc, count, counted, date, signedBTC } from "./text.js";
+
+/** @import { BlockReport, Entry, HoldingsReport, Part, Report, TransactionReport } from "./types.js" */
 
 /**
  * A place is what the URL's fragment holds: a subject, and the page of each of its two lists.
@@ -17,10 +19,12 @@ export const WALLET = "wallet";
 /** @param {string} name @param {number[]} [pages] @returns {string} */
 export const fragment = (name, pages = []) => `#${[encodeURIComponent(name), ...pages].join("/")}`;
 
-/** @param {object} report @returns {string} What to ask for, to get it again. */
+/** @param {Report} report @returns {string} What to ask for, to get it again. */
 export function nameOf(report) {
   if (report.kind === "wallet") return WALLET;
-  return report.block?.hash ?? report.transaction?.txid ?? report.names.join(" ");
+  if (report.kind === "block") return report.block.hash;
+  if (report.kind === "transaction") return report.transaction.txid;
+  return report.names?.join(" ") ?? "";
 }
 
 /** @param {string} name @param {string} [text] @returns {Element} */
@@ -41,6 +45,7 @@ const title = (kind, name) => element("h3", {}, `${kind} `, name);
 function paged(place, list, noun, items, headings, row) {
   const last = Math.max(1, Math.ceil(items.length / PAGE_SIZE));
   const page = Math.min(place.pages[list], last);
+  /** @param {number} to @param {string} text */
   const turn = (to, text) => {
     if (to < 1 || to > last) return element("span", { class: "muted" }, text);
     return element("a", { href: fragment(place.name, place.pages.with(list, to)), id: `${text}-${list}` }, text);
@@ -55,16 +60,17 @@ function paged(place, list, noun, items, headings, row) {
   ];
 }
 
-/** @param {object} report @returns {Element} */
-function holdingsTitle({ kind, names, used_addresses: used }) {
+/** @param {HoldingsReport} report @returns {Element} */
+function holdingsTitle({ kind, names = [], used_addresses: used }) {
   if (kind === "wallet") return title("Wallet", `with ${counted(used, "used address")}`);
   if (names.length > 1) return title("Addresses", element("code", {}, names.join(", ")));
   return title(/^[0-9a-f]{64}$/.test(names[0]) ? "Script hash" : "Address", copyable(names[0], "the address"));
 }
 
-/** @param {object} report @param {Place} place @returns {Element[]} */
+/** @param {HoldingsReport} report @param {Place} place @returns {Element[]} */
 function holdingsPage(report, place) {
   const { balance, history, coins, notes = [], next_addresses: next = [] } = report;
+  /** @param {Entry} entry */
   const when = (entry) => (entry.time ? date(entry.time) : "—");
   return [
     holdingsTitle(report),
@@ -72,7 +78,7 @@ function holdingsPage(report, place) {
     element("dl", {}, ...terms([
       ["Confirmed", btc(balance.confirmed)],
       ["Unconfirmed", signedBTC(balance.unconfirmed)],
-      ...next.map((address) => ["Next unused", copyable(address, "the next unused address")]),
+      ...next.map((address) => term("Next unused", copyable(address, "the next unused address"))),
     ])),
     ...balanceChart(history),
     ...paged(place, 0, "transaction", history.toReversed(), ["Date", "In", "Transaction", "Amount", "Balance"],
@@ -85,12 +91,13 @@ function holdingsPage(report, place) {
   ];
 }
 
-/** @param {object} report @param {Place} place @returns {Element[]} */
+/** @param {TransactionReport} report @param {Place} place @returns {Element[]} */
 function transactionPage({ transaction: tx, tip }, place) {
+  /** @param {Part} part */
   const owner = (part) => (part.address ? link(part.address) : "no address");
   const isCoinbase = tx.inputs.length === 0;
   const fee = tx.fee === null ? btc(null) : `${count(tx.fee)} sat, ${(tx.fee / tx.vsize).toFixed(1)} sat/vB`;
-  const confirmed = tx.height ? [["Date", date(tx.time)], ["Depth", counted(tip - tx.height + 1, "confirmation")]] : [];
+  const confirmed = tx.time ? [term("Date", date(tx.time)), term("Depth", counted(tip - tx.height + 1, "confirmation"))] : [];
   return [
     title("Transaction", copyable(tx.txid, "the txid")),
     element("dl", {}, ...terms([
@@ -105,23 +112,25 @@ function transactionPage({ transaction: tx, tip }, place) {
   ];
 }
 
-/** @param {object} report @param {Place} place @returns {Element[]} */
+/** @param {BlockReport} report @param {Place} place @returns {Element[]} */
 function blockPage({ block, tip }, place) {
-  const neighbours = [["Before", block.height - 1], ["After", block.height + 1]].filter(([, at]) => at >= 0 && at <= tip);
+  const neighbours = [block.height - 1, block.height + 1].filter((at) => at >= 0 && at <= tip);
   return [
     title("Block", count(block.height)),
     element("dl", {}, ...terms([
       ["Hash", copyable(block.hash, "the hash")],
       ["Date", date(block.time)],
       ["Depth", counted(tip - block.height + 1, "confirmation")],
-      ...neighbours.map(([side, at]) => [side, link(`${at}`, `block ${count(at)}`)]),
+      ...neighbours.map((at) => term(at < block.height ? "Before" : "After", link(`${at}`, `block ${count(at)}`))),
     ])),
     ...paged(place, 0, "transaction", [...block.txids.entries()], ["Position", "Transaction"],
       ([position, txid]) => [`${position}`, link(txid)]),
   ];
 }
 
-const PAGES = { scripts: holdingsPage, wallet: holdingsPage, transaction: transactionPage, block: blockPage };
-
-/** @param {object} report @param {Place} place @returns {Element[]} */
-export const pageOf = (report, place) => PAGES[report.kind](report, place);
+/** @param {Report} report @param {Place} place @returns {Element[]} */
+export function pageOf(report, place) {
+  if (report.kind === "block") return blockPage(report, place);
+  if (report.kind === "transaction") return transactionPage(report, place);
+  return holdingsPage(report, place);
+}

@@ -23,5 +23,5 @@ export async function request(path, seconds, options = {}) {
   return body;
 }
 
-/** @param {Error} error @returns {string} */
+/** @param {unknown} error @returns {string} */
 export const explain = (error) => (error instanceof Refusal ? error.message : "electrod does not answer.");

@@ -2,8 +2,10 @@
 
 import { bars, feeBars } from "./charts.js";
 import { showConnect } from "./connect.js";
-import { $, element, table, terms, update } from "./dom.js";
+import { $, byId, element, table, terms, update } from "./dom.js";
 import { bytes, count, counted, duration } from "./text.js";
+
+/** @import { NodeChoice, NodeStatus, Pruning, Status, Sync } from "./types.js" */
 
 const PHASES = ["connecting to the node", "collecting", "indexing", "catching up", "loading the mempool", "serving"];
 const UPGRADING = "upgrading the index"; // listed only while it lasts
@@ -15,17 +17,20 @@ export function showState(label, tone, alerts) {
   update($("alerts"), ...alerts.map(([text, kind]) => element("p", { class: `alert ${kind}` }, text)));
 }
 
-/** @param {object} s The body of GET /status. */
+/** @param {Status} s */
 function showHealth(s) {
   const problems = new Set(s.faults);
-  if (!s.ready && !s.problem.startsWith(s.sync.phase)) problems.add(s.problem);
-  const alerts = [...[...problems].map((text) => [text, "bad"]), ...s.warnings.map((text) => [text, "warn"])];
+  if (s.problem && !s.problem.startsWith(s.sync.phase)) problems.add(s.problem);
+  /** @type {[string, string][]} */
+  const alerts = [];
+  for (const text of problems) alerts.push([text, "bad"]);
+  for (const text of s.warnings) alerts.push([text, "warn"]);
   if (s.ready) showState("Ready", "good", alerts);
   else if (problems.size > 0) showState(s.node.reachable ? "Not ready" : "Node down", "bad", alerts);
   else showState("Syncing", "warn", alerts);
 }
 
-/** @param {object} sync The sync member of GET /status. @returns {string[]} */
+/** @param {Sync} sync @returns {string[]} */
 function describeSync({ phase, height, target, percent, rate, unit, seconds_left: left }) {
   if (phase === "serving") return [`At block ${count(height)}`];
   if (phase === PHASES[0]) return [`Waiting for the node${height > 0 ? `, with the index at block ${count(height)}` : ""}`];
@@ -36,20 +41,21 @@ function describeSync({ phase, height, target, percent, rate, unit, seconds_left
   return parts;
 }
 
-/** @param {object} s The body of GET /status. */
+/** @param {Status} s */
 function showSync({ sync, node, silent_payments: silent }) {
   const phases = sync.phase === UPGRADING ? [UPGRADING, ...PHASES.slice(1)] : PHASES;
   const now = phases.indexOf(sync.phase);
+  /** @param {number} i */
   const kind = (i) => (i < now ? "done" : i === now ? "now" : "");
   update($("phases"), ...phases.map((name, i) => element("li", { class: kind(i) }, name)));
-  $("progress").value = sync.percent;
+  byId("progress", HTMLProgressElement).value = sync.percent;
   const parts = describeSync(sync);
   if (node.syncing) parts.push(`The node is still syncing, at block ${count(node.height)} of ${count(node.headers)}`);
   if (silent) parts.push(`Silent payments at block ${count(silent.height)}`);
   update($("sync"), parts.join(" · "));
 }
 
-/** @param {object} [pruning] The node's pruning member of GET /status. @returns {[string, string][]} */
+/** @param {Pruning} [pruning] @returns {[string, string][]} */
 function pruningRows(pruning) {
   if (!pruning) return [];
   const source = { off: "not fetched", node: "fetched through the node", peers: `fetched from peers (${pruning.peers} now)` };
@@ -57,13 +63,13 @@ function pruningRows(pruning) {
   return [["Pruned", `below block ${count(pruning.height)}${manager}`], ["Pruned blocks", source[pruning.fetch]]];
 }
 
-/** @param {object} choice One of several nodes. @param {number} i @returns {[string, string]} */
+/** @param {NodeChoice} choice One of several nodes. @param {number} i @returns {[string, string]} */
 function choiceRow(choice, i) {
   const standby = choice.problem ? "cannot be used" : `standing by, at block ${count(choice.height)}`;
   return [`Node ${i + 1}`, `${choice.url}, ${choice.in_use ? "in use" : standby}`];
 }
 
-/** @param {object} node The node member of GET /status. */
+/** @param {NodeStatus} node */
 function showNode(node) {
   update($("node"), ...terms([
     ["Address", node.url],
@@ -76,15 +82,15 @@ function showNode(node) {
   ]));
 }
 
-/** @param {object} clients The clients member of GET /status. */
+/** @param {Status["clients"]} clients */
 function showClients({ count: total, list }) {
-  const rows = list.map((c) => [`${c.id}`, c.wallet || "unnamed", c.address, c.transport, duration(c.seconds), count(c.subscriptions)]);
+  const rows = list.map((c) => [`${c.id}`, c.wallet || "unnamed", c.address || "hidden", c.transport, duration(c.seconds), count(c.subscriptions)]);
   const rest = total > rows.length ? `; electrod clients lists those after the first ${rows.length}` : "";
   const listing = rows.length > 0 ? [table(["ID", "Wallet", "From", "Over", "For", "Subscriptions"], rows)] : [];
   update($("clients"), element("p", {}, `${count(total)} connected${rest}`), ...listing);
 }
 
-/** @param {object} s The body of GET /status. */
+/** @param {Status} s */
 function showResources({ disk, memory, filters }) {
   const families = Object.entries(disk.families).sort((a, b) => b[1] - a[1]);
   const used = families.reduce((sum, family) => sum + family[1], 0);
@@ -99,7 +105,7 @@ function showResources({ disk, memory, filters }) {
   ]));
 }
 
-/** @param {object} s The body of GET /status. */
+/** @param {Status} s */
 export function showStatus(s) {
   update($("version"), `${s.version} on ${s.network}`);
   showHealth(s);

@@ -22,7 +22,7 @@ export function duration(seconds) {
 export const btc = (satoshis) => (satoshis === null ? "not known" : `${(satoshis / 1e8).toFixed(8)} BTC`);
 
 /** @param {number | null} satoshis @returns {string} */
-export const signedBTC = (satoshis) => (satoshis > 0 ? "+" : "") + btc(satoshis);
+export const signedBTC = (satoshis) => ((satoshis ?? 0) > 0 ? "+" : "") + btc(satoshis);
 
 /** @param {number} unix @returns {string} */
 export const date = (unix) => `${new Date(unix * 1000).toISOString().slice(0, 16).replace("T", " ")} UTC`;

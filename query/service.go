@@ -28,7 +28,7 @@ type Config struct {
 	Node     *node.Client
 	Fetcher  *fetch.Fetcher
 	Progress *progress.Tracker
-	Cache    size.Bytes // for merkle trees
+	Cache    size.Bytes // for merkle trees, and for answers that cost calls to the node
 	Relay    RelayPolicy
 	Log      *slog.Logger
 
@@ -88,7 +88,6 @@ type liveParts struct {
 
 // New makes a Service.
 func New(c Config) *Service {
-	const fullTreeSize = 256 * size.KiB
 	s := &Service{
 		feed:        c.Feed,
 		node:        c.Node,
@@ -102,12 +101,17 @@ func New(c Config) *Service {
 		log:         c.Log,
 		logFailure:  rate.Sometimes{Interval: time.Minute},
 	}
-	// New fails only for a size of 0.
-	s.trees, _ = lru.New[chain.BlockHash, chain.MerkleTree](max(1, int(c.Cache/fullTreeSize)))
-	s.blockSizes, _ = lru.New[byTrust[chain.BlockHash], chain.BlockSize](1024)
-	s.estimates, _ = lru.New[estimateKey, cached[FeeRate]](256)
-	s.fundings, _ = lru.New[byTrust[shortid.ScriptID], savedFunding](4096)
+	const fullTreeSize, fundingSize, smallEntrySize = 256 * size.KiB, 300, 150
+	s.trees = newCache[chain.BlockHash, chain.MerkleTree](c.Cache*7/8, fullTreeSize)
+	s.fundings = newCache[byTrust[shortid.ScriptID], savedFunding](c.Cache*3/32, fundingSize)
+	s.blockSizes = newCache[byTrust[chain.BlockHash], chain.BlockSize](c.Cache/64, smallEntrySize)
+	s.estimates = newCache[estimateKey, cached[FeeRate]](c.Cache/64, smallEntrySize)
 	return s
+}
+
+func newCache[K comparable, V any](memory, entrySize size.Bytes) *lru.Cache[K, V] {
+	cache, _ := lru.New[K, V](max(1, int(memory/entrySize))) // it fails only for a size of 0
+	return cache
 }
 
 // Attach supplies what unconfirmed transactions need. It must precede the first view that is ready.

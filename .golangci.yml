@@ -26,6 +26,14 @@ linters:
           allow: [electrod/internal, electrod/node]
           list-mode: lax
           deny: *the-rest
+        one-node:
+          files: ["${config-path}/node/*.go", "!$test"]
+          allow: [electrod/internal]
+          list-mode: lax
+          deny: *the-rest
+        parts:
+          files: ["${config-path}/cmd/electrod/internal/**", "!**/daemon/**", "!$test"]
+          deny: [{pkg: electrod/cmd/electrod/internal/daemon, desc: "the daemon only wires the parts, and none of them knows it"}]
         store:
           files: ["${config-path}/store/**", "!$test"]
           allow: [electrod/internal, electrod/store]

@@ -65,7 +65,7 @@ const memoryIsShort = "short of memory"
 
 // One process meets every case in turn, since a warm one takes the most.
 func TestGreedyClientsStayInsideMemory(t *testing.T) {
-	rigtest.SkipUnlessLong(t)
+	skipIfShort(t, slow)
 	blocks := smallChain()
 	parent, heavy := chaingen.Heavy(coinbaseCoin(t, blocks, 20)[0], 5000)
 	wide := chaingen.Wide(coinbaseCoin(t, blocks, 21)[0])

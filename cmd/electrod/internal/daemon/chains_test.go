@@ -96,7 +96,7 @@ func expectTransactions(t *testing.T, c *rig.Client, blocks []*wire.MsgBlock) {
 }
 
 func TestEarlyMainnetMatchesTheModel(t *testing.T) {
-	rigtest.SkipUnlessLong(t)
+	rigtest.SkipIfShort(t)
 	t.Parallel()
 	rigtest.SkipIfShort(t)
 	blocks, file := rigtest.EarlyMainnet(t)

@@ -3,7 +3,6 @@ package daemon
 import (
 	"os"
 	"regexp"
-	"slices"
 	"strconv"
 	"testing"
 
@@ -14,12 +13,13 @@ import (
 func TestTheManualsMemoryTableIsThePlan(t *testing.T) {
 	page, err := os.ReadFile("../../../../docs/architecture.md")
 	check(t, err)
-	var documented []int
+	documented := map[string]int{} // by the first two words
 	total := 0
-	for _, match := range regexp.MustCompile(`(?m)\| (\d+) MiB \|$`).FindAllSubmatch(page, -1) {
-		mib, err := strconv.Atoi(string(match[1]))
+	for _, row := range regexp.MustCompile(`(?m)^\| (\S+ \S+) .*\| (\d+) MiB \|$`).FindAllStringSubmatch(string(page),
+		-1) {
+		mib, err := strconv.Atoi(row[2])
 		check(t, err)
-		documented = append(documented, mib)
+		documented[row[1]] = mib
 		total += mib
 	}
 	if total != 1024 {
@@ -29,13 +29,13 @@ func TestTheManualsMemoryTableIsThePlan(t *testing.T) {
 	c := &config.Config{Memory: size.GiB}
 	c.Index.FilterMemory = size.GiB / 8
 	p := newPlan(c)
-	for name, planned := range map[string]size.Bytes{
-		"filters": p.store.FilterMemory, "block cache": p.store.Cache, "txids": p.store.TxidCache,
-		"write buffers": p.store.WriteBuffers, "clients": p.clients, "blocks": p.rawBlockCache, "answers": p.answerCache,
+	for row, planned := range map[string]size.Bytes{
+		"The filters": p.store.FilterMemory, "RocksDB's block": p.store.Cache, "Txids and": p.store.TxidCache,
+		"RocksDB's write": p.store.WriteBuffers, "Clients: connections,": p.clients, "Whole blocks": p.rawBlockCache,
+		"Merkle trees": p.answerCache,
 	} {
-		rounded := int((planned + size.MiB/2) / size.MiB)
-		if !slices.Contains(documented, rounded) {
-			t.Errorf("no row gives the %d MiB of %s", rounded, name)
+		if rounded := int((planned + size.MiB/2) / size.MiB); documented[row] != rounded {
+			t.Errorf("the row %q gives %d MiB, and the plan %d", row, documented[row], rounded)
 		}
 	}
 }

@@ -31,7 +31,7 @@ func cutPower(t *testing.T, volume *rigtest.Volume) {
 
 // POWER_CUT_LIVES sets how many indexes go through ten cuts each.
 func TestPowerCutsEndInTheModelsAnswers(t *testing.T) {
-	rigtest.SkipUnlessLong(t)
+	rigtest.SkipIfShort(t)
 	t.Parallel()
 	rigtest.SkipIfShort(t)
 	counts := map[string]int{}

@@ -8,6 +8,7 @@ import (
 	"electrod/fetch"
 	"electrod/node"
 	"electrod/store"
+	"electrod/store/mempooldb"
 )
 
 // Kind sorts failures by who must act. Each protocol maps the kinds to its own codes.
@@ -70,7 +71,7 @@ func (s *Service) Explain(err error) *Error {
 		return &Error{Canceled, "the connection is closing"}
 	case errors.Is(err, context.DeadlineExceeded):
 		return errNodeAway
-	case errors.Is(err, store.ErrDamaged), errors.Is(err, store.ErrMempoolDamaged):
+	case errors.Is(err, store.ErrDamaged), errors.Is(err, mempooldb.ErrDamaged):
 		if s.onDamage != nil {
 			s.onDamage(err)
 		}

@@ -18,7 +18,7 @@ import (
 	"electrod/internal/shortid"
 	"electrod/internal/size"
 	"electrod/node"
-	"electrod/store"
+	"electrod/store/mempooldb"
 	"electrod/sync/view"
 )
 
@@ -83,7 +83,7 @@ type byTrust[K comparable] struct {
 // liveParts exist only once the first sync is over.
 type liveParts struct {
 	follower  Follower
-	mempoolDB *store.MempoolDB
+	mempoolDB *mempooldb.DB
 }
 
 // New makes a Service.
@@ -115,7 +115,7 @@ func newCache[K comparable, V any](memory, entrySize size.Bytes) *lru.Cache[K, V
 }
 
 // Attach supplies what unconfirmed transactions need. It must precede the first view that is ready.
-func (s *Service) Attach(follower Follower, mempoolDB *store.MempoolDB) {
+func (s *Service) Attach(follower Follower, mempoolDB *mempooldb.DB) {
 	s.live.Store(&liveParts{follower, mempoolDB})
 }
 

@@ -6,6 +6,7 @@ import (
 	"electrod/internal/shortid"
 	"electrod/internal/size"
 	"electrod/store"
+	"electrod/store/mempooldb"
 	"electrod/sync/mempool"
 	"electrod/sync/view"
 )
@@ -145,7 +146,7 @@ func (v View) Chain() *store.Snapshot { return v.pinned.Chain }
 func (v View) Pool() *mempool.Snapshot { return v.pinned.Pool }
 
 // MempoolDB has the bytes of the mempool's transactions.
-func (v View) MempoolDB() *store.MempoolDB { return v.service.live.Load().mempoolDB }
+func (v View) MempoolDB() *mempooldb.DB { return v.service.live.Load().mempoolDB }
 
 // WithoutDownloads gives the same view, for which no pruned block is downloaded.
 func (v View) WithoutDownloads() View {

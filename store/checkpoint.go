@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"electrod/internal/disk"
+	"electrod/store/internal/rocks"
 )
 
 var errNoLinks = errors.New("data_dir is on a file system without hard links, such as exFAT, " +
@@ -19,7 +20,7 @@ func (s *Store) Checkpoint() (dataDir string, err error) {
 	if snap.resumeState != nil {
 		return "", errFirstSync
 	}
-	if err := disk.Need(s.dataDir, reserve); err != nil {
+	if err := disk.Need(s.dataDir, rocks.Reserve); err != nil {
 		return "", err
 	}
 	dataDir, err = os.MkdirTemp(filepath.Join(s.dataDir, stagingDir), "checkpoint")
@@ -42,9 +43,9 @@ func (s *Store) linkInto(dir string) error {
 	defer s.writing.Unlock()
 	checkpoint, err := s.db.NewCheckpoint()
 	if err != nil {
-		return classify(err)
+		return rocks.Classify(err)
 	}
 	defer checkpoint.Destroy()
 	const alwaysFlush = 0
-	return classify(checkpoint.CreateCheckpoint(dir, alwaysFlush))
+	return rocks.Classify(checkpoint.CreateCheckpoint(dir, alwaysFlush))
 }

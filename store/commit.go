@@ -2,6 +2,7 @@ package store
 
 import (
 	"electrod/internal/disk"
+	"electrod/store/internal/rocks"
 )
 
 // change runs edit on the current snapshot and commits its batch together with
@@ -27,7 +28,7 @@ func (s *Store) commit(b batch, d durability, edit func(from *Snapshot, next *co
 		return err
 	}
 	b.putContents(&from.contents, &next)
-	if err := disk.Need(s.dataDir, reserve+b.size()); err != nil {
+	if err := disk.Need(s.dataDir, rocks.Reserve+b.size()); err != nil {
 		return err
 	}
 	if d == durable {

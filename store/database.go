@@ -41,7 +41,7 @@ func (m openMode) writes() bool { return m == create || m == readWrite }
 
 func openDatabase(dir string, o Options, mode openMode) (*database, error) {
 	if mode.writes() {
-		if err := disk.Need(filepath.Dir(dir), reserve); err != nil {
+		if err := disk.Need(filepath.Dir(dir), rocks.Reserve); err != nil {
 			return nil, err
 		}
 	}
@@ -75,7 +75,7 @@ func (d *database) open(dir string, o Options, mode openMode) (err error) {
 
 	names, err := familiesToOpen(dir, opts, mode)
 	if err != nil {
-		return classifyOpen(err)
+		return rocks.ClassifyOpen(err)
 	}
 	options := make([]*grocksdb.Options, len(names))
 	for i, name := range names {
@@ -89,7 +89,7 @@ func (d *database) open(dir string, o Options, mode openMode) (err error) {
 		d.db, handles, err = grocksdb.OpenDbForReadOnlyColumnFamilies(opts, dir, names, options, false)
 	}
 	if err != nil {
-		return classifyOpen(err)
+		return rocks.ClassifyOpen(err)
 	}
 	for i, name := range names {
 		if f, ok := familyNamed(name); ok {
@@ -164,7 +164,7 @@ func (d *database) dropFamily(f family) error {
 		return nil
 	}
 	if err := d.db.DropColumnFamily(d.families[f]); err != nil {
-		return classify(err)
+		return rocks.Classify(err)
 	}
 	d.families[f].Destroy()
 	d.families[f] = nil
@@ -178,7 +178,7 @@ func (d *database) emptyFamily(f family) error {
 	}
 	handle, err := d.db.CreateColumnFamily(d.options[f], familyNames[f])
 	if err != nil {
-		return classify(err)
+		return rocks.Classify(err)
 	}
 	d.families[f] = handle
 	return nil

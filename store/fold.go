@@ -6,6 +6,7 @@ import (
 	"electrod/internal/chain"
 	"electrod/internal/disk"
 	"electrod/internal/size"
+	"electrod/store/internal/rocks"
 )
 
 // FoldOptions say when and how fast to fold.
@@ -136,7 +137,7 @@ func (p *postings) foldTable(
 	s := from.store
 	old := &from.tiers.shards[shard]
 	var sources []listSource
-	needed := reserve + s.familySize(p.recent)/Shards
+	needed := rocks.Reserve + s.familySize(p.recent)/Shards
 	for i := level; i < pagedTiers; i++ {
 		table := old[i].Tables[p.kind]
 		sources = append(sources, p.tableSource(from.reader, table, old.numbers(i), pace.spend))

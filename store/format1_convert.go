@@ -13,6 +13,7 @@ import (
 	"electrod/internal/shortid"
 	"electrod/internal/size"
 	"electrod/store/internal/page"
+	"electrod/store/internal/rocks"
 )
 
 // These steps write format 2's tables from format 1's rows. Each part then deletes the
@@ -223,7 +224,7 @@ func (d *database) sizeOf(ranges []keyRange) (total size.Bytes, err error) {
 	for _, r := range ranges {
 		sizes, err := d.db.GetApproximateSizesCF(d.families[r.family], []grocksdb.Range{{Start: r.start, Limit: r.limit}})
 		if err != nil {
-			return 0, classify(err)
+			return 0, rocks.Classify(err)
 		}
 		total += size.Bytes(sizes[0])
 	}

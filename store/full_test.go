@@ -13,6 +13,8 @@ import (
 	"electrod/internal/size"
 	"electrod/internal/testkit/chaingen"
 	"electrod/internal/testkit/rigtest"
+	"electrod/store/internal/rocks"
+	"electrod/store/mempooldb"
 )
 
 // The store looks at the free space before it writes, but another program can
@@ -62,7 +64,7 @@ func TestTheIndexResumesAfterAFullDisk(t *testing.T) {
 func TestAStalledWriterResumesAfterAFullDisk(t *testing.T) {
 	s, volume := storeOnAVolume(t)
 	defer s.Close()
-	mempool, err := s.OpenMempoolDB()
+	mempool, err := mempooldb.Open(s)
 	check(t, err)
 	defer mempool.Close()
 	write := func() error { return mempool.Put(randomTxID(), make([]byte, 5*size.MiB)) }
@@ -75,7 +77,7 @@ func TestAStalledWriterResumesAfterAFullDisk(t *testing.T) {
 
 // The text is RocksDB 7.8.3's. Provoking it can also abort Debian's build, so that is not done here.
 func TestALogThatCannotBeWrittenAgainAsksForARestart(t *testing.T) {
-	err := classify(errors.New("IO error: Seen error. Skip writing buffer"))
+	err := rocks.Classify(errors.New("IO error: Seen error. Skip writing buffer"))
 	if disk.IsFull(err) || !strings.Contains(err.Error(), "restart electrod") {
 		t.Errorf("got %v", err)
 	}

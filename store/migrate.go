@@ -8,6 +8,7 @@ import (
 	"electrod/internal/disk"
 	"electrod/internal/progress"
 	"electrod/internal/size"
+	"electrod/store/internal/rocks"
 )
 
 // migrationSteps lead from format 1 to FormatVersion. An index records how many
@@ -131,7 +132,7 @@ func (m migrator) checkSpareDisk(steps []migrationStep) error {
 		}
 	}
 	// As much again is for old files that also hold a later part's rows.
-	return disk.Need(m.store.dataDir, reserve+2*most)
+	return disk.Need(m.store.dataDir, rocks.Reserve+2*most)
 }
 
 // deleteConsumed removes the files that only the first parts of a step have read.
@@ -240,7 +241,7 @@ func (s *Store) arrangeFamilies(finished []migrationStep, needsRebuild familySet
 
 // renewFamily puts an empty family in place of any that is there, and stamps it in a commit with edit's changes.
 func (s *Store) renewFamily(f family, edit func(batch, *contents)) error {
-	if err := disk.Need(s.dataDir, reserve); err != nil {
+	if err := disk.Need(s.dataDir, rocks.Reserve); err != nil {
 		return err
 	}
 	s.reopenSnapshot()

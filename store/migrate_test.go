@@ -20,6 +20,7 @@ import (
 	"electrod/internal/progress"
 	"electrod/internal/size"
 	"electrod/internal/testkit/rigtest"
+	"electrod/store/internal/rocks"
 )
 
 // format1Index unpacks the index that 0.1.0 left when it stopped serving. It is
@@ -167,7 +168,7 @@ func TestAMigrationWithoutRoomDoesNotBegin(t *testing.T) {
 	volume := rigtest.NewVolume(t, 64*size.MiB)
 	dir := volume.Dir
 	check(t, os.CopyFS(Dir(dir), os.DirFS(Dir(original))))
-	defer volume.Fill(reserve + 2*size.MiB)()
+	defer volume.Fill(rocks.Reserve + 2*size.MiB)()
 	greedy := migrationStep{parts: 1, consumes: func(*Snapshot, int) []keyRange {
 		return slices.Repeat([]keyRange{{chainFamily, []byte{0}, []byte{0xff}}}, 100)
 	}}

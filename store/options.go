@@ -11,6 +11,7 @@ import (
 	"electrod/internal/progress"
 	"electrod/internal/size"
 	"electrod/store/elastic"
+	"electrod/store/internal/rocks"
 )
 
 // Options are the resources that a Store may use.
@@ -123,5 +124,14 @@ func (shape tableShape) newOptions(o Options, cache *grocksdb.Cache) (*grocksdb.
 	defer base.Destroy()
 	base.SetBlockBasedTableFactory(table)
 	opts, err := grocksdb.GetOptionsFromString(base, strings.Join(settings, ";"))
-	return opts, classify(err)
+	return opts, rocks.Classify(err)
+}
+
+// DataDir is the directory that holds the index, and the databases beside it.
+func (s *Store) DataDir() string { return s.dataDir }
+
+// SideOptions are for a small database beside the index, which shares its cache and must be closed before it.
+// openFiles is 0 for no limit.
+func (s *Store) SideOptions(writeBuffers size.Bytes, openFiles int) (*grocksdb.Options, error) {
+	return newOptions(metaFamily, Options{WriteBuffers: writeBuffers, BackgroundJobs: 1, OpenFiles: openFiles}, s.cache)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/linxGnu/grocksdb"
 
 	"electrod/internal/size"
+	"electrod/store/internal/rocks"
 )
 
 // reader reads one RocksDB snapshot. It is safe for concurrent use.
@@ -79,7 +80,7 @@ func (r *reader) get(f family, key []byte, use func(value []byte) error) error {
 	value, err := r.db.GetPinnedCF(r.oneID, r.families[f], key)
 	r.coldness.note(start)
 	if err != nil {
-		return classify(err)
+		return rocks.Classify(err)
 	}
 	defer value.Destroy()
 	return use(value.Data())
@@ -120,7 +121,7 @@ func (r *reader) scan(f family, how readMode, start []byte, visit rowVisitor) er
 	}
 	err := it.Err() // an iterator also ends at a failed read
 	failed = err != nil
-	return classify(err)
+	return rocks.Classify(err)
 }
 
 // eachKeyInShard reads ahead through a shard of a family whose keys start with IDs.

@@ -110,7 +110,7 @@ func (r reclaimer) keepOnlyTables(kept []generation) error {
 
 // deleteFiles removes the table files that lie wholly between two keys. Nothing may read there again.
 func (d *database) deleteFiles(f family, start, limit []byte) error {
-	return classify(d.db.DeleteFileInRangeCF(d.families[f], grocksdb.Range{Start: start, Limit: limit}))
+	return rocks.Classify(d.db.DeleteFileInRangeCF(d.families[f], grocksdb.Range{Start: start, Limit: limit}))
 }
 
 // releaseRecentRows lets compactions drop the rows that every snapshot has in pages.
@@ -197,7 +197,7 @@ func changedSize(before, after map[string]size.Bytes) (total size.Bytes) {
 }
 
 func (s *Store) compactRange(ctx context.Context, f family, start, limit []byte) error {
-	if err := disk.Need(s.dataDir, reserve); err != nil {
+	if err := disk.Need(s.dataDir, rocks.Reserve); err != nil {
 		return err
 	}
 	stopped := make(chan struct{})
@@ -211,5 +211,5 @@ func (s *Store) compactRange(ctx context.Context, f family, start, limit []byte)
 		s.db.EnableManualCompaction()
 	}
 	// A compaction starts with a flush, from which RocksDB 7.8 can leave out a family that is being written.
-	return errors.Join(s.flushCommits(), cmp.Or(ctx.Err(), classify(err)))
+	return errors.Join(s.flushCommits(), cmp.Or(ctx.Err(), rocks.Classify(err)))
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/linxGnu/grocksdb"
+
+	"electrod/store/internal/rocks"
 )
 
 // RocksDB does not notice a lost log or a MANIFEST that is cut short, and either can leave
@@ -96,7 +98,7 @@ func (r *reader) readStamp(f family) (number commitNumber, value []byte, err err
 		number = commitNumber(binary.BigEndian.Uint64(key[len(stampPrefix):]))
 		value = bytes.Clone(it.Value().Data())
 	}
-	return number, value, classify(it.Err())
+	return number, value, rocks.Classify(it.Err())
 }
 
 // readStamps gives the stamps that the last commit left.

@@ -26,10 +26,6 @@ const (
 // Dir is where in dataDir the index is.
 func Dir(dataDir string) string { return filepath.Join(dataDir, indexDir) }
 
-// reserve is the free space below which the store stops writing, so that
-// RocksDB's own flushes seldom meet a full disk.
-const reserve = 16 * size.MiB
-
 // Store is an open index. The caller must hold the data directory's lock.
 type Store struct {
 	*database

@@ -8,6 +8,7 @@ import (
 	"github.com/linxGnu/grocksdb"
 
 	"electrod/internal/size"
+	"electrod/store/internal/rocks"
 )
 
 // tableWriter writes rows in key order into SST files, and ingests them.
@@ -29,7 +30,7 @@ func (w *tableWriter) put(key, value []byte) {
 	if w.err != nil {
 		return
 	}
-	w.err = classify(w.file.Put(key, value))
+	w.err = rocks.Classify(w.file.Put(key, value))
 	w.size += size.Bytes(len(key) + len(value))
 	if w.size >= w.fileSize() {
 		w.finish()
@@ -63,7 +64,7 @@ func (w *tableWriter) start() error {
 	defer env.Destroy()
 	w.file = grocksdb.NewSSTFileWriter(env, options)
 	w.size = 0
-	return errors.Join(name.Close(), classify(w.file.Open(name.Name())))
+	return errors.Join(name.Close(), rocks.Classify(w.file.Open(name.Name())))
 }
 
 // finish syncs and closes the open file.
@@ -72,7 +73,7 @@ func (w *tableWriter) finish() {
 		return
 	}
 	if w.err == nil {
-		w.err = classify(w.file.Finish())
+		w.err = rocks.Classify(w.file.Finish())
 	}
 	w.file.Destroy()
 	w.file = nil
@@ -99,7 +100,7 @@ func (w *tableWriter) ingestFiles(byLink bool) error {
 	defer opts.Destroy()
 	opts.SetMoveFiles(byLink)
 	opts.SetSnapshotConsistency(false) // no snapshot reads these rows before they are committed
-	return classify(w.store.db.IngestExternalFileCF(w.store.families[w.family], w.files, opts))
+	return rocks.Classify(w.store.db.IngestExternalFileCF(w.store.families[w.family], w.files, opts))
 }
 
 // discard drops whatever was not ingested.

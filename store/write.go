@@ -1,14 +1,9 @@
 package store
 
 import (
-	"strings"
-	"time"
-
 	"github.com/linxGnu/grocksdb"
 
-	"electrod/internal/disk"
 	"electrod/internal/size"
-	"electrod/internal/wait"
 	"electrod/store/internal/rocks"
 )
 
@@ -50,37 +45,13 @@ const (
 
 // write does not stamp the batch, so by itself it is only for hints. All else goes through commit.
 func (b batch) write(d durability) error {
-	opts := newWriteOptions()
+	opts := rocks.NewWriteOptions()
 	defer opts.Destroy()
 	opts.SetSync(d == durable)
 	opts.DisableWAL(d == unlogged)
-	return outlastStall(b.db.Name(), func() error { return b.db.Write(opts, b.rows) })
-}
-
-// newWriteOptions are for use with outlastStall.
-func newWriteOptions() *grocksdb.WriteOptions {
-	opts := grocksdb.NewDefaultWriteOptions()
-	opts.SetNoSlowdown(true)
-	return opts
-}
-
-// outlastStall repeats a write for as long as RocksDB holds writes back to let its
-// flushes and compactions catch up. The waiting is done here because a writer that
-// waits inside RocksDB (9.10 and 11.8) blocks its recovery from a full disk, and so waits for ever.
-func outlastStall(dir string, write func() error) error {
-	backoff := wait.Backoff{First: time.Millisecond, Longest: 50 * time.Millisecond}
-	for {
-		err := write()
-		if err == nil || !strings.Contains(err.Error(), "Write stall") {
-			return classify(err)
-		}
-		if err := disk.Need(dir, reserve); err != nil {
-			return err
-		}
-		time.Sleep(backoff.Next())
-	}
+	return rocks.OutlastStall(b.db.Name(), func() error { return b.db.Write(opts, b.rows) })
 }
 
 // flush moves every family's rows from memory into tables, in one atomic step. No commit may
 // run meanwhile, since RocksDB 7.8 chooses the families before it stops other writers.
-func (d *database) flush() error { return classify(rocks.Flush(d.db, d.handles())) }
+func (d *database) flush() error { return rocks.Classify(rocks.Flush(d.db, d.handles())) }

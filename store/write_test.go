@@ -45,7 +45,7 @@ func TestACompactionReportsTheDamageThatItMeets(t *testing.T) {
 		check(t, errors.Join(err, file.Close()))
 	}
 	err := rocks.CompactRange(s.db, s.families[recentFamily], []byte{0}, []byte{255})
-	if !errors.Is(classify(err), ErrDamaged) {
+	if !errors.Is(rocks.Classify(err), ErrDamaged) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -25,6 +25,7 @@ import (
 	"electrod/node"
 	"electrod/query"
 	"electrod/store"
+	"electrod/store/mempooldb"
 	"electrod/sync/live"
 	"electrod/sync/view"
 )
@@ -54,7 +55,7 @@ func (*Meter) Release(size.Bytes) {}
 type Index struct {
 	Query     *query.Service
 	Follower  *live.Follower
-	MempoolDB *store.MempoolDB
+	MempoolDB *mempooldb.DB
 	Log       rigtest.Log
 
 	t    testing.TB
@@ -68,7 +69,7 @@ func Start(t testing.TB, rpc *rig.RPC) *Index {
 	x := &Index{t: t, node: rpc}
 	index := openStore(t)
 	var err error
-	x.MempoolDB, err = index.OpenMempoolDB()
+	x.MempoolDB, err = mempooldb.Open(index)
 	rigtest.Check(t, err)
 	t.Cleanup(x.MempoolDB.Close)
 	client := node.New(node.Options{

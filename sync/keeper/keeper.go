@@ -21,12 +21,13 @@ import (
 	"electrod/internal/wait"
 	"electrod/node"
 	"electrod/store"
+	"electrod/store/walletdb"
 )
 
 // Config is what a Keeper works with.
 type Config struct {
 	Store   *store.Store
-	Wallets *store.WalletDB
+	Wallets *walletdb.DB
 	Node    *node.Client
 	Fetcher *fetch.Fetcher
 	// Subscribed, if set, lists the scripts that trusted wallets are subscribed to now.
@@ -121,7 +122,7 @@ func (k *Keeper) CatchUp(ctx context.Context) error {
 	if err := k.saveNewBlocks(ctx, index); err != nil {
 		return err
 	}
-	for scripts, err := range k.Wallets.Scripts(store.NewScript) {
+	for scripts, err := range k.Wallets.Scripts(walletdb.NewScript) {
 		if err == nil {
 			err = k.saveFrom(ctx, index, 0, scripts)
 		}
@@ -148,7 +149,7 @@ func (k *Keeper) saveNewBlocks(ctx context.Context, index *store.Snapshot) error
 	if err != nil {
 		return err
 	}
-	for scripts, err := range k.Wallets.Scripts(store.SavedScript) {
+	for scripts, err := range k.Wallets.Scripts(walletdb.SavedScript) {
 		if err == nil {
 			err = k.saveFrom(ctx, index, done+1, scripts)
 		}

@@ -21,6 +21,7 @@ import (
 	"electrod/internal/testkit/simnode"
 	"electrod/node"
 	"electrod/store"
+	"electrod/store/mempooldb"
 	"electrod/sync/live"
 	"electrod/sync/view"
 )
@@ -98,7 +99,7 @@ func (f *fixture) start() {
 	if isNew {
 		check(f.t, index.CommitResumeState(nil)) // the follower does all the syncing
 	}
-	mempoolDB, err := index.OpenMempoolDB()
+	mempoolDB, err := mempooldb.Open(index)
 	check(f.t, err)
 	log := slog.New(slog.DiscardHandler)
 	f.Follower = live.New(live.Config{

@@ -16,6 +16,7 @@ import (
 	"electrod/internal/wait"
 	"electrod/node"
 	"electrod/store"
+	"electrod/store/mempooldb"
 	"electrod/sync/mempool"
 	"electrod/sync/view"
 )
@@ -41,7 +42,7 @@ type Fetcher interface {
 // Config is what a Follower works with.
 type Config struct {
 	Store      *store.Store
-	MempoolDB  *store.MempoolDB
+	MempoolDB  *mempooldb.DB
 	Node       Node
 	Fetcher    Fetcher
 	Monitor    *node.Monitor

@@ -16,6 +16,7 @@ import (
 	"electrod/internal/testkit/rigtest"
 	"electrod/node"
 	"electrod/store"
+	"electrod/store/mempooldb"
 )
 
 var check = rigtest.Check
@@ -85,7 +86,7 @@ func newMirror(t testing.TB) (*Mirror, *rawNode) {
 	s, err := store.Open(t.TempDir(), genesis, options)
 	check(t, err)
 	t.Cleanup(s.Close)
-	mempoolDB, err := s.OpenMempoolDB()
+	mempoolDB, err := mempooldb.Open(s)
 	check(t, err)
 	t.Cleanup(mempoolDB.Close)
 	n := &rawNode{txs: map[chain.TxID][]byte{}, made: map[shortid.CoinID]bool{}, key: s.Key()}

@@ -11,6 +11,7 @@ import (
 	"electrod/internal/shortid"
 	"electrod/node"
 	"electrod/store"
+	"electrod/store/mempooldb"
 )
 
 // grace is how long a transaction's bytes outlast its place in the mempool.
@@ -29,7 +30,7 @@ type Node interface {
 type Mirror struct {
 	pool *pool
 	node Node
-	db   *store.MempoolDB
+	db   *mempooldb.DB
 
 	wanted map[chain.TxID]struct{}
 	stack  []chain.TxID // the latest announcement is fetched first; may hold txids no longer wanted
@@ -52,7 +53,7 @@ type Mirror struct {
 }
 
 // NewMirror starts empty. If db has inherited transactions, it stays so until Restore.
-func NewMirror(key *shortid.Key, n Node, db *store.MempoolDB) *Mirror {
+func NewMirror(key *shortid.Key, n Node, db *mempooldb.DB) *Mirror {
 	return &Mirror{
 		pool:        newPool(key),
 		node:        n,

@@ -7,7 +7,7 @@ import (
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
 	"electrod/node"
-	"electrod/store"
+	"electrod/store/mempooldb"
 )
 
 // Restore fills the pool from an earlier run's transactions, given the first whole listing at the
@@ -21,7 +21,7 @@ func (m *Mirror) Restore(ctx context.Context, list node.Listing) (restored int, 
 		return 0, nil
 	}
 	r := newRestorer(m.pool.key, list, m.lastBlock)
-	err = m.db.Each(func(id chain.TxID, raw []byte, spent []store.Prevout) error {
+	err = m.db.Each(func(id chain.TxID, raw []byte, spent []mempooldb.Prevout) error {
 		if !r.listed[id] {
 			return m.db.Delete(id)
 		}
@@ -79,7 +79,7 @@ func newRestorer(key *shortid.Key, list node.Listing, lastBlock *chain.Block) *r
 	return r
 }
 
-func (r *restorer) add(id chain.TxID, saved []byte, spent []store.Prevout) {
+func (r *restorer) add(id chain.TxID, saved []byte, spent []mempooldb.Prevout) {
 	raw, err := chain.ParseTx(saved)
 	if err != nil || raw.ID != id || len(raw.Inputs) != len(spent) {
 		r.refused = append(r.refused, id)

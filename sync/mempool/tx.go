@@ -9,7 +9,7 @@ import (
 
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
-	"electrod/store"
+	"electrod/store/mempooldb"
 )
 
 // Tx is an unconfirmed transaction, without its bytes. It never changes, so
@@ -63,10 +63,10 @@ func (t *Tx) spent() []coinRef { return t.coins[:t.inputs] }
 func (t *Tx) made() []coinRef  { return t.coins[t.inputs:] }
 
 // prevouts is what the database keeps of the inputs.
-func (t *Tx) prevouts() []store.Prevout {
-	prevouts := make([]store.Prevout, t.inputs)
+func (t *Tx) prevouts() []mempooldb.Prevout {
+	prevouts := make([]mempooldb.Prevout, t.inputs)
 	for i, ref := range t.spent() {
-		prevouts[i] = store.Prevout{Script: ref.script, Value: ref.value}
+		prevouts[i] = mempooldb.Prevout{Script: ref.script, Value: ref.value}
 	}
 	return prevouts
 }

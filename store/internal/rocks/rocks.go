@@ -1,4 +1,5 @@
 // Package rocks makes the few calls that the C API of RocksDB 7.8 lacks, or whose errors it drops.
+// It also sorts the errors of RocksDB, for every database of the store.
 package rocks
 
 // #cgo CXXFLAGS: -std=c++20

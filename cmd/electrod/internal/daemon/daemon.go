@@ -23,6 +23,7 @@ import (
 	"electrod/server/limits"
 	"electrod/server/web"
 	"electrod/store"
+	"electrod/store/mempooldb"
 	"electrod/sync/live"
 	"electrod/sync/view"
 )
@@ -52,7 +53,7 @@ type Daemon struct {
 
 	// These are set once the index is open, or once the first sync is over.
 	store     *store.Store
-	mempoolDB *store.MempoolDB
+	mempoolDB *mempooldb.DB
 	feed      view.Feed
 	follower  atomic.Pointer[live.Follower]
 

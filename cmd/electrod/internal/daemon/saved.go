@@ -15,6 +15,7 @@ import (
 	"electrod/internal/status"
 	"electrod/server"
 	"electrod/store"
+	"electrod/store/walletdb"
 	"electrod/sync/keeper"
 )
 
@@ -25,7 +26,7 @@ type savedTxs struct {
 	troubles *status.Troubles
 	log      *slog.Logger
 
-	walletDB *store.WalletDB
+	walletDB *walletdb.DB
 	keeper   atomic.Pointer[keeper.Keeper] // nil until it is open, or if nothing is to be saved
 }
 
@@ -39,7 +40,7 @@ func (s *savedTxs) close() {
 func (s *savedTxs) open(
 	ctx context.Context, tasks *sync.WaitGroup, index *store.Store, wallets *server.Server,
 ) (err error) {
-	s.walletDB, err = index.OpenWalletDB()
+	s.walletDB, err = walletdb.Open(index)
 	if err != nil {
 		return err
 	}

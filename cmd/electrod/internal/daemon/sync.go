@@ -11,6 +11,7 @@ import (
 	"electrod/internal/chain"
 	"electrod/internal/progress"
 	"electrod/node"
+	"electrod/store/mempooldb"
 	"electrod/sync/bulk"
 	"electrod/sync/live"
 	"electrod/sync/mempool"
@@ -72,7 +73,7 @@ func (d *Daemon) publishHeaders() {
 }
 
 func (d *Daemon) openMempoolDB(context.Context) (err error) {
-	d.mempoolDB, err = d.store.OpenMempoolDB()
+	d.mempoolDB, err = mempooldb.Open(d.store)
 	return err
 }
 

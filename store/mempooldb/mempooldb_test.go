@@ -1,4 +1,4 @@
-package store
+package mempooldb
 
 import (
 	"bytes"
@@ -14,20 +14,24 @@ import (
 	"electrod/internal/chain"
 	"electrod/internal/shortid"
 	"electrod/internal/size"
+	"electrod/internal/testkit/rigtest"
+	"electrod/store"
 )
 
+var check = rigtest.Check
+
 // openBare opens an index that holds only the genesis block.
-func openBare(t *testing.T, dataDir string) *Store {
+func openBare(t *testing.T, dataDir string) *store.Store {
 	genesis, err := chain.Regtest.Genesis()
 	check(t, err)
-	s, err := Open(dataDir, genesis, Options{Cache: size.MiB, WriteBuffers: 4 * size.MiB, BackgroundJobs: 1})
+	s, err := store.Open(dataDir, genesis, store.Options{Cache: size.MiB, WriteBuffers: 4 * size.MiB, BackgroundJobs: 1})
 	check(t, err)
 	return s
 }
 
-// spoilMempoolTables changes a byte wherever the MempoolDB's tables hold text.
+// spoilMempoolTables changes a byte wherever the database's tables hold text.
 func spoilMempoolTables(t *testing.T, dataDir string, text []byte) {
-	paths, err := filepath.Glob(filepath.Join(dataDir, mempoolDir, "*.sst"))
+	paths, err := filepath.Glob(filepath.Join(dataDir, "mempool", "*.sst"))
 	check(t, err)
 	for _, path := range paths {
 		content, err := os.ReadFile(path)
@@ -41,7 +45,7 @@ func TestDamageToTheMempoolDBAsksForARestart(t *testing.T) {
 	dataDir := t.TempDir()
 	s := openBare(t, dataDir)
 	defer s.Close()
-	db, err := s.OpenMempoolDB()
+	db, err := Open(s)
 	check(t, err)
 	defer db.Close()
 	id := chain.TxID{1}
@@ -53,7 +57,7 @@ func TestDamageToTheMempoolDBAsksForARestart(t *testing.T) {
 	spoilMempoolTables(t, dataDir, raw)
 
 	_, err = db.Get(id)
-	if !errors.Is(err, ErrMempoolDamaged) || errors.Is(err, ErrDamaged) {
+	if !errors.Is(err, ErrDamaged) || errors.Is(err, store.ErrDamaged) {
 		t.Fatalf("got %v", err)
 	}
 	if !strings.Contains(err.Error(), "restart electrod") || strings.Contains(err.Error(), "index is damaged") {
@@ -82,12 +86,12 @@ func TestTheMempoolDBIsInheritedOnlyIfWholeAndOurs(t *testing.T) {
 		"a changed byte": {func(t *testing.T, dataDir string) { spoilMempoolTables(t, dataDir, raw) }, 0},
 		"no tables":      {remove("mempool/*.sst"), 0},
 		"no manifest":    {remove("mempool/MANIFEST-*"), 0},
-		"a new index":    {remove(indexDir), 0},
+		"a new index":    {remove("index"), 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dataDir := t.TempDir()
 			s := openBare(t, dataDir)
-			db, err := s.OpenMempoolDB()
+			db, err := Open(s)
 			check(t, err)
 			check(t, db.Put(id, raw, spent...))
 			db.Close()
@@ -96,7 +100,7 @@ func TestTheMempoolDBIsInheritedOnlyIfWholeAndOurs(t *testing.T) {
 
 			s = openBare(t, dataDir)
 			defer s.Close()
-			db, err = s.OpenMempoolDB()
+			db, err = Open(s)
 			check(t, err)
 			defer db.Close()
 			rows := 0

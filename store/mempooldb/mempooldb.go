@@ -1,4 +1,5 @@
-package store
+// Package mempooldb keeps the mempool's transactions on disk.
+package mempooldb
 
 import (
 	"bytes"
@@ -7,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/linxGnu/grocksdb"
@@ -16,18 +18,26 @@ import (
 	"electrod/internal/shortid"
 	"electrod/internal/silent"
 	"electrod/internal/size"
+	"electrod/store/internal/rocks"
 )
 
-const mempoolDir = "mempool"
+const dirName = "mempool"
 
-// MempoolDB holds unconfirmed transactions: their raw bytes, and what they spend. The node
+// Index is what the database needs of the index that it is beside.
+type Index interface {
+	DataDir() string
+	SideOptions(writeBuffers size.Bytes, openFiles int) (*grocksdb.Options, error)
+	Key() *shortid.Key
+}
+
+// DB holds unconfirmed transactions: their raw bytes, and what they spend. The node
 // forgets one the moment it is replaced or mined, when a wallet may just have been told of
 // it, and a full mempool's bytes are too many for memory.
 //
 // It is a database apart from the index. A txid fixes all that its row says, so a row is never
 // out of date, and losing one costs only time: there is no log, and rows reach the disk when a
 // write buffer fills and at Close. It is safe for concurrent use.
-type MempoolDB struct {
+type DB struct {
 	dir       string
 	db        *grocksdb.DB
 	options   *grocksdb.Options
@@ -42,49 +52,49 @@ type Prevout struct {
 	Value  chain.Amount
 }
 
-// mempoolOwnerKey is shorter than any txid. Its row names the rows' layout and the index that made their script IDs.
-var mempoolOwnerKey = []byte("owner")
+// ownerKey is shorter than any txid. Its row names the rows' layout and the index that made their script IDs.
+var ownerKey = []byte("owner")
 
-func (s *Store) mempoolOwner() []byte {
+func ownerOf(index Index) []byte {
 	const layout = 1
-	fingerprint := s.Key().Script(chain.ScriptHash{})
+	fingerprint := index.Key().Script(chain.ScriptHash{})
 	return append([]byte{layout}, fingerprint[:]...)
 }
 
-// OpenMempoolDB opens what an earlier run has left, if that is whole and of this index,
-// and otherwise makes an empty MempoolDB. It must be closed before s is.
-func (s *Store) OpenMempoolDB() (*MempoolDB, error) {
-	dir := filepath.Join(s.dataDir, mempoolDir)
-	m, err := s.openMempoolDB(dir, (*MempoolDB).inherit)
+// Open opens what an earlier run has left, if that is whole and of this index,
+// and otherwise makes an empty DB. It must be closed before the index is.
+func Open(index Index) (*DB, error) {
+	dir := filepath.Join(index.DataDir(), dirName)
+	m, err := open(index, dir, (*DB).inherit)
 	if err == nil {
 		return m, nil
 	}
 	if err := os.RemoveAll(dir); err != nil {
 		return nil, err
 	}
-	return s.openMempoolDB(dir, (*MempoolDB).claim)
+	return open(index, dir, (*DB).claim)
 }
 
-func (s *Store) openMempoolDB(dir string, prepare func(m *MempoolDB, owner []byte) error) (*MempoolDB, error) {
-	if err := disk.Need(s.dataDir, reserve); err != nil {
+func open(index Index, dir string, prepare func(m *DB, owner []byte) error) (*DB, error) {
+	if err := disk.Need(index.DataDir(), rocks.Reserve); err != nil {
 		return nil, err
 	}
-	options, err := newOptions(metaFamily, Options{WriteBuffers: 8 * size.MiB, BackgroundJobs: 1}, s.cache)
+	options, err := index.SideOptions(8*size.MiB, 0)
 	if err != nil {
 		return nil, err
 	}
 	options.SetCreateIfMissing(true)
 	// Random keys rewrite themselves less often under universal compaction, which spares SD cards.
 	options.SetCompactionStyle(grocksdb.UniversalCompactionStyle)
-	options.CompactionReadaheadSize(mempoolReadAhead)
+	options.CompactionReadaheadSize(readAhead)
 	db, err := grocksdb.OpenDb(options, dir)
 	if err != nil {
 		options.Destroy()
-		return nil, classify(err)
+		return nil, rocks.Classify(err)
 	}
-	m := &MempoolDB{dir: dir, db: db, options: options, read: grocksdb.NewDefaultReadOptions(), write: newWriteOptions()}
+	m := &DB{dir: dir, db: db, options: options, read: grocksdb.NewDefaultReadOptions(), write: rocks.NewWriteOptions()}
 	m.write.DisableWAL(true)
-	if err := prepare(m, s.mempoolOwner()); err != nil {
+	if err := prepare(m, ownerOf(index)); err != nil {
 		m.Close()
 		return nil, err
 	}
@@ -92,8 +102,8 @@ func (s *Store) openMempoolDB(dir string, prepare func(m *MempoolDB, owner []byt
 }
 
 // inherit reads every row, so that damage is met now, when the cure is to start empty.
-func (m *MempoolDB) inherit(owner []byte) error {
-	found, err := m.db.GetBytes(m.read, mempoolOwnerKey)
+func (m *DB) inherit(owner []byte) error {
+	found, err := m.db.GetBytes(m.read, ownerKey)
 	if err != nil {
 		return err
 	}
@@ -106,25 +116,25 @@ func (m *MempoolDB) inherit(owner []byte) error {
 	})
 }
 
-func (m *MempoolDB) claim(owner []byte) error { return m.put(mempoolOwnerKey, owner) }
+func (m *DB) claim(owner []byte) error { return m.put(ownerKey, owner) }
 
 // Inherited is how many transactions an earlier run has left.
-func (m *MempoolDB) Inherited() int { return m.inherited }
+func (m *DB) Inherited() int { return m.inherited }
 
-// ErrMempoolDamaged marks a MempoolDB whose files fail a checksum. The index is not affected.
-var ErrMempoolDamaged = errors.New("the mempool's database is damaged")
+// ErrDamaged marks a DB whose files fail a checksum. The index is not affected.
+var ErrDamaged = errors.New("the mempool's database is damaged")
 
 // explain keeps damage here from passing for damage to the index.
-func (m *MempoolDB) explain(err error) error {
-	if !errors.Is(err, ErrDamaged) {
+func (m *DB) explain(err error) error {
+	if !errors.Is(err, rocks.ErrDamaged) {
 		return err
 	}
-	cause := strings.TrimPrefix(err.Error(), ErrDamaged.Error()+": ")
-	return fmt.Errorf("%w (%s); restart electrod, which makes %s anew", ErrMempoolDamaged, cause, m.dir)
+	cause := strings.TrimPrefix(err.Error(), rocks.ErrDamaged.Error()+": ")
+	return fmt.Errorf("%w (%s); restart electrod, which makes %s anew", ErrDamaged, cause, m.dir)
 }
 
 // Put keeps a transaction, and what each of its inputs spends.
-func (m *MempoolDB) Put(id chain.TxID, raw []byte, spent ...Prevout) error {
+func (m *DB) Put(id chain.TxID, raw []byte, spent ...Prevout) error {
 	row := make([]byte, 0, (1+len(spent))*(shortid.Size+binary.MaxVarintLen64)+len(raw))
 	row = binary.AppendUvarint(row, uint64(len(spent)))
 	for _, prevout := range spent {
@@ -134,24 +144,24 @@ func (m *MempoolDB) Put(id chain.TxID, raw []byte, spent ...Prevout) error {
 	return m.put(id[:], append(row, raw...))
 }
 
-func (m *MempoolDB) put(key, row []byte) error {
-	err := outlastStall(m.dir, func() error { return m.db.Put(m.write, key, row) })
+func (m *DB) put(key, row []byte) error {
+	err := rocks.OutlastStall(m.dir, func() error { return m.db.Put(m.write, key, row) })
 	return m.explain(err)
 }
 
-var errMalformedMempoolRow = damaged("a malformed transaction")
+var errMalformedRow = fmt.Errorf("%w: a malformed transaction", rocks.ErrDamaged)
 
-// readMempoolRow appends to spent. raw is a part of row.
-func readMempoolRow(row []byte, spent []Prevout) (raw []byte, _ []Prevout, err error) {
+// readRow appends to spent. raw is a part of row.
+func readRow(row []byte, spent []Prevout) (raw []byte, _ []Prevout, err error) {
 	count, length := binary.Uvarint(row)
 	if length <= 0 {
-		return nil, nil, errMalformedMempoolRow
+		return nil, nil, errMalformedRow
 	}
 	row = row[length:]
 	for range count {
 		value, length := binary.Uvarint(row[min(shortid.Size, len(row)):])
 		if length <= 0 {
-			return nil, nil, errMalformedMempoolRow
+			return nil, nil, errMalformedRow
 		}
 		spent = append(spent, Prevout{shortid.ScriptID(row), chain.Amount(value)})
 		row = row[shortid.Size+length:]
@@ -160,61 +170,68 @@ func readMempoolRow(row []byte, spent []Prevout) (raw []byte, _ []Prevout, err e
 }
 
 // Delete forgets a transaction.
-func (m *MempoolDB) Delete(id chain.TxID) error {
+func (m *DB) Delete(id chain.TxID) error {
 	rows := grocksdb.NewWriteBatch()
 	defer rows.Destroy()
 	rows.Delete(id[:])
-	rows.Delete(mempoolTweakKey(id))
-	return m.explain(outlastStall(m.dir, func() error { return m.db.Write(m.write, rows) }))
+	rows.Delete(tweakKey(id))
+	return m.explain(rocks.OutlastStall(m.dir, func() error { return m.db.Write(m.write, rows) }))
 }
 
-func mempoolTweakKey(id chain.TxID) []byte { return append(id[:], 't') }
+func tweakKey(id chain.TxID) []byte { return append(id[:], 't') }
 
 // PutTweak keeps what a scan for silent payments needs of a transaction, for other scans. row is nil if it can be none.
-func (m *MempoolDB) PutTweak(id chain.TxID, row *silent.Row) error {
+func (m *DB) PutTweak(id chain.TxID, row *silent.Row) error {
 	value := []byte{1} // so that it is never empty
 	if row != nil {
-		value = append(value, encodeTweaks([]TweakRow{{Row: *row}})...)
+		value = append(value, row.Tweak[:]...)
+		for _, hint := range row.Hints {
+			value = append(value, hint[:]...)
+		}
 	}
-	return m.put(mempoolTweakKey(id), value)
+	return m.put(tweakKey(id), value)
 }
 
 // Tweak gives what PutTweak has kept.
-func (m *MempoolDB) Tweak(id chain.TxID) (row *silent.Row, found bool, err error) {
-	value, err := m.db.GetBytes(m.read, mempoolTweakKey(id))
+func (m *DB) Tweak(id chain.TxID) (row *silent.Row, found bool, err error) {
+	value, err := m.db.GetBytes(m.read, tweakKey(id))
 	if err != nil || len(value) == 0 {
-		return nil, false, m.explain(classify(err))
+		return nil, false, m.explain(rocks.Classify(err))
 	}
-	rows, ok := decodeTweaks(value[1:])
-	if len(rows) == 0 {
-		return nil, ok, nil
+	if len(value) == 1 {
+		return nil, true, nil
 	}
-	return &rows[0].Row, true, nil
+	row = new(silent.Row)
+	hints := value[1+copy(row.Tweak[:], value[1:]):]
+	for hint := range slices.Chunk(hints, len(silent.Hint{})) {
+		row.Hints = append(row.Hints, silent.Hint(hint))
+	}
+	return row, true, nil
 }
 
 // Get returns a transaction's bytes, or nil.
-func (m *MempoolDB) Get(id chain.TxID) ([]byte, error) {
+func (m *DB) Get(id chain.TxID) ([]byte, error) {
 	value, err := m.db.GetPinned(m.read, id[:])
 	if err != nil {
-		return nil, m.explain(classify(err))
+		return nil, m.explain(rocks.Classify(err))
 	}
 	defer value.Destroy()
 	if value.Data() == nil {
 		return nil, nil
 	}
-	raw, _, err := readMempoolRow(value.Data(), nil)
+	raw, _, err := readRow(value.Data(), nil)
 	return bytes.Clone(raw), m.explain(err)
 }
 
-// mempoolReadAhead is for each table that is read from end to end.
-const mempoolReadAhead = uint64(256 * size.KiB)
+// readAhead is for each table that is read from end to end.
+const readAhead = uint64(256 * size.KiB)
 
 // Each visits every transaction. The slices last only for the visit, which may Delete.
-func (m *MempoolDB) Each(visit func(id chain.TxID, raw []byte, spent []Prevout) error) error {
+func (m *DB) Each(visit func(id chain.TxID, raw []byte, spent []Prevout) error) error {
 	options := grocksdb.NewDefaultReadOptions()
 	defer options.Destroy()
 	options.SetFillCache(false)
-	options.SetReadaheadSize(mempoolReadAhead)
+	options.SetReadaheadSize(readAhead)
 	rows := m.db.NewIterator(options)
 	defer rows.Close()
 	var room []Prevout
@@ -223,7 +240,7 @@ func (m *MempoolDB) Each(visit func(id chain.TxID, raw []byte, spent []Prevout) 
 		if len(key) != len(chain.TxID{}) {
 			continue
 		}
-		raw, spent, err := readMempoolRow(rows.Value().Data(), room[:0])
+		raw, spent, err := readRow(rows.Value().Data(), room[:0])
 		if err != nil {
 			return m.explain(err)
 		}
@@ -232,11 +249,11 @@ func (m *MempoolDB) Each(visit func(id chain.TxID, raw []byte, spent []Prevout) 
 			return err
 		}
 	}
-	return m.explain(classify(rows.Err()))
+	return m.explain(rocks.Classify(rows.Err()))
 }
 
 // Close saves the rows that are only in memory, if the disk has room.
-func (m *MempoolDB) Close() {
+func (m *DB) Close() {
 	m.db.Close()
 	m.read.Destroy()
 	m.write.Destroy()

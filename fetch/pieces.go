@@ -13,7 +13,7 @@ import (
 // Of the ways to use a txindex, a batch costs the node least.
 // For a lone transaction REST costs it half of what RPC does.
 func (f *Fetcher) fromPieces(ctx context.Context, who caller.Caller, locations []chain.TxLocation) (Txs, error) {
-	features, err := f.node.FeaturesInTurn(ctx, who)
+	features, err := f.node.QueuedFeatures(ctx, who)
 	if err != nil {
 		return nil, err
 	}
@@ -21,20 +21,20 @@ func (f *Fetcher) fromPieces(ctx context.Context, who caller.Caller, locations [
 	switch {
 	case features.BlockPart:
 		oneByOne := slices.Collect(slices.Chunk(locations, 1))
-		return inParallel(ctx, oneByOne, atOnce, f.inTurn(who, f.blockPart))
+		return inParallel(ctx, oneByOne, atOnce, f.queued(who, f.blockPart))
 	case features.TxIndex && features.REST && len(locations) == 1:
-		return f.inTurn(who, f.indexedTx)(ctx, locations)
+		return f.queued(who, f.indexedTx)(ctx, locations)
 	case features.TxIndex:
 		// The node reads a batch on one thread, so several batches are done sooner.
-		return inParallel(ctx, split(locations, atOnce), atOnce, f.inTurn(who, f.indexedTxs))
+		return inParallel(ctx, split(locations, atOnce), atOnce, f.queued(who, f.indexedTxs))
 	}
 	return nil, nil
 }
 
-func (f *Fetcher) inTurn(who caller.Caller, source partSource) partSource {
+func (f *Fetcher) queued(who caller.Caller, source partSource) partSource {
 	return func(ctx context.Context, locations []chain.TxLocation) (Txs, error) {
 		locations = slices.Clone(locations) // the call may outlast its caller
-		return node.InTurn(ctx, f.node, who, func(ctx context.Context) (Txs, error) { return source(ctx, locations) })
+		return node.Queued(ctx, f.node, who, func(ctx context.Context) (Txs, error) { return source(ctx, locations) })
 	}
 }
 

@@ -103,7 +103,7 @@ func inParallel(ctx context.Context, parts [][]chain.TxLocation, limit int, fetc
 // diskReaders is as many reads as a slow disk does at once.
 const diskReaders = 8
 
-// fromDisk reads transactions side by side. read gives nil for one that it does not have.
+// fromDisk reads transactions in parallel. read gives nil for one that it does not have.
 func fromDisk(ctx context.Context, locations []chain.TxLocation, read func(chain.TxLocation) *chain.Tx) (Txs, error) {
 	readPart := func(ctx context.Context, part []chain.TxLocation) (Txs, error) {
 		txs := make(Txs, len(part))

@@ -91,7 +91,7 @@ func (f *Fetcher) fromNode(
 	if f.isHidden(who, n, hash) {
 		return nil, n.PrunedBlock(hash)
 	}
-	return node.InTurn(ctx, n, who, func(ctx context.Context) ([]byte, error) {
+	return node.Queued(ctx, n, who, func(ctx context.Context) ([]byte, error) {
 		fetch := func(into *chain.Block) error { return f.fromFilesOrNode(ctx, n, hash, into, checkEveryByte) }
 		return f.blocks.load(n.URL(), blockKey{hash, who.Trusted}, fetch)
 	})

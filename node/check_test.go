@@ -63,7 +63,7 @@ func TestANodeThatComesBackOnAnotherChainIsNotUsed(t *testing.T) {
 		func(ctx context.Context) error { _, err := c.BestHash(ctx); return err },
 		func(ctx context.Context) error { _, err := c.Status(ctx); return err },
 		func(ctx context.Context) error {
-			_, err := InTurn(ctx, c, caller.Caller{}, c.Relay().RelayFees)
+			_, err := Queued(ctx, c, caller.Caller{}, c.Relay().RelayFees)
 			return err
 		},
 	}

@@ -73,12 +73,12 @@ func (c *Client) freshFeatures() (Features, bool) {
 	return known.Features, c.conn.presence.holds(known.asked, life)
 }
 
-// FeaturesInTurn is Features for a wallet.
-func (c *Client) FeaturesInTurn(ctx context.Context, who caller.Caller) (Features, error) {
+// QueuedFeatures is Features for a wallet.
+func (c *Client) QueuedFeatures(ctx context.Context, who caller.Caller) (Features, error) {
 	if features, ok := c.freshFeatures(); ok {
 		return features, nil
 	}
-	return InTurn(ctx, c, who, c.Features)
+	return Queued(ctx, c, who, c.Features)
 }
 
 // LastFeatures is what the node said last, however long ago. It makes no call.

@@ -16,20 +16,20 @@ const Patience = 8 * time.Second
 // Call is what is done in one turn at the node.
 type Call[T any] = func(context.Context) (T, error)
 
-// InTurn calls the node for a wallet, when its turn comes. electrod's own calls take no turns.
+// Queued calls the node for a wallet, when its turn comes. electrod's own calls take no turns.
 //
 // The node does not stop working when a caller gives up. So a call that has begun runs on, and keeps its turn, until
-// the node answers or times out. It must therefore use nothing that the caller frees, and must not call InTurn.
-func InTurn[T any](ctx context.Context, c *Client, who caller.Caller, call Call[T]) (T, error) {
-	return inTurn(ctx, c, claimant{client: who.Name}, call)
+// the node answers or times out. It must therefore use nothing that the caller frees, and must not call Queued.
+func Queued[T any](ctx context.Context, c *Client, who caller.Caller, call Call[T]) (T, error) {
+	return queued(ctx, c, claimant{client: who.Name}, call)
 }
 
-// BroadcastInTurn is InTurn for a call that goes ahead of all other kinds.
-func BroadcastInTurn[T any](ctx context.Context, c *Client, who caller.Caller, call Call[T]) (T, error) {
-	return inTurn(ctx, c, claimant{client: who.Name, broadcast: true}, call)
+// QueuedFirst is Queued for a call that goes ahead of all other kinds.
+func QueuedFirst[T any](ctx context.Context, c *Client, who caller.Caller, call Call[T]) (T, error) {
+	return queued(ctx, c, claimant{client: who.Name, broadcast: true}, call)
 }
 
-func inTurn[T any](ctx context.Context, c *Client, who claimant, call Call[T]) (result T, err error) {
+func queued[T any](ctx context.Context, c *Client, who claimant, call Call[T]) (result T, err error) {
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
 	backoff := wait.Backoff{First: 50 * time.Millisecond, Longest: Patience}

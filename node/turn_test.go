@@ -25,7 +25,7 @@ func newSlowNode(t *testing.T) slowNode {
 }
 
 func (n slowNode) call(ctx context.Context, who claimant, name string, takes time.Duration) error {
-	_, err := inTurn(ctx, n.Client, who, func(ctx context.Context) (any, error) {
+	_, err := queued(ctx, n.Client, who, func(ctx context.Context) (any, error) {
 		n.started <- name
 		select {
 		case <-time.After(takes):

@@ -60,7 +60,7 @@ func (b Blocks) FindBlock(ctx context.Context, hash chain.BlockHash) (BlockRef, 
 	load := func(ctx context.Context) (any, error) {
 		return nil, b.view.service.fetcher.NodesBlock(ctx, hash, &stale.Block)
 	}
-	_, err = node.InTurn(ctx, n, b.view.who, load)
+	_, err = node.Queued(ctx, n, b.view.who, load)
 	if node.FaultOf(err).Lasting() { // it has only the header, which is no fault of a node's
 		return BlockRef{}, ErrBlockNotFound
 	}

@@ -31,7 +31,7 @@ func (r Relay) Broadcast(ctx context.Context, tx *chain.Tx) error {
 	send := func(ctx context.Context) (any, error) {
 		return nil, s.node.Relay().Broadcast(ctx, tx.Raw, s.relay.MaxBurn)
 	}
-	if _, err := node.BroadcastInTurn(ctx, s.node, r.view.who, send); err != nil {
+	if _, err := node.QueuedFirst(ctx, s.node, r.view.who, send); err != nil {
 		return s.relay.asRejection(r.view.noteFailure(err))
 	}
 	s.live.Load().follower.WaitVisible(ctx, tx.ID)
@@ -61,7 +61,7 @@ func (r Relay) BroadcastPackage(ctx context.Context, txs []*chain.Tx) (PackageRe
 	r.view.meter.BeforeWait()
 	ctx, cancel := context.WithTimeout(ctx, node.Patience)
 	defer cancel()
-	verdict, err := node.BroadcastInTurn(ctx, s.node, r.view.who, func(ctx context.Context) (json.RawMessage, error) {
+	verdict, err := node.QueuedFirst(ctx, s.node, r.view.who, func(ctx context.Context) (json.RawMessage, error) {
 		if err := s.relay.checkPackagesAllowed(ctx, s.node); err != nil {
 			return nil, err
 		}
@@ -88,16 +88,16 @@ func readVerdict(verdict json.RawMessage, txs []*chain.Tx) (PackageResult, error
 	}
 	result := PackageResult{Success: parsed.Message == "success", Verdict: verdict}
 	for _, tx := range txs {
-		outcome, judged := parsed.ByWitnessID[tx.WitnessID()]
+		outcome, listed := parsed.ByWitnessID[tx.WitnessID()]
 		switch {
 		case node.ExceedsMaxFeeRate(outcome.Error):
 			result.Refused = append(result.Refused, Refusal{tx.ID, errFeeTooHigh.Message})
-		// For a fault of the package as a whole, Knots judges no member, and Core gives each the same empty words.
-		case !judged && !result.Success, outcome.Error == "package-not-validated":
+		// For a fault of the package as a whole, Knots lists no member, and Core gives each the same empty words.
+		case !listed && !result.Success, outcome.Error == "package-not-validated":
 			result.Refused = append(result.Refused, Refusal{tx.ID, parsed.Message})
 		case outcome.Error != "":
 			result.Refused = append(result.Refused, Refusal{tx.ID, outcome.Error})
-		case judged:
+		case listed:
 			result.Accepted = append(result.Accepted, tx.ID)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 
 // askNode makes a call in its turn. The call may outlast the request, so it must not read from the view.
 func askNode[T any](ctx context.Context, v View, call node.Call[T]) (T, error) {
-	result, err := node.InTurn(ctx, v.service.node, v.who, call)
+	result, err := node.Queued(ctx, v.service.node, v.who, call)
 	return result, v.noteFailure(err)
 }
 

@@ -97,7 +97,7 @@ func (s *Snapshot) Coin(id shortid.CoinID) (coin *Coin, err error) {
 	return coin, err
 }
 
-// Coins finds many unspent outputs, reading side by side. An absent one is nil.
+// Coins finds many unspent outputs, reading in parallel. An absent one is nil.
 func (s *Snapshot) Coins(ids []shortid.CoinID) ([]*Coin, error) {
 	coins := make([]*Coin, len(ids))
 	err := s.ReadEach(len(ids), func(i int) (err error) {

@@ -45,7 +45,7 @@ func TestCoinsAnswersInTheOrderAsked(t *testing.T) {
 	}
 }
 
-// The first reads wait for each other, so this ends only if they run side by side.
+// The first reads wait for each other, so this ends only if they run in parallel.
 func TestReadsRunSideBySideAndStopAtAnError(t *testing.T) {
 	s, err := Open(t.TempDir(), genesis(t), testOptions)
 	check(t, err)

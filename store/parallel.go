@@ -34,7 +34,7 @@ func (c *coldness) note(start time.Time) {
 func (s *Snapshot) Cold() bool { return s.coldness.score.Load() > slowWeight }
 
 // ReadEach calls read with each number below count, and stops at the first error. The calls
-// run side by side once the index is Cold. The caller reads too, so it never waits for a worker.
+// run in parallel once the index is Cold. The caller reads too, so it never waits for a worker.
 func (s *Snapshot) ReadEach(count int, read func(i int) error) error {
 	for i := range count {
 		if i+1 < count && s.Cold() {

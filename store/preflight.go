@@ -14,7 +14,7 @@ import (
 	"electrod/internal/size"
 )
 
-// An index is judged read-only. Opening it to write would make damage permanent: RocksDB
+// An index is checked read-only. Opening it to write would make damage permanent: RocksDB
 // then flushes whatever it replayed, and deletes the tables that the MANIFEST does not name.
 
 // indexInfo describe an index whose families all stand at one commit.
@@ -74,7 +74,7 @@ func openExamined(dir string, o Options, mode openMode) (*database, indexInfo, e
 		return nil, indexInfo{}, fmt.Errorf("opening the index in %s: %w", dir, err)
 	}
 	r := d.newReader()
-	found, err := r.examine(dir, o.steps)
+	found, err := r.readInfo(dir, o.steps)
 	r.release()
 	if err == nil && !mode.writes() {
 		err = d.checkTablesExist(dir)
@@ -140,8 +140,8 @@ func lacks(dir, what string) error {
 	return fmt.Errorf("%w: %s holds something else; set another data_dir", ErrFormat, dir)
 }
 
-// examine reads the format first, since a later one may give any other row another meaning.
-func (r *reader) examine(dir string, steps []migrationStep) (found indexInfo, err error) {
+// readInfo reads the format first, since a later one may give any other row another meaning.
+func (r *reader) readInfo(dir string, steps []migrationStep) (found indexInfo, err error) {
 	found.Format, err = r.readFormat(dir)
 	if err != nil {
 		return found, err
@@ -149,7 +149,7 @@ func (r *reader) examine(dir string, steps []migrationStep) (found indexInfo, er
 	if found.Format == 1 {
 		err = r.checkFormat1Tip()
 	} else {
-		err = r.examineFamilies(dir, steps, &found)
+		err = r.checkFamilies(dir, steps, &found)
 	}
 	if err != nil {
 		return found, err
@@ -175,7 +175,7 @@ func (r *reader) examine(dir string, steps []migrationStep) (found indexInfo, er
 	return found, err
 }
 
-func (r *reader) examineFamilies(dir string, steps []migrationStep, found *indexInfo) (err error) {
+func (r *reader) checkFamilies(dir string, steps []migrationStep, found *indexInfo) (err error) {
 	found.migration, err = r.readMigration()
 	if err != nil {
 		return err
@@ -203,7 +203,7 @@ func (r *reader) examineFamilies(dir string, steps []migrationStep, found *index
 
 func isLog(name string) bool { return strings.HasSuffix(name, ".log") }
 
-// removeLogs may be interrupted, as the next Open judges what is left.
+// removeLogs may be interrupted, as the next Open checks what is left.
 func removeLogs(dir string) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil {

@@ -18,7 +18,7 @@ type TxPosition struct {
 }
 
 // fillTxs takes transactions that have only their numbers, in rising order, and fills in the rest.
-// What is not in memory is read side by side.
+// What is not in memory is read in parallel.
 func (s *Snapshot) fillTxs(txs []TxPosition) error {
 	var unread [][]TxPosition // each of one run
 	var place runPlace

@@ -11,7 +11,7 @@ import (
 
 // Coins is the confirmed state that the mempool builds on.
 type Coins interface {
-	// Coins reads side by side. An absent coin is nil.
+	// Coins reads in parallel. An absent coin is nil.
 	Coins([]shortid.CoinID) ([]*store.Coin, error)
 }
 

@@ -98,14 +98,15 @@ func expectTransactions(t *testing.T, c *rig.Client, blocks []*wire.MsgBlock) {
 func TestEarlyMainnetMatchesTheModel(t *testing.T) {
 	rigtest.SkipIfShort(t)
 	t.Parallel()
-	rigtest.SkipIfShort(t)
 	blocks, file := rigtest.EarlyMainnet(t)
 	if len(blocks) != 14132 {
 		t.Fatalf("read %d blocks", len(blocks))
 	}
 	options := rig.NodeOptions{Network: chain.Mainnet, REST: true, Args: []string{"-loadblock=" + file}}
 	node := rigtest.Bitcoind(t, options, nil)
-	check(t, node.AwaitHeight(rigtest.Context(t), 14131))
+	for height := chain.Height(131); height <= 14131; height += 1000 { // each step has a timeout of its own
+		check(t, node.AwaitHeight(rigtest.Context(t), height))
+	}
 	budget := tiny
 	budget.Checkpoint *= 20
 	st := start(t, setup{node: rigtest.HidingForks(t, node), budget: budget, undoBlocks: 100})

@@ -33,7 +33,6 @@ func cutPower(t *testing.T, volume *rigtest.Volume) {
 func TestPowerCutsEndInTheModelsAnswers(t *testing.T) {
 	rigtest.SkipIfShort(t)
 	t.Parallel()
-	rigtest.SkipIfShort(t)
 	counts := map[string]int{}
 	for seed := range uint64(rigtest.Scale(t, "POWER_CUT_LIVES", 1)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

@@ -170,14 +170,7 @@ func start(t *testing.T, s setup) *stack {
 	}
 	t.Cleanup(st.stop)
 
-	rigtest.Eventually(t, func() error {
-		select {
-		case <-ended:
-			t.FailNow()
-		default:
-		}
-		return d.ready()
-	})
+	awaitReady(t, d, ended)
 	addresses := listeningLine.FindStringSubmatch(logged.String())
 	if addresses == nil {
 		t.Fatalf("the log gives no addresses:\n%s", logged)
@@ -186,6 +179,28 @@ func start(t *testing.T, s setup) *stack {
 	st.wsAddr = addresses[2]
 	st.follower = d.follower.Load()
 	return st
+}
+
+// awaitReady waits as long as the sync makes progress, so that a long chain on a busy machine is no failure.
+func awaitReady(t *testing.T, d *Daemon, ended <-chan struct{}) {
+	t.Helper()
+	for ready := false; !ready; {
+		before := d.progress.Report().Work
+		rigtest.Eventually(t, func() error {
+			select {
+			case <-ended:
+				t.FailNow()
+			default:
+			}
+			err := d.ready()
+			ready = err == nil
+			now := d.progress.Report().Work
+			if now.Phase != before.Phase || now.Height > before.Height {
+				return nil
+			}
+			return err
+		})
+	}
 }
 
 func (st *stack) dial() *rig.Client { return rigtest.Dial(st.t, st.addr) }

@@ -106,7 +106,7 @@ func (s *Store) publish(c contents) {
 	s.tierUsers[c.tiers]++
 	s.mu.Unlock()
 	if renewed || c.tiers != before {
-		s.filters.wake()
+		s.filters.changed.Notify()
 	}
 	if previous != nil {
 		previous.Release()

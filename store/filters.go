@@ -52,11 +52,6 @@ func newFilters(o Options) *filters {
 	}
 }
 
-// wake has RunFilters look at the present snapshot.
-func (f *filters) wake() {
-	f.changed.Notify()
-}
-
 func (f *filters) warn(err error) {
 	const text = "a filter cannot be read, so some lookups are slower until the next fold; answers stay right"
 	f.logging.Do(func() { f.log.Warn(text, "reason", err) })

@@ -120,7 +120,7 @@ func (f *Files) Distrust(hash chain.BlockHash, cause error) {
 	if !found {
 		return
 	}
-	f.wake()
+	f.missed.Notify()
 	f.sayDistrusted.Do(func() {
 		const text = "a block file does not hold what it should; asking the node instead, and not saying so again"
 		f.options.Log.Warn(text, "file", dir.fileName(at.file), "offset", at.offset, "error", cause)
@@ -142,13 +142,13 @@ func (f *Files) readFailed(hash chain.BlockHash, err error) {
 	case isGone(err):
 		f.miss()
 	default:
-		f.wake()
+		f.missed.Notify()
 		f.reportUnreadable(err)
 	}
 }
 
 func (f *Files) miss() {
-	f.wake()
+	f.missed.Notify()
 	state := f.State()
 	if state.Dir == "" || state.Scanned < state.Files {
 		return
@@ -167,7 +167,3 @@ func (f *Files) reportUnreadable(err error) {
 }
 
 const seeDoctor = "electrod doctor says what to change"
-
-func (f *Files) wake() {
-	f.missed.Notify()
-}

@@ -96,12 +96,8 @@ func (t *Table) addLocked(c claim) bool {
 		return false
 	}
 	t.peers[c.host] = &peer{claim: c}
-	t.wakeUp()
-	return true
-}
-
-func (t *Table) wakeUp() {
 	t.wake.Notify()
+	return true
 }
 
 func (t *Table) addSeeds() {
@@ -156,7 +152,7 @@ func (t *Table) try(ctx context.Context, c claim) {
 	found, err := t.verify(ctx, c)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	defer t.wakeUp()
+	defer t.wake.Notify()
 	t.dials--
 	p := t.peers[c.host]
 	p.busy = false

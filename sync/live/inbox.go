@@ -56,12 +56,7 @@ type pending struct {
 type inbox struct {
 	mu sync.Mutex
 	pending
-	wake wait.Signal
-}
-
-// signal never blocks: a burst of announcements costs one more step.
-func (in *inbox) signal() {
-	in.wake.Notify()
+	wake wait.Signal // so a burst of announcements costs one more step
 }
 
 // Deliver passes on an announcement from the node. It is safe for concurrent use.
@@ -74,7 +69,7 @@ func (f *Follower) Deliver(e node.Event) {
 	}
 	in.events = append(in.events, e)
 	in.mu.Unlock()
-	in.signal()
+	in.wake.Notify()
 }
 
 // WaitVisible waits until transactions that the node has just accepted are in the
@@ -84,7 +79,7 @@ func (f *Follower) WaitVisible(ctx context.Context, ids ...chain.TxID) {
 	f.inbox.mu.Lock()
 	f.inbox.waiters = append(f.inbox.waiters, w)
 	f.inbox.mu.Unlock()
-	f.inbox.signal()
+	f.inbox.wake.Notify()
 	select {
 	case <-w.done:
 	case <-ctx.Done():

@@ -11,8 +11,6 @@ import (
 	"electrod/query"
 )
 
-const maxPackage = 25
-
 func handleBroadcast(r *Responder, p *params) error {
 	release, err := reserveBroadcast(r, p.values[0])
 	if err != nil {
@@ -69,7 +67,7 @@ func handleBroadcastPackage(r *Responder, p *params) error {
 }
 
 func (p *params) txPackage(i int) (txs []*chain.Tx) {
-	values := shortList(p.values[i], maxPackage)
+	values := shortList(p.values[i], query.MaxPackage)
 	if len(values) == 0 {
 		p.fail(i, "a list of 1 to 25 transactions")
 	}

@@ -10,6 +10,9 @@ import (
 	"electrod/node"
 )
 
+// MaxPackage is the most transactions that are broadcast or tested together.
+const MaxPackage = node.MaxPackage
+
 // Relay hands the node transactions, and asks it what they should pay.
 type Relay struct{ view View }
 

@@ -31,7 +31,7 @@ func (s *Server) TrustedScripts() (scripts []shortid.ScriptID) {
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
 	for id, watchers := range s.hub.scripts {
-		if slices.ContainsFunc(watchers, func(c *conn) bool { return c.Trusted() && !c.anySite }) {
+		if slices.ContainsFunc(watchers, func(c *conn) bool { return c.Caller().Trusted }) {
 			scripts = append(scripts, id)
 		}
 	}

@@ -35,9 +35,8 @@ func (r *request) broadcastPackage() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	const maxPackage = 25
 	flat := bytes.Count(upload, []byte("[")) == 1 && !bytes.Contains(upload, []byte("{"))
-	if !flat || bytes.Count(upload, []byte(",")) >= maxPackage || !gjson.ValidBytes(upload) {
+	if !flat || bytes.Count(upload, []byte(",")) >= query.MaxPackage || !gjson.ValidBytes(upload) {
 		return nil, errNotAPackage
 	}
 	var txs []*chain.Tx

@@ -220,7 +220,7 @@ func (m migrator) migrationReporter(cursor migrationCursor, o Options) func(shar
 }
 
 // arrangeFamilies drops the families that finished steps have retired, and makes
-// empty ones for those that are new or needsRebuild. It leaves optional indexes alone.
+// empty ones for those that are new or must be rebuilt. It leaves optional indexes alone.
 func (s *Store) arrangeFamilies(finished []migrationStep, needsRebuild familySet) error {
 	retired := retiredBy(finished)
 	for f := range firstOptionalFamily {

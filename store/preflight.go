@@ -17,7 +17,7 @@ import (
 // An index is checked read-only. Opening it to write would make damage permanent: RocksDB
 // then flushes whatever it replayed, and deletes the tables that the MANIFEST does not name.
 
-// indexInfo describe an index whose families all stand at one commit.
+// indexInfo describes an index whose families all stand at one commit.
 type indexInfo struct {
 	Info
 	identity     identity
